@@ -1,0 +1,22 @@
+package wire
+
+import (
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+)
+
+// Error is a refusal meant for a client: one of Kafka's codes, and a message that names the cause.
+type Error struct {
+	Code    *kerr.Error
+	Message string
+}
+
+// Errorf returns an *Error.
+func Errorf(code *kerr.Error, format string, args ...any) error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+func (e *Error) Error() string { return e.Message }
+
+func (e *Error) Unwrap() error { return e.Code }
