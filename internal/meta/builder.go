@@ -1,0 +1,125 @@
+package meta
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/klamm-io/klamm/internal/meta/record"
+	"github.com/klamm-io/klamm/internal/uuid"
+)
+
+// A Builder replays records on top of an image. It copies a topic once, however many records then change it.
+// After an error it must be dropped; the images that it has returned stay good.
+type Builder struct {
+	base    *Image
+	next    *Image
+	changed map[uuid.UUID]*Topic // seen by no image yet, so they may be changed in place
+	removed []*Topic
+}
+
+// NewBuilder returns a builder that starts from base.
+func NewBuilder(base *Image) *Builder {
+	return &Builder{base: base, next: base.fork(), changed: map[uuid.UUID]*Topic{}}
+}
+
+// Apply replays the batch that the log holds at index.
+func (b *Builder) Apply(index uint64, batch []byte) error {
+	records, err := record.Decode(batch)
+	if err == nil {
+		err = b.Replay(records...)
+	}
+	if err != nil {
+		return fmt.Errorf("metadata at index %d: %w", index, err)
+	}
+	b.next.Index = index
+	return nil
+}
+
+// Replay replays records that have no index yet. They must not be changed afterwards.
+func (b *Builder) Replay(records ...*record.Record) error {
+	for i, r := range records {
+		if err := b.replay(r); err != nil {
+			return fmt.Errorf("record %d: %w", i, err)
+		}
+	}
+	return nil
+}
+
+// View is the image under construction. It is valid until the builder's next call.
+func (b *Builder) View() *Image { return b.next }
+
+// Build returns the image so far, with what has changed since the last call. The builder goes on from there.
+func (b *Builder) Build() *Delta {
+	byName := func(x, y *Topic) int { return strings.Compare(x.Name, y.Name) }
+	slices.SortFunc(b.removed, byName)
+	delta := &Delta{Image: b.next, Changed: slices.SortedFunc(maps.Values(b.changed), byName), Removed: b.removed}
+	*b = *NewBuilder(b.next)
+	return delta
+}
+
+func (b *Builder) replay(r *record.Record) error {
+	switch r := r.GetType().(type) {
+	case *record.Record_Cluster:
+		return b.found(r.Cluster)
+	case *record.Record_Broker:
+		return b.register(r.Broker)
+	case *record.Record_BrokerConfig:
+		b.configureBroker(r.BrokerConfig)
+		return nil
+	case *record.Record_ProducerIds:
+		return b.reserveProducerIDs(r.ProducerIds)
+	case *record.Record_Topic:
+		return b.createTopic(r.Topic)
+	case *record.Record_Partitions:
+		return b.addPartitions(r.Partitions)
+	case *record.Record_TopicConfig:
+		return b.configureTopic(r.TopicConfig)
+	case *record.Record_RemoveTopic:
+		return b.removeTopic(r.RemoveTopic)
+	case *record.Record_RemovedTopics:
+		return b.recallRemovals(r.RemovedTopics)
+	case *record.Record_RenewLeader:
+		b.renewLeader(r.RenewLeader.GetBrokerId())
+		return nil
+	}
+	return errors.New("its type is unknown, so a later release probably wrote it")
+}
+
+func (b *Builder) found(r *record.Cluster) error {
+	if b.next.ClusterID != "" {
+		return fmt.Errorf("cluster %q is founded again as %q", b.next.ClusterID, r.GetId())
+	}
+	b.next.ClusterID = r.GetId()
+	return nil
+}
+
+func (b *Builder) register(r *record.Broker) error {
+	if last := b.next.Broker(r.GetId()); last != nil && r.GetEpoch() <= last.Epoch {
+		return fmt.Errorf("broker %d has epoch %d after %d", r.GetId(), r.GetEpoch(), last.Epoch)
+	}
+	broker := &Broker{ID: r.GetId(), Epoch: r.GetEpoch(), Rack: r.GetRack()}
+	for _, e := range r.GetEndpoints() {
+		broker.Endpoints = append(broker.Endpoints, Endpoint{Listener: e.GetListener(), Host: e.GetHost(), Port: e.GetPort()})
+	}
+	b.next.brokers.Set(broker.ID, broker)
+	return nil
+}
+
+func (b *Builder) configureBroker(r *record.BrokerConfig) {
+	if len(r.GetValues()) == 0 {
+		b.next.brokerConfigs.Delete(r.GetBrokerId())
+		return
+	}
+	b.next.brokerConfigs.Set(r.GetBrokerId(), r.GetValues())
+}
+
+func (b *Builder) reserveProducerIDs(r *record.ProducerIds) error {
+	if r.GetNext() <= b.next.NextProducerID {
+		return fmt.Errorf("the next producer id is %d after %d", r.GetNext(), b.next.NextProducerID)
+	}
+	b.next.NextProducerID = r.GetNext()
+	return nil
+}

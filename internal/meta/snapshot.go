@@ -1,0 +1,39 @@
+package meta
+
+import "github.com/klamm-io/klamm/internal/meta/record"
+
+// Snapshot encodes the image, but for its index, as the batch that builds it from nothing. Equal images give equal
+// bytes, whatever their history.
+func (m *Image) Snapshot() ([]byte, error) {
+	var records []*record.Record
+	if m.ClusterID != "" {
+		records = append(records, FoundCluster(m.ClusterID))
+	}
+	for _, broker := range m.Brokers() {
+		records = append(records, RegisterBroker(broker))
+	}
+	for id, values := range m.brokerConfigs.Scan {
+		records = append(records, ConfigureBroker(id, values))
+	}
+	if m.NextProducerID > 0 {
+		records = append(records, ReserveProducerIDs(m.NextProducerID))
+	}
+	for topic := range m.Topics() {
+		records = append(records, CreateTopic(topic)...)
+	}
+	removed := &record.RemovedTopics{}
+	for _, id := range m.RemovedTopics() {
+		removed.Ids = append(removed.Ids, id[:])
+	}
+	records = append(records, &record.Record{Type: &record.Record_RemovedTopics{RemovedTopics: removed}})
+	return record.Encode(records)
+}
+
+// Restore returns a builder that holds the image of a snapshot taken at index.
+func Restore(index uint64, snapshot []byte) (*Builder, error) {
+	builder := NewBuilder(&Image{})
+	if err := builder.Apply(index, snapshot); err != nil {
+		return nil, err
+	}
+	return builder, nil
+}
