@@ -112,31 +112,3 @@ func Compress(codec batch.Codec, records []byte) []byte {
 	compressed, _ := compressor.Compress(new(bytes.Buffer), records)
 	return compressed
 }
-
-// Stored is a record as a consumer sees it.
-type Stored struct {
-	Offset, Timestamp int64
-	Key, Value        []byte
-	Headers           []Header
-	Codec             batch.Codec
-}
-
-// Read checks the checksums of concatenated batches and returns their records. It ignores a last batch that is cut.
-func Read(data []byte) ([]Stored, error) {
-	partition, _ := kgo.ProcessFetchPartition(
-		kgo.ProcessFetchPartitionOpts{KeepControlRecords: true},
-		&kmsg.FetchResponseTopicPartition{RecordBatches: data},
-		kgo.DefaultDecompressor(), nil)
-	var records []Stored
-	for _, record := range partition.Records {
-		stored := Stored{
-			Offset: record.Offset, Timestamp: record.Timestamp.UnixMilli(),
-			Key: record.Key, Value: record.Value, Codec: batch.Codec(record.Attrs.CompressionType()),
-		}
-		for _, header := range record.Headers {
-			stored.Headers = append(stored.Headers, Header{Key: header.Key, Value: header.Value})
-		}
-		records = append(records, stored)
-	}
-	return records, partition.Err
-}
