@@ -1,0 +1,57 @@
+// Package cli holds the commands that are ordinary clients of a cluster.
+package cli
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-io/klamm/internal/cli/client"
+)
+
+// Commands returns the client commands, for a root command to add.
+func Commands() []*cobra.Command {
+	return []*cobra.Command{topicCommand(), produceCommand(), consumeCommand()}
+}
+
+// common holds the flags that every client command has.
+type common struct {
+	bootstrap string
+	timeout   time.Duration
+	json      bool
+}
+
+func (c *common) register(cmd *cobra.Command) {
+	flags := cmd.PersistentFlags()
+	flags.StringVarP(&c.bootstrap, "bootstrap-server", "b", "127.0.0.1:9092", "brokers to ask first, as `HOST:PORT,...`")
+	flags.DurationVar(&c.timeout, "timeout", client.DefaultTimeout, "how long to wait for the cluster to answer")
+	flags.BoolVar(&c.json, "json", false, "print JSON")
+}
+
+func (c *common) connect(cmd *cobra.Command, config client.Config, extra ...kgo.Opt) (*client.Client, error) {
+	if c.timeout < time.Millisecond || c.timeout > 24*time.Hour {
+		return nil, fmt.Errorf("--timeout is %s; use a time from 1ms to 24h", c.timeout)
+	}
+	if config.Properties == nil {
+		config.Properties = client.Properties{}
+	}
+	config.Properties["bootstrap.servers"] = c.bootstrap
+	config.Timeout, config.Warnings = c.timeout, cmd.ErrOrStderr()
+	return client.Connect(cmd.Context(), config, extra...)
+}
+
+func someTopics(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return fmt.Errorf("name a topic: %s", cmd.UseLine())
+	}
+	return nil
+}
+
+func oneTopic(cmd *cobra.Command, args []string) error {
+	if len(args) > 1 {
+		return fmt.Errorf("name one topic, not %d: %s", len(args), cmd.UseLine())
+	}
+	return someTopics(cmd, args)
+}

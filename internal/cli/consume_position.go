@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+)
+
+type anchor int
+
+const (
+	atOffset anchor = iota
+	beforeEnd
+	atTime
+)
+
+// A position says where to start in each partition.
+type position struct {
+	anchor anchor
+	// value is an offset, a distance from the end or Unix milliseconds.
+	value int64
+}
+
+func parsePosition(text string, now time.Time) (position, error) {
+	switch strings.ToLower(text) {
+	case "beginning":
+		return position{atOffset, 0}, nil
+	case "end":
+		return position{beforeEnd, 0}, nil
+	}
+	digits, fromEnd := strings.CutPrefix(text, "-")
+	if number, err := strconv.ParseUint(digits, 10, 63); err == nil {
+		if fromEnd {
+			return position{beforeEnd, int64(number)}, nil
+		}
+		return position{atOffset, int64(number)}, nil
+	}
+	// Timestamps below 0 have other meanings to a broker.
+	if moment, err := time.Parse(time.RFC3339, text); err == nil {
+		return position{atTime, max(moment.UnixMilli(), 0)}, nil
+	}
+	if age, err := time.ParseDuration(text); err == nil {
+		return position{atTime, max(now.Add(-age.Abs()).UnixMilli(), 0)}, nil
+	}
+	return position{}, fmt.Errorf("--from is %q; use beginning, end, an offset (42), a distance from the end (-10), "+
+		"a time with its zone (2026-01-31T09:00:00Z) or an age (15m)", text)
+}
+
+// A span is the offsets from first up to, but not including, end.
+type span struct{ first, end int64 }
+
+// resolve returns, for each partition, the offsets from the position to the present end.
+func (p position) resolve(
+	ctx context.Context, admin *kadm.Client, topic string, partitions []int32,
+) (map[int32]span, error) {
+	var listedFirsts kadm.ListedOffsets
+	var err error
+	if p.anchor == atTime {
+		listedFirsts, err = admin.ListOffsetsAfterMilli(ctx, p.value, topic)
+	} else {
+		listedFirsts, err = admin.ListStartOffsets(ctx, topic)
+	}
+	listedEnds, endsErr := admin.ListEndOffsets(ctx, topic)
+
+	spans := map[int32]span{}
+	for _, partition := range partitions {
+		// A failed listing matters only if it lacks a partition that is wanted.
+		first, hasFirst := listedFirsts.Lookup(topic, partition)
+		end, hasEnd := listedEnds.Lookup(topic, partition)
+		if !hasFirst || !hasEnd || first.Err != nil || end.Err != nil {
+			return nil, fmt.Errorf("finding the offsets of topic %q, partition %d: %w",
+				topic, partition, cmp.Or(first.Err, end.Err, err, endsErr, error(kerr.UnknownTopicOrPartition)))
+		}
+		switch p.anchor {
+		case atOffset:
+			if p.value > end.Offset {
+				return nil, fmt.Errorf("partition %d of topic %q ends at offset %d, before %d; "+
+					"lower --from, or choose partitions with --partition", partition, topic, end.Offset, p.value)
+			}
+			first.Offset = max(first.Offset, p.value)
+		case beforeEnd:
+			first.Offset = max(first.Offset, end.Offset-p.value)
+		case atTime:
+		}
+		spans[partition] = span{first.Offset, end.Offset}
+	}
+	return spans, nil
+}

@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+	"unicode/utf8"
+)
+
+// A table is rows of cells, printed in aligned columns.
+type table [][]any
+
+func (t table) String() string {
+	var text strings.Builder
+	aligned := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, row := range t {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = printable(fmt.Sprint(cell), "")
+		}
+		fmt.Fprintln(aligned, strings.Join(cells, "\t"))
+	}
+	_ = aligned.Flush() // A strings.Builder takes every write.
+	return text.String()
+}
+
+// printable quotes text that a terminal would act on. Control characters in allowed are let through.
+func printable(text, allowed string) string {
+	acts := func(r rune) bool { return unicode.IsControl(r) && !strings.ContainsRune(allowed, r) }
+	if !utf8.ValidString(text) || strings.ContainsFunc(text, acts) {
+		return strconv.Quote(text)
+	}
+	return text
+}
+
+func jsonEncoder(out io.Writer) *json.Encoder {
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	return encoder
+}
+
+// print writes a result as JSON or as text, whichever the flags ask for.
+func (c *common) print(out io.Writer, result any, text string) error {
+	if c.json {
+		return jsonEncoder(out).Encode(result)
+	}
+	_, err := io.WriteString(out, text)
+	return err
+}
+
+func counted(count int64, noun string) string {
+	if count != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", count, noun)
+}

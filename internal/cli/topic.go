@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/klamm-io/klamm/internal/cli/client"
+)
+
+func topicCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "topic",
+		Short: "Create, list, describe and delete topics",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	flags := &common{}
+	flags.register(cmd)
+	cmd.AddCommand(createCommand(flags), listCommand(flags), describeCommand(flags), deleteCommand(flags))
+	return cmd
+}
+
+// administer connects, and runs work under the timeout.
+func (c *common) administer(cmd *cobra.Command, work func(context.Context, *kadm.Client) error) error {
+	cluster, err := c.connect(cmd, client.Config{})
+	if err != nil {
+		return err
+	}
+	defer cluster.Close()
+	return cluster.Ask(cmd.Context(), func(ctx context.Context) error { return work(ctx, cluster.Admin) })
+}
+
+type topicSummary struct {
+	Name       string `json:"name"`
+	Partitions int    `json:"partitions"`
+	Replicas   int    `json:"replicas"`
+	Internal   bool   `json:"internal"`
+}
+
+func summarize(topic kadm.TopicDetail) topicSummary {
+	return topicSummary{topic.Topic, len(topic.Partitions), topic.Partitions.NumReplicas(), topic.IsInternal}
+}
+
+func listCommand(flags *common) *cobra.Command {
+	var internal bool
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "List topics",
+		Example: `  klamm topic list
+  klamm topic list -b broker1:9092 --json`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return flags.administer(cmd, func(ctx context.Context, admin *kadm.Client) error {
+				topics, err := admin.ListTopicsWithInternal(ctx)
+				if err != nil {
+					return fmt.Errorf("listing topics: %w", err)
+				}
+				if !internal {
+					topics.FilterInternal()
+				}
+				summaries, rows := []topicSummary{}, table{{"NAME", "PARTITIONS", "REPLICAS"}}
+				for _, topic := range topics.Sorted() {
+					summary := summarize(topic)
+					summaries = append(summaries, summary)
+					rows = append(rows, []any{summary.Name, summary.Partitions, summary.Replicas})
+				}
+				return flags.print(cmd.OutOrStdout(), summaries, rows.String())
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&internal, "internal", false, "list the cluster's own topics too")
+	return cmd
+}

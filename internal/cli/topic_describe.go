@@ -1,0 +1,152 @@
+package cli
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+type topicDescription struct {
+	Name       string                 `json:"name"`
+	ID         string                 `json:"id"`
+	Internal   bool                   `json:"internal"`
+	Partitions []partitionDescription `json:"partitions"`
+	Configs    []configDescription    `json:"configs"`
+}
+
+type partitionDescription struct {
+	Partition   int32   `json:"partition"`
+	Leader      int32   `json:"leader"`
+	LeaderEpoch int32   `json:"leader_epoch"`
+	Replicas    []int32 `json:"replicas"`
+	ISR         []int32 `json:"isr"`
+	StartOffset *int64  `json:"start_offset"`
+	EndOffset   *int64  `json:"end_offset"`
+}
+
+type configDescription struct {
+	Key    string  `json:"key"`
+	Value  *string `json:"value"`
+	Source string  `json:"source"`
+}
+
+func describeCommand(flags *common) *cobra.Command {
+	var allConfigs bool
+	cmd := &cobra.Command{
+		Use:   "describe TOPIC",
+		Short: "Show a topic's partitions, offsets and settings",
+		Example: `  klamm topic describe orders
+  klamm topic describe orders --all-configs --json`,
+		Args: oneTopic,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return flags.administer(cmd, func(ctx context.Context, admin *kadm.Client) error {
+				description, err := describeTopic(ctx, admin, args[0], allConfigs)
+				if err != nil {
+					return err
+				}
+				return flags.print(cmd.OutOrStdout(), description, description.text())
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&allConfigs, "all-configs", false, "show settings that have their default value too")
+	return cmd
+}
+
+func describeTopic(ctx context.Context, admin *kadm.Client, name string, allConfigs bool) (*topicDescription, error) {
+	topics, err := admin.ListTopicsWithInternal(ctx, name)
+	topic := topics[name]
+	if err == nil {
+		err = topic.Err
+	}
+	if err != nil {
+		return nil, refusal(name, err, "")
+	}
+	configs, err := topicConfigs(ctx, admin, name)
+	if err != nil {
+		return nil, err
+	}
+	description := &topicDescription{
+		Name: name, ID: base64.RawURLEncoding.EncodeToString(topic.ID[:]), Internal: topic.IsInternal,
+		Partitions: describePartitions(ctx, admin, topic), Configs: []configDescription{},
+	}
+	for _, config := range configs {
+		if allConfigs || config.Source != kmsg.ConfigSourceDefaultConfig {
+			description.Configs = append(description.Configs,
+				configDescription{config.Key, config.Value, config.Source.String()})
+		}
+	}
+	return description, nil
+}
+
+func topicConfigs(ctx context.Context, admin *kadm.Client, topic string) ([]kadm.Config, error) {
+	resources, err := admin.DescribeTopicConfigs(ctx, topic)
+	if err != nil {
+		return nil, refusal(topic, err, "")
+	}
+	resource, err := resources.On(topic, func(resource *kadm.ResourceConfig) error { return resource.Err })
+	if err != nil {
+		return nil, refusal(topic, err, resource.ErrMessage)
+	}
+	slices.SortFunc(resource.Configs, func(a, b kadm.Config) int { return strings.Compare(a.Key, b.Key) })
+	return resource.Configs, nil
+}
+
+func describePartitions(ctx context.Context, admin *kadm.Client, topic kadm.TopicDetail) []partitionDescription {
+	// People describe a topic when it is in trouble, so offsets that no leader gives are shown as unknown.
+	starts, _ := admin.ListStartOffsets(ctx, topic.Topic)
+	ends, _ := admin.ListEndOffsets(ctx, topic.Topic)
+	known := func(offsets kadm.ListedOffsets, partition int32) *int64 {
+		if listed, found := offsets.Lookup(topic.Topic, partition); found && listed.Err == nil {
+			return &listed.Offset
+		}
+		return nil
+	}
+	var partitions []partitionDescription
+	for _, p := range topic.Partitions.Sorted() {
+		partitions = append(partitions, partitionDescription{
+			Partition: p.Partition, Leader: p.Leader, LeaderEpoch: p.LeaderEpoch,
+			Replicas: append([]int32{}, p.Replicas...), ISR: append([]int32{}, p.ISR...),
+			StartOffset: known(starts, p.Partition), EndOffset: known(ends, p.Partition),
+		})
+	}
+	return partitions
+}
+
+func (d *topicDescription) text() string {
+	summary := table{{"NAME", d.Name}, {"ID", d.ID}, {"PARTITIONS", len(d.Partitions)}}
+	partitions := table{{"PARTITION", "LEADER", "EPOCH", "REPLICAS", "ISR", "START", "END"}}
+	for _, p := range d.Partitions {
+		partitions = append(partitions, []any{
+			p.Partition, p.Leader, p.LeaderEpoch, nodeList(p.Replicas), nodeList(p.ISR),
+			orDash(p.StartOffset), orDash(p.EndOffset),
+		})
+	}
+	if len(d.Configs) == 0 {
+		return fmt.Sprintf("%s\n%s", summary, partitions)
+	}
+	configs := table{{"CONFIG", "VALUE", "SOURCE"}}
+	for _, config := range d.Configs {
+		configs = append(configs, []any{config.Key, orDash(config.Value), config.Source})
+	}
+	return fmt.Sprintf("%s\n%s\n%s", summary, partitions, configs)
+}
+
+func nodeList(nodes []int32) string {
+	if len(nodes) == 0 {
+		return "-"
+	}
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(nodes), "[]"), " ", ",")
+}
+
+func orDash[T any](value *T) any {
+	if value == nil {
+		return "-"
+	}
+	return *value
+}
