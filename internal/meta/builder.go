@@ -51,12 +51,18 @@ func (b *Builder) Replay(records ...*record.Record) error {
 // View is the image under construction. It is valid until the builder's next call.
 func (b *Builder) View() *Image { return b.next }
 
-// Build returns the image so far, with what has changed since the last call. The builder goes on from there.
-func (b *Builder) Build() *Delta {
+// Image returns the image so far. The builder goes on from there.
+func (b *Builder) Image() *Image {
+	*b = *NewBuilder(b.next)
+	return b.base
+}
+
+// Delta is Image, with what has changed since the last image.
+func (b *Builder) Delta() *Delta {
 	byName := func(x, y *Topic) int { return strings.Compare(x.Name, y.Name) }
 	slices.SortFunc(b.removed, byName)
-	delta := &Delta{Image: b.next, Changed: slices.SortedFunc(maps.Values(b.changed), byName), Removed: b.removed}
-	*b = *NewBuilder(b.next)
+	delta := &Delta{Changed: slices.SortedFunc(maps.Values(b.changed), byName), Removed: b.removed}
+	delta.Image = b.Image()
 	return delta
 }
 
