@@ -1,0 +1,163 @@
+package perf
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"math"
+	"regexp"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-io/klamm/internal/cli/client"
+)
+
+const consumerColumns = "data.consumed.in.MB, MB.sec, data.consumed.in.nMsg, nMsg.sec, " +
+	"rebalance.time.ms, fetch.time.ms, fetch.MB.sec, fetch.nMsg.sec"
+
+// A consumerLoad reads the records of one run.
+type consumerLoad struct {
+	flags   *consumerFlags
+	cluster *client.Client
+	dates   dateFormat
+	out     io.Writer
+
+	records, bytes int64
+	// joined is when the group first gave this member its partitions.
+	joined atomic.Pointer[time.Time]
+}
+
+// A consumerMark is the state of a run at one moment.
+type consumerMark struct {
+	at             time.Time
+	records, bytes int64
+}
+
+type consumerResult struct {
+	volume
+	RebalanceSeconds float64     `json:"rebalance_seconds"`
+	FetchLatency     percentiles `json:"fetch_latency_us"`
+	Metrics          metrics     `json:"metrics,omitempty"`
+	ending
+}
+
+func (l *consumerLoad) options() []kgo.Opt {
+	start := kgo.NewOffset().AtStart()
+	if l.flags.fromLatest {
+		start = kgo.NewOffset().AtEnd()
+	}
+	options := []kgo.Opt{kgo.ConsumeResetOffset(start)}
+	if l.flags.group != "" {
+		options = append(options, kgo.OnPartitionsAssigned(func(context.Context, *kgo.Client, map[string][]int32) {
+			l.joined.CompareAndSwap(nil, new(time.Now()))
+		}))
+	}
+	return options
+}
+
+// topics finds the topics to read. A pattern is matched here, since franz-go would begin to fetch for one
+// before the clock starts.
+func (l *consumerLoad) topics(ctx context.Context) ([]string, error) {
+	if l.flags.include == "" {
+		_, err := l.cluster.Partitions(ctx, l.flags.topic, millis(l.flags.timeoutMillis))
+		return []string{l.flags.topic}, err
+	}
+	pattern, err := regexp.Compile("^(?:" + l.flags.include + ")$")
+	if err != nil {
+		return nil, fmt.Errorf("--include: %w", err)
+	}
+	var topics []string
+	err = l.cluster.Ask(ctx, func(ctx context.Context) error {
+		all, err := l.cluster.Admin.ListTopics(ctx)
+		topics = slices.DeleteFunc(all.Names(), func(name string) bool { return !pattern.MatchString(name) })
+		return err
+	})
+	if err == nil && len(topics) == 0 {
+		err = fmt.Errorf("--include is %q, which matches the whole name of no topic", l.flags.include)
+	}
+	return topics, err
+}
+
+// run returns the result, and the last row of the table.
+func (l *consumerLoad) run(ctx context.Context, topics []string) (consumerResult, string, error) {
+	l.printHeader()
+	start := l.mark()
+	l.cluster.AddConsumeTopics(topics...)
+	reported, err := l.readAll(ctx, start)
+	end := l.mark()
+	if err == nil && l.flags.group != "" {
+		if err = l.cluster.Ask(ctx, l.cluster.CommitUncommittedOffsets); err != nil {
+			err = fmt.Errorf("committing offsets: %w", err)
+		}
+	}
+	result := consumerResult{
+		volume:           newVolume(l.records, l.bytes, end.at.Sub(start.at)),
+		RebalanceSeconds: l.rebalancing(start, end).Seconds(),
+	}
+	switch {
+	case !l.flags.detailed:
+		return result, fmt.Sprintf("%s, %s, %s\n", l.dates.format(start.at), l.dates.format(end.at), l.figures(start, end)), err
+	case end.records > reported.records:
+		return result, l.intervalRow(reported, end), err
+	default:
+		return result, "", err
+	}
+}
+
+func (l *consumerLoad) printHeader() {
+	switch {
+	case l.flags.hideHeader || l.flags.json && !l.flags.detailed:
+	case l.flags.detailed:
+		fmt.Fprintln(l.out, "time, threadId, "+consumerColumns)
+	default:
+		fmt.Fprintln(l.out, "start.time, end.time, "+consumerColumns)
+	}
+}
+
+// readAll returns how far the rows it printed have got.
+func (l *consumerLoad) readAll(ctx context.Context, reported consumerMark) (consumerMark, error) {
+	for l.records < l.flags.records {
+		wanted := int(min(l.flags.records-l.records, math.MaxInt32))
+		fetches, err := l.cluster.Poll(ctx, wanted, millis(l.flags.timeoutMillis))
+		if err != nil {
+			return reported, err
+		}
+		fetches.EachRecord(func(record *kgo.Record) {
+			l.records++
+			l.bytes += int64(len(record.Key) + len(record.Value))
+		})
+		if now := l.mark(); l.flags.detailed && now.at.Sub(reported.at) >= millis(l.flags.intervalMillis) {
+			fmt.Fprint(l.out, l.intervalRow(reported, now))
+			reported = now
+		}
+	}
+	return reported, nil
+}
+
+func (l *consumerLoad) mark() consumerMark { return consumerMark{time.Now(), l.records, l.bytes} }
+
+// rebalancing returns how much of the time between two marks went into joining the group.
+func (l *consumerLoad) rebalancing(from, to consumerMark) time.Duration {
+	joined := l.joined.Load()
+	if joined == nil {
+		return 0
+	}
+	return min(max(joined.Sub(from.at), 0), to.at.Sub(from.at))
+}
+
+func (l *consumerLoad) intervalRow(from, to consumerMark) string {
+	return fmt.Sprintf("%s, 0, %s\n", l.dates.format(to.at), l.figures(from, to))
+}
+
+// figures gives the amounts since the start of the run, and the rates between two marks.
+func (l *consumerLoad) figures(from, to consumerMark) string {
+	elapsed, rebalancing := to.at.Sub(from.at), l.rebalancing(from, to)
+	overall := newVolume(to.records-from.records, to.bytes-from.bytes, elapsed)
+	fetching := newVolume(overall.Records, overall.Bytes, elapsed-rebalancing)
+	return fmt.Sprintf("%.4f, %.4f, %d, %.4f, %d, %d, %.4f, %.4f",
+		float64(to.bytes)/mebibyte, overall.MBPerSecond, to.records, overall.RecordsPerSecond,
+		rebalancing.Milliseconds(), (elapsed - rebalancing).Milliseconds(), fetching.MBPerSecond, fetching.RecordsPerSecond)
+}
