@@ -15,6 +15,8 @@ type Topic struct {
 
 	MaxMessageBytes   int
 	MinInSyncReplicas int
+	// MaxDecompressedRecordBytes limits each record of a compressed batch: max.decompressed.message.bytes.
+	MaxDecompressedRecordBytes int
 
 	// Compression is producer, uncompressed, gzip, snappy, lz4 or zstd.
 	Compression                    string

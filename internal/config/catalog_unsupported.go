@@ -1,0 +1,134 @@
+package config
+
+import (
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	noPolicies = "Java policy classes cannot run here; remove it, and limit topics with " +
+		"auto.create.topics.enable, delete.topic.enable and klamm.max.partitions"
+	noEncryption = "TLS and SASL are not supported; use PLAINTEXT on a network that only trusted clients can reach"
+)
+
+var javaClass = text.as(kmsg.ConfigTypeClass)
+
+// refusedSettings stop the start, since ignoring one would leave a node less protected than its operator believes.
+var refusedSettings = []setting{
+	{name: "authorizer.class.name", kind: text, doc: "Class that checks ACLs.",
+		refusal: "ACLs are not supported, so every client may do everything; " +
+			"remove it, and listen only where trusted clients can connect"},
+	{name: "principal.builder.class", kind: javaClass, doc: "Class that names a client.",
+		initial: "org.apache.kafka.common.security.authenticator.DefaultKafkaPrincipalBuilder",
+		refusal: "Java classes cannot run here and every client is anonymous; remove it to use the default builder"},
+	{name: "create.topic.policy.class.name", kind: javaClass, null: true, refusal: noPolicies,
+		doc: "Class that vets new topics."},
+	{name: "alter.config.policy.class.name", kind: javaClass, null: true, refusal: noPolicies,
+		doc: "Class that vets changes of settings."},
+	{name: "security.inter.broker.protocol", kind: protocol, initial: plaintext, refusal: noEncryption,
+		doc: "Protocol between brokers."},
+	{name: "zookeeper.connect", kind: text, null: true, doc: "ZooKeeper ensemble of a cluster before Kafka 4.",
+		refusal: "Klamm keeps its own metadata and cannot join a ZooKeeper cluster; " +
+			"remove it, and the node founds a cluster by itself"},
+}
+
+// idleSettings have no effect. They are declared because tools look for them, or change them on a running broker.
+var idleSettings = []setting{
+	{name: "inter.broker.protocol.version", kind: text, initial: "4.4",
+		doc: "Reported for tools that tell a broker's release by it."},
+	{name: "inter.broker.listener.name", kind: text, null: true, doc: "Listener that brokers call each other on."},
+	{name: "num.network.threads", kind: intFrom(1), initial: "3", live: true,
+		doc: "Kafka's socket threads. See klamm.event.loops."},
+	{name: "num.io.threads", kind: intFrom(1), initial: "8", live: true,
+		doc: "Kafka's request threads. See klamm.event.loops."},
+	{name: "background.threads", kind: intFrom(1), initial: "10", live: true, doc: "Kafka's housekeeping threads."},
+	{name: "num.recovery.threads.per.data.dir", kind: intFrom(1), initial: "2", live: true,
+		doc: "Kafka's threads for opening logs."},
+	{name: "num.replica.fetchers", kind: intFrom(1), initial: "1", live: true, doc: "Kafka's replication threads."},
+	{name: "queued.max.requests", kind: intFrom(1), initial: "500",
+		doc: "Length of Kafka's request queue. See klamm.memory.budget.bytes."},
+	{name: "queued.max.request.bytes", kind: anyLong, initial: "-1",
+		doc: "Size of Kafka's request queue. See klamm.memory.budget.bytes."},
+	{name: "max.connection.creation.rate", kind: intFrom(0), initial: maxInt, live: true,
+		doc: "Most new connections in a second."},
+	{name: "log.cleaner.enable", kind: boolean, initial: "true", doc: "Whether compaction runs."},
+	{name: "auto.leader.rebalance.enable", kind: boolean, initial: "true",
+		doc: "Whether leadership returns to preferred replicas."},
+	{name: "controlled.shutdown.enable", kind: boolean, initial: "true",
+		doc: "Whether a stopping node hands its partitions to others."},
+	{name: "replica.lag.time.max.ms", kind: anyLong, initial: "30000", doc: "Lag at which a follower is out of sync."},
+	{name: "replica.fetch.max.bytes", kind: intFrom(0), initial: "1048576",
+		doc: "Most bytes of a partition that a follower fetches at once."},
+	{name: "leader.replication.throttled.rate", kind: longFrom(0), null: true, live: true,
+		doc: "Bytes per second that a leader sends to throttled replicas."},
+	{name: "follower.replication.throttled.rate", kind: longFrom(0), null: true, live: true,
+		doc: "Bytes per second that throttled replicas receive."},
+	{name: "replica.alter.log.dirs.io.max.bytes.per.second", kind: longFrom(0), null: true, live: true,
+		doc: "Bytes per second moved between log directories."},
+	{name: "offsets.topic.replication.factor", kind: shortFrom(1), initial: "3",
+		doc: "Replicas of the topic of group offsets."},
+	{name: "offsets.topic.num.partitions", kind: intFrom(1), initial: "50",
+		doc: "Partitions of the topic of group offsets."},
+	{name: "offsets.retention.minutes", kind: intFrom(1), initial: "10080",
+		doc: "How long an empty group's offsets are kept."},
+	{name: "group.initial.rebalance.delay.ms", kind: anyInt, initial: "3000",
+		doc: "How long a new group waits for more members."},
+	{name: "group.min.session.timeout.ms", kind: anyInt, initial: "6000",
+		doc: "Shortest session that a group member may ask for."},
+	{name: "group.max.session.timeout.ms", kind: anyInt, initial: "1800000",
+		doc: "Longest session that a group member may ask for."},
+	{name: "transaction.state.log.replication.factor", kind: shortFrom(1), initial: "3",
+		doc: "Replicas of the topic of transactions."},
+	{name: "transaction.state.log.min.isr", kind: intFrom(1), initial: "2",
+		doc: "min.insync.replicas of the topic of transactions."},
+	{name: "transaction.max.timeout.ms", kind: intFrom(1), initial: "900000",
+		doc: "Longest timeout that a transaction may ask for."},
+	{name: "remote.log.storage.system.enable", kind: boolean, initial: "false",
+		doc: "Whether topics may use a remote tier."},
+}
+
+// family is the rest of Kafka's broker settings about one subject. They have no effect and their values are not read.
+type family struct {
+	subject  string
+	prefixes []string
+	secret   bool // a value may hold a credential, so it is never stored in the metadata log
+}
+
+var families = []family{
+	{subject: "TLS, SASL and ACLs", secret: true, prefixes: []string{
+		"ssl.", "sasl.", "security.providers", "delegation.token.", "super.users", "allow.everyone.if.no.acl.found",
+		"connections.max.reauth.ms", "connection.failed.authentication.delay.ms", "early.start.listeners",
+	}},
+	{subject: "config providers", secret: true, prefixes: []string{"config.providers"}},
+	{subject: "tiered storage", secret: true, prefixes: []string{"remote.", "rsm.config.", "rlmm.config."}},
+	{subject: "groups", prefixes: []string{"group.", "offset.", "offsets.", "share.", "errors.deadletterqueue."}},
+	{subject: "transactions", prefixes: []string{"transaction.", "transactional.", "add.partitions.to.txn."}},
+	{subject: "compaction", prefixes: []string{"log.cleaner."}},
+	{subject: "quotas", prefixes: []string{"quota.", "client.quota.", "replication.quota.", "alter.log.dirs."}},
+	{subject: "clusters of several nodes", prefixes: []string{
+		"broker.heartbeat.", "broker.session.", "controller.", "replica.", "num.replica.", "follower.fetch.",
+		"leader.imbalance.", "unclean.leader.election.interval.ms", "initial.broker.", "request.timeout.ms",
+		"socket.connection.setup.", "cordoned.log.dirs", "log.dir.failure.",
+	}},
+	{subject: "Kafka's metric reporters", prefixes: []string{"metric.", "metrics.", "kafka.metrics.", "telemetry."}},
+	{subject: "Kafka's internals", prefixes: []string{
+		"metadata.log.", "metadata.max.", "fetch.purgatory.", "producer.purgatory.", "delete.records.purgatory.",
+		"log.flush.start.", "log.initial.", "producer.id.expiration.check.", "socket.listen.backlog.size",
+		"server.max.startup.", "internal.", "unstable.",
+	}},
+}
+
+// findFamily returns the family of a key that is not declared, or nil.
+func findFamily(key string) *family {
+	key = baseName(key)
+	for i, f := range families {
+		for _, prefix := range f.prefixes {
+			// A SASL setting of a listener has its mechanism in front.
+			if strings.HasPrefix(key, prefix) || prefix == "sasl." && strings.Contains(key, ".sasl.") {
+				return &families[i]
+			}
+		}
+	}
+	return nil
+}

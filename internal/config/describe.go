@@ -1,0 +1,104 @@
+package config
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// Entry is one setting as DescribeConfigs reports it.
+type Entry struct {
+	Name                string
+	Value               *string // nil when the setting has none or is sensitive
+	Source              kmsg.ConfigSource
+	Type                kmsg.ConfigType
+	ReadOnly, Sensitive bool
+	Doc                 string
+	Synonyms            []Synonym // strongest first
+}
+
+// Synonym is a value that a setting has at one level, under the name it has there.
+type Synonym struct {
+	Name   string
+	Value  *string
+	Source kmsg.ConfigSource
+}
+
+// DescribeTopic lists every topic setting, sorted by name.
+func (s *Settings) DescribeTopic(overrides map[string]string) []Entry {
+	entries := make([]Entry, len(topicCatalog))
+	for i := range topicCatalog {
+		d := &topicCatalog[i]
+		v, from := s.inherited(d)
+		entry := Entry{Name: d.name, Source: from.Source, Type: d.kind.wire, Doc: d.describe()}
+		if override, ok := d.override(overrides); ok {
+			v, entry.Source = override, kmsg.ConfigSourceDynamicTopicConfig
+			entry.Synonyms = []Synonym{{d.name, new(string(v)), entry.Source}}
+		}
+		entry.Value = new(string(v))
+		for _, source := range d.sources() {
+			entry.Synonyms = append(entry.Synonyms, s.values(source.name)...)
+		}
+		entries[i] = entry
+	}
+	return entries
+}
+
+// DescribeBroker lists every declared broker setting and every other key that is set, sorted by name.
+func (s *Settings) DescribeBroker() []Entry {
+	var keys []string
+	for _, d := range brokerCatalog {
+		keys = append(keys, d.name)
+	}
+	for _, layer := range []map[string]string{s.static, s.cluster, s.node} {
+		keys = slices.AppendSeq(keys, maps.Keys(layer))
+	}
+	return s.describeKeys(keys)
+}
+
+// DescribeClusterDefaults lists the dynamic settings that hold for every broker, sorted by name.
+func (s *Settings) DescribeClusterDefaults() []Entry {
+	entries := (&Settings{cluster: s.cluster}).describeKeys(slices.Collect(maps.Keys(s.cluster)))
+	for i := range entries {
+		entries[i].Synonyms = entries[i].Synonyms[:1]
+	}
+	return entries
+}
+
+func (s *Settings) describeKeys(keys []string) []Entry {
+	slices.Sort(keys)
+	keys = slices.Compact(keys)
+	entries := make([]Entry, len(keys))
+	for i, key := range keys {
+		entries[i] = s.describeKey(key)
+	}
+	return entries
+}
+
+func (s *Settings) describeKey(key string) Entry {
+	entry := Entry{Name: key, Source: kmsg.ConfigSourceDefaultConfig, Synonyms: s.values(key)}
+	if len(entry.Synonyms) > 0 {
+		entry.Value, entry.Source = entry.Synonyms[0].Value, entry.Synonyms[0].Source
+	}
+	if d := findBrokerKey(key); d != nil {
+		entry.Type, entry.ReadOnly, entry.Doc = d.kind.wire, !d.live, d.describe()
+		return entry
+	}
+	// As in Kafka, a value of unknown type is taken for a secret.
+	entry.Value, entry.Sensitive, entry.ReadOnly = nil, true, mayHoldSecret(key)
+	for i := range entry.Synonyms {
+		entry.Synonyms[i].Value = nil
+	}
+	return entry
+}
+
+func (d *setting) describe() string {
+	switch {
+	case d.refusal != "":
+		return d.doc + " Only the default is accepted."
+	case !d.hasEffect():
+		return d.doc + " This setting has no effect."
+	}
+	return d.doc
+}

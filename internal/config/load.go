@@ -1,0 +1,164 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const maxClusterIDBytes = 255
+
+// providerReference is how Kafka's config providers are asked for a value: ${provider:key}.
+var providerReference = regexp.MustCompile(`\$\{[^}]*:[^}]*\}`)
+
+// loader collects every problem, so that one failed start shows them all.
+type loader struct {
+	*Settings
+	hostname string
+	problems []error
+	// invalid holds the keys whose values were refused. Checks that read one are skipped, since they would blame
+	// the default that stands in for it.
+	invalid map[string]bool
+}
+
+// Load reads and checks a node's static settings. Its error has one line for each bad setting.
+func Load(in Input) (*Settings, error) {
+	given, err := in.read()
+	if err != nil {
+		return nil, err
+	}
+	hostname, err := os.Hostname()
+	if err != nil {
+		return nil, fmt.Errorf("reading the host name: %w", err)
+	}
+	l := loader{
+		Settings: &Settings{Broker: &Broker{}, static: map[string]string{}},
+		hostname: hostname,
+		invalid:  map[string]bool{},
+	}
+	for _, key := range slices.Sorted(maps.Keys(given)) {
+		l.accept(key, given[key])
+	}
+	if in.variable("KAFKA_ADVERTISED_LISTENERS") != "" {
+		l.listenWhereAdvertised()
+	}
+	l.resolveIdentity(in.variable("CLUSTER_ID"))
+	l.resolveDirectories()
+	if l.valid("listeners", "advertised.listeners", "controller.listener.names", "listener.security.protocol.map") {
+		l.resolveListeners()
+		l.checkBootstrapServers()
+	}
+	l.checkVoters()
+	if err := errors.Join(append(l.problems, l.conflicts())...); err != nil {
+		return nil, err
+	}
+	_, httpListenerIsSet := l.static["klamm.http.listener"]
+	l.Broker.HTTPListenerIsDefault = !httpListenerIsSet
+	l.bind()
+	return l.Settings, nil
+}
+
+func (l *loader) accept(key, raw string) {
+	d := findBrokerKey(key)
+	if d == nil {
+		l.static[key] = "" // it may be a secret, and nothing reads it
+		l.noteUndeclared(key)
+		return
+	}
+	cleaned, err := d.parse(key, raw)
+	if err == nil && d.hasEffect() && providerReference.MatchString(raw) {
+		err = badValue(key, raw, "config providers are not supported; give the value itself, or a KAFKA_ variable")
+	}
+	if err != nil {
+		l.problems = append(l.problems, err)
+		l.invalid[key] = true
+		return
+	}
+	l.static[key] = cleaned
+	switch {
+	case !d.hasEffect():
+		l.note("setting %s has no effect", quote(key))
+	case key == "log.cleanup.policy" && value(cleaned).has("compact"):
+		l.note("setting %s: compact has no effect, so topics without delete keep every record", quote(key))
+	}
+}
+
+func (l *loader) noteUndeclared(key string) {
+	switch f := findFamily(key); {
+	case f != nil:
+		l.note("setting %s has no effect: it is for %s", quote(key), f.subject)
+	case brokerCatalog.find(baseName(key)) != nil:
+		l.note("setting %s has no effect on a single listener", quote(key))
+	default:
+		if d := topicCatalog.find(key); d != nil && d.parent != "" {
+			l.note("setting %s is for a topic and is ignored; its default is %s", quote(key), d.parent)
+		} else {
+			l.note("setting %s is unknown and is ignored", quote(key))
+		}
+	}
+}
+
+func (l *loader) note(format string, args ...any) {
+	l.notices = append(l.notices, fmt.Sprintf(format, args...))
+}
+
+// refuse records a problem with the value that a setting has.
+func (l *loader) refuse(key, format string, args ...any) {
+	l.problems = append(l.problems, badValue(key, string(l.get(key)), format, args...))
+}
+
+func (l *loader) valid(keys ...string) bool {
+	return !slices.ContainsFunc(keys, func(key string) bool { return l.invalid[key] })
+}
+
+func (l *loader) resolveIdentity(clusterID string) {
+	nodeID, brokerID := l.static["node.id"], l.static["broker.id"]
+	switch {
+	case brokerID == "" || brokerID == "-1":
+		delete(l.static, "broker.id")
+		if nodeID != "" {
+			l.static["broker.id"] = nodeID
+		}
+	case nodeID == "":
+		l.static["node.id"] = brokerID
+	case nodeID != brokerID:
+		l.refuse("broker.id", "want the same as node.id, %s, or remove it", nodeID)
+	}
+	if _, ok := text.clean(clusterID); !ok || len(clusterID) > maxClusterIDBytes {
+		l.problems = append(l.problems,
+			badValue("CLUSTER_ID", clusterID, "want %s of at most %d bytes", text.allowed, maxClusterIDBytes))
+	}
+	l.Broker.ClusterID = clusterID
+}
+
+func (l *loader) resolveDirectories() {
+	key := "log.dirs"
+	if l.get(key) == "" {
+		key = "log.dir"
+	}
+	for _, dir := range l.get(key).list() {
+		if dir = l.absolute(key, dir); !slices.Contains(l.Broker.LogDirs, dir) {
+			l.Broker.LogDirs = append(l.Broker.LogDirs, dir)
+		}
+	}
+	l.Broker.MetadataDir = l.Broker.LogDirs[0]
+	if dir := l.get("metadata.log.dir"); dir != "" {
+		l.Broker.MetadataDir = l.absolute("metadata.log.dir", string(dir))
+	}
+}
+
+func (l *loader) absolute(key, dir string) string {
+	if strings.HasPrefix(dir, `"`) || strings.HasPrefix(dir, "'") {
+		l.refuse(key, "want a path without quotes, which would become part of its name")
+	}
+	abs, err := filepath.Abs(dir)
+	if err != nil {
+		l.refuse(key, "want an absolute path, since the working directory is unknown: %v", err)
+	}
+	return abs
+}

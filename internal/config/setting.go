@@ -1,0 +1,127 @@
+package config
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const (
+	// maxValueBytes is Kafka's limit on a value that a client sets. It also bounds every list.
+	maxValueBytes = math.MaxInt16
+	// maxQuotedBytes is how much of a user's text a message repeats.
+	maxQuotedBytes = 200
+)
+
+// setting is the one declaration of a broker or topic setting.
+type setting struct {
+	name    string
+	kind    kind
+	initial string // the default
+	null    bool   // there is no default
+	doc     string
+	live    bool // a broker setting that clients may change
+
+	// A setting with neither function and no mark below is accepted and has no effect.
+	broker func(*Broker, value)
+	topic  func(*Topic, value)
+	// combined marks a broker setting that is read together with others.
+	combined bool
+	// refusal marks a setting that may only have its default, and says what to do instead.
+	refusal string
+
+	// parent names the broker setting that gives a topic setting its default. It is declared from the topic's.
+	parent string
+	// fallbacks stand in for an unset parent, in order.
+	fallbacks []fallback
+}
+
+// fallback is a broker setting that is read after another, in a unit that may be coarser.
+type fallback struct {
+	name   string
+	millis int64
+}
+
+func (d *setting) hasEffect() bool { return d.broker != nil || d.topic != nil || d.combined }
+
+// sources lists the broker settings that a topic setting inherits from, strongest first.
+func (d *setting) sources() []fallback {
+	if d.parent == "" {
+		return nil
+	}
+	return append([]fallback{{d.parent, 1}}, d.fallbacks...)
+}
+
+// parse checks and cleans a value given under key, which is the setting's name or a listener's form of it.
+func (d *setting) parse(key, raw string) (string, error) {
+	if len(raw) > maxValueBytes {
+		return "", badValue(key, raw, "want at most %d bytes", maxValueBytes)
+	}
+	cleaned, ok := d.kind.clean(strings.TrimSpace(raw))
+	switch {
+	case !ok:
+		return "", badValue(key, raw, "want %s", d.kind.allowed)
+	case d.refusal != "" && cleaned != "" && cleaned != d.initial:
+		return "", badValue(key, raw, "%s", d.refusal)
+	}
+	return cleaned, nil
+}
+
+func badValue(key, raw, format string, args ...any) error {
+	return fmt.Errorf("%s=%s: %s", key, quote(raw), fmt.Sprintf(format, args...))
+}
+
+// quote makes a user's text safe to put on one line of a log.
+func quote(s string) string {
+	if len(s) > maxQuotedBytes {
+		return strconv.Quote(s[:maxQuotedBytes]) + "..."
+	}
+	return strconv.Quote(s)
+}
+
+// catalog is a read-only list of settings, sorted by name.
+type catalog []setting
+
+var (
+	topicCatalog  = newCatalog(topicSettings)
+	brokerCatalog = newCatalog(
+		nodeSettings, networkSettings, storageSettings, requestSettings, operationSettings,
+		topicDefaults(), fallbackSettings, refusedSettings, idleSettings,
+	)
+)
+
+func newCatalog(groups ...[]setting) catalog {
+	all := slices.Concat(groups...)
+	slices.SortFunc(all, func(a, b setting) int { return strings.Compare(a.name, b.name) })
+	return all
+}
+
+// find returns nil for a name that is not declared.
+func (c catalog) find(name string) *setting {
+	i, ok := slices.BinarySearchFunc(c, name, func(d setting, name string) int { return strings.Compare(d.name, name) })
+	if !ok {
+		return nil
+	}
+	return &c[i]
+}
+
+const listenerPrefix = "listener.name."
+
+// baseName strips listener.name.<listener>. from a key.
+func baseName(key string) string {
+	if rest, ok := strings.CutPrefix(key, listenerPrefix); ok {
+		_, key, _ = strings.Cut(rest, ".")
+	}
+	return key
+}
+
+// findBrokerKey is brokerCatalog.find that also knows the settings that count on a single listener.
+func findBrokerKey(key string) *setting {
+	d := brokerCatalog.find(baseName(key))
+	if d != nil && d.name != key && d.name != maxConnections && d.refusal == "" {
+		return nil
+	}
+	return d
+}

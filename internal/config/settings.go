@@ -1,0 +1,159 @@
+package config
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// Settings is a node's static settings with the dynamic ones on top. It is immutable.
+type Settings struct {
+	Broker *Broker
+
+	static, cluster, node map[string]string // cleaned values; those of undeclared keys are blank
+	topic                 *Topic            // of a topic without overrides
+	notices               []string
+}
+
+// Notices returns lines to log once, on settings that are unknown or have no effect. They hold no secrets.
+func (s *Settings) Notices() []string { return slices.Clone(s.notices) }
+
+// WithDynamic returns the static settings with the given dynamic broker settings on top, in place of any earlier ones.
+// It passes over a value that Alter would refuse, as one stored by another release may be.
+func (s *Settings) WithDynamic(cluster, node map[string]string) *Settings {
+	next := s.layered(cluster, node)
+	broker := *s.Broker
+	broker.Listeners = slices.Clone(broker.Listeners)
+	next.Broker = &broker
+	next.bind()
+	return next
+}
+
+// layered replaces the dynamic values and resolves nothing.
+func (s *Settings) layered(cluster, node map[string]string) *Settings {
+	return &Settings{static: s.static, cluster: cleanDynamic(cluster), node: cleanDynamic(node), notices: s.notices}
+}
+
+func cleanDynamic(stored map[string]string) map[string]string {
+	cleaned := make(map[string]string, len(stored))
+	for key, raw := range stored {
+		if d := findBrokerKey(key); d == nil {
+			cleaned[key] = ""
+		} else if v, err := d.parse(key, raw); err == nil && d.live {
+			cleaned[key] = v
+		}
+	}
+	return cleaned
+}
+
+// Topic returns the settings of a topic. Topics without overrides share one value.
+// It passes over an override that Alter would refuse.
+func (s *Settings) Topic(overrides map[string]string) *Topic {
+	if len(overrides) == 0 {
+		return s.topic
+	}
+	topic := *s.topic
+	for key := range overrides {
+		if d := topicCatalog.find(key); d != nil && d.topic != nil {
+			if v, ok := d.override(overrides); ok {
+				d.topic(&topic, v)
+			}
+		}
+	}
+	return &topic
+}
+
+func (d *setting) override(overrides map[string]string) (value, bool) {
+	raw, ok := overrides[d.name]
+	if !ok {
+		return "", false
+	}
+	cleaned, err := d.parse(d.name, raw)
+	return value(cleaned), err == nil
+}
+
+// bind fills in the fields that follow from one setting each.
+func (s *Settings) bind() {
+	for _, d := range brokerCatalog {
+		if d.broker != nil {
+			d.broker(s.Broker, s.get(d.name))
+		}
+	}
+	for i := range s.Broker.Listeners {
+		listener := &s.Broker.Listeners[i]
+		listener.MaxConnections = math.MaxInt32
+		if limit := s.get(listenerPrefix + strings.ToLower(listener.Name) + "." + maxConnections); limit != "" {
+			listener.MaxConnections = limit.int()
+		}
+	}
+	s.topic = &Topic{}
+	for _, d := range topicCatalog {
+		if d.topic != nil {
+			inherited, _ := s.inherited(&d)
+			d.topic(s.topic, inherited)
+		}
+	}
+}
+
+// values returns every value that a broker key has, strongest first.
+func (s *Settings) values(key string) []Synonym {
+	var found []Synonym
+	for _, layer := range []struct {
+		values map[string]string
+		source kmsg.ConfigSource
+	}{
+		{s.node, kmsg.ConfigSourceDynamicBrokerConfig},
+		{s.cluster, kmsg.ConfigSourceDynamicDefaultBrokerConfig},
+		{s.static, kmsg.ConfigSourceStaticBrokerConfig},
+	} {
+		if v, ok := layer.values[key]; ok {
+			found = append(found, Synonym{key, new(v), layer.source})
+		}
+	}
+	if d := brokerCatalog.find(key); d != nil && !d.null {
+		found = append(found, Synonym{key, new(d.initial), kmsg.ConfigSourceDefaultConfig})
+	}
+	return found
+}
+
+// get returns the value in force of a broker key, which is empty if it has none.
+func (s *Settings) get(key string) value {
+	if found := s.values(key); len(found) > 0 {
+		return value(*found[0].Value)
+	}
+	return ""
+}
+
+// inherited returns what a topic setting is without an override, and the broker value that this comes from.
+func (s *Settings) inherited(d *setting) (value, Synonym) {
+	for _, source := range d.sources() {
+		found := s.values(source.name)
+		if len(found) == 0 {
+			continue
+		}
+		v := value(*found[0].Value)
+		if len(d.fallbacks) > 0 {
+			// Units coarser than a millisecond are 32-bit, so this cannot overflow.
+			v = value(strconv.FormatInt(max(v.int64()*source.millis, -1), 10))
+		}
+		return v, found[0]
+	}
+	return value(d.initial), Synonym{d.name, new(d.initial), kmsg.ConfigSourceDefaultConfig}
+}
+
+// conflicts checks the rules that span several live broker settings.
+func (s *Settings) conflicts() error {
+	var problems []error
+	if retention, from := s.inherited(topicCatalog.find("retention.ms")); retention == "0" {
+		problems = append(problems, badValue(from.Name, *from.Value, "want at least 1, or -1 for no limit"))
+	}
+	if s.get("max.connections.per.ip") == "0" && s.get("max.connections.per.ip.overrides") == "" {
+		problems = append(problems,
+			badValue("max.connections.per.ip", "0", "want at least 1, unless max.connections.per.ip.overrides is set"))
+	}
+	return errors.Join(problems...)
+}
