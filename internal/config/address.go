@@ -27,13 +27,6 @@ var (
 		return net.JoinHostPort(host, strconv.Itoa(port)), ok
 	}}
 
-	optionalHostAndPort = kind{kmsg.ConfigTypeString, "host:port, or nothing", func(s string) (string, bool) {
-		if s == "" {
-			return "", true
-		}
-		return hostAndPort.clean(s)
-	}}
-
 	ipAddress = kind{kmsg.ConfigTypeString, "an IP address", func(s string) (string, bool) {
 		addr, err := netip.ParseAddr(strings.Trim(s, "[]"))
 		return addr.Unmap().WithZone("").String(), err == nil

@@ -139,7 +139,7 @@ var logLevels = map[value]slog.Level{
 }
 
 var operationSettings = []setting{
-	{name: "klamm.http.listener", kind: optionalHostAndPort, initial: "127.0.0.1:9644",
+	{name: "klamm.http.listener", kind: hostAndPort.orEmpty(), initial: "127.0.0.1:9644",
 		doc:    "Address for metrics, health and readiness. Empty turns it off. If not set, a busy port only warns.",
 		broker: func(b *Broker, v value) { b.HTTPListener = string(v) }},
 	{name: "klamm.logging.format", kind: oneOf("text", "json"), initial: "text", doc: "Format of the node's own log.",

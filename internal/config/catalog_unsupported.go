@@ -26,7 +26,7 @@ var refusedSettings = []setting{
 		doc: "Class that vets new topics."},
 	{name: "alter.config.policy.class.name", kind: javaClass, null: true, refusal: noPolicies,
 		doc: "Class that vets changes of settings."},
-	{name: "security.inter.broker.protocol", kind: protocol, initial: plaintext, refusal: noEncryption,
+	{name: "security.inter.broker.protocol", kind: protocol.orEmpty(), initial: plaintext, refusal: noEncryption,
 		doc: "Protocol between brokers."},
 	{name: "zookeeper.connect", kind: text, null: true, doc: "ZooKeeper ensemble of a cluster before Kafka 4.",
 		refusal: "Klamm keeps its own metadata and cannot join a ZooKeeper cluster; " +
@@ -37,7 +37,8 @@ var refusedSettings = []setting{
 var idleSettings = []setting{
 	{name: "inter.broker.protocol.version", kind: text, initial: "4.4",
 		doc: "Reported for tools that tell a broker's release by it."},
-	{name: "inter.broker.listener.name", kind: text, null: true, doc: "Listener that brokers call each other on."},
+	{name: "inter.broker.listener.name", kind: listenerName.orEmpty(), null: true,
+		doc: "Listener that brokers call each other on."},
 	{name: "num.network.threads", kind: intFrom(1), initial: "3", live: true,
 		doc: "Kafka's socket threads. See klamm.event.loops."},
 	{name: "num.io.threads", kind: intFrom(1), initial: "8", live: true,

@@ -100,6 +100,15 @@ func (k kind) where(allowed string, test func(value) bool) kind {
 	}}
 }
 
+func (k kind) orEmpty() kind {
+	return kind{k.wire, k.allowed + ", or nothing", func(s string) (string, bool) {
+		if s == "" {
+			return "", true
+		}
+		return k.clean(s)
+	}}
+}
+
 // as changes the type that DescribeConfigs reports.
 func (k kind) as(wire kmsg.ConfigType) kind {
 	k.wire = wire

@@ -112,7 +112,9 @@ const listenerPrefix = "listener.name."
 // baseName strips listener.name.<listener>. from a key.
 func baseName(key string) string {
 	if rest, ok := strings.CutPrefix(key, listenerPrefix); ok {
-		_, key, _ = strings.Cut(rest, ".")
+		if listener, base, _ := strings.Cut(rest, "."); listenerNamePattern.MatchString(listener) {
+			return base
+		}
 	}
 	return key
 }

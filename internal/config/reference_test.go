@@ -1,0 +1,102 @@
+package config
+
+import (
+	"flag"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"text/template"
+)
+
+const referencePath = "../../docs/settings.md"
+
+var rewrite = flag.Bool("rewrite", false, "write docs/settings.md from the declarations")
+
+func TestReferenceIsCurrent(t *testing.T) {
+	page := reference(t)
+	if *rewrite {
+		if err := os.WriteFile(referencePath, []byte(page), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if readFile(t, referencePath) != page {
+		t.Error("docs/settings.md is stale; run: go test ./internal/config -rewrite")
+	}
+}
+
+func reference(t *testing.T) string {
+	t.Helper()
+	idle := func(d setting) bool { return !d.hasEffect() && d.refusal == "" }
+	active := func(d setting) bool { return !idle(d) }
+	without := func(all []setting, unwanted func(setting) bool) []setting {
+		return slices.DeleteFunc(slices.Clone(all), unwanted)
+	}
+	var page strings.Builder
+	err := template.Must(template.ParseFiles("testdata/settings.md.tmpl")).Execute(&page, map[string]any{
+		"Node": brokerTable(nodeSettings), "Network": brokerTable(networkSettings),
+		"Storage": brokerTable(storageSettings), "Requests": brokerTable(requestSettings),
+		"Operation": brokerTable(operationSettings), "Fallbacks": brokerTable(fallbackSettings),
+		"Topics": topicTable(without(topicSettings, idle)), "IdleTopics": topicTable(without(topicSettings, active)),
+		"Idle": brokerTable(idleSettings), "Refused": refusedTable(), "Families": familyTable(),
+		"ScriptVariables": codes(scriptVariables...),
+		"MaxFileMiB":      maxFileBytes >> 20, "MaxValueBytes": maxValueBytes, "MaxDynamicKeys": maxDynamicKeys,
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return page.String()
+}
+
+func row(cells ...string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
+
+func header(cells ...string) string {
+	return row(cells...) + strings.Repeat("|---", len(cells)) + "|\n"
+}
+
+func codes(words ...string) string {
+	if strings.Join(words, "") == "" {
+		return ""
+	}
+	return "`" + strings.Join(words, "`, `") + "`"
+}
+
+func brokerTable(settings []setting) string {
+	table := header("Setting", "Default", "Allowed", "Live", "Meaning")
+	for _, d := range settings {
+		live := ""
+		if d.live {
+			live = "yes"
+		}
+		table += row(codes(d.name), codes(d.initial), d.kind.allowed, live, d.doc)
+	}
+	return table
+}
+
+func topicTable(settings []setting) string {
+	table := header("Setting", "Broker setting", "Default", "Allowed", "Meaning")
+	for _, d := range settings {
+		allowed := d.kind.allowed
+		if d.refusal != "" {
+			allowed = d.initial
+		}
+		table += row(codes(d.name), codes(d.parent), codes(d.initial), allowed, d.doc)
+	}
+	return table
+}
+
+func refusedTable() string {
+	table := header("Setting", "Accepted value", "Why, and what to do")
+	for _, d := range refusedSettings {
+		table += row(codes(d.name), codes(d.initial), d.refusal+".")
+	}
+	return table
+}
+
+func familyTable() string {
+	table := header("Subject", "Names that start with")
+	for _, f := range families {
+		table += row(f.subject, codes(f.prefixes...))
+	}
+	return table
+}
