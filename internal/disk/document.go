@@ -17,7 +17,11 @@ const TempSuffix = ".tmp"
 // ErrCorrupt marks stored bytes that are not what was written.
 var ErrCorrupt = errors.New("damaged")
 
-const documentHeader = "klamm %s v%d crc32=%08x\n"
+const (
+	// versionHeader is the part of the header that no later version may change.
+	versionHeader  = "klamm %s v%d"
+	documentHeader = versionHeader + " crc32=%08x\n"
+)
 
 // A Document is a kind of small file: one header line with its version and checksum, then a line of JSON.
 type Document struct {
@@ -36,15 +40,14 @@ func (d Document) Encode(value any) ([]byte, error) {
 func (d Document) Decode(data []byte, value any) error {
 	var kind string
 	var version int
-	var checksum uint32
 	header, body, _ := bytes.Cut(data, []byte("\n"))
-	if _, err := fmt.Sscanf(string(header)+"\n", documentHeader, &kind, &version, &checksum); err != nil || kind != d.Kind {
+	if _, err := fmt.Sscanf(string(header), versionHeader, &kind, &version); err != nil || kind != d.Kind || version < 1 {
 		return fmt.Errorf("%w: no %s header", ErrCorrupt, d.Kind)
 	}
 	if version > d.Version {
 		return fmt.Errorf("format version %d is from a later release; this one reads up to %d", version, d.Version)
 	}
-	if checksum != crc32.ChecksumIEEE(body) {
+	if len(body) == 0 || string(header)+"\n" != fmt.Sprintf(documentHeader, kind, version, crc32.ChecksumIEEE(body)) {
 		return fmt.Errorf("%w: the checksum does not match", ErrCorrupt)
 	}
 	return json.Unmarshal(body, value)
@@ -98,11 +101,11 @@ func Replace(files FS, path string, content ...[]byte) error {
 	if err = file.WriteAt(0, content); err == nil {
 		err = file.Sync()
 	}
-	if err = errors.Join(err, file.Close()); err != nil {
-		return errors.Join(err, files.Remove(temp))
+	if err = errors.Join(err, file.Close()); err == nil {
+		err = files.Rename(temp, path)
 	}
-	if err := files.Rename(temp, path); err != nil {
-		return err
+	if err != nil {
+		return errors.Join(err, RemoveIfExists(files, temp))
 	}
 	return files.SyncDir(filepath.Dir(path))
 }
