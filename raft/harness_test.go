@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"testing"
 
 	"github.com/klamm-io/klamm/internal/disk"
 )
@@ -14,6 +13,13 @@ const (
 	testDir    = "/data/quorum"
 	testNodeID = 7
 )
+
+// tester is what testing and rapid have in common.
+type tester interface {
+	Helper()
+	Fatal(args ...any)
+	Fatalf(format string, args ...any)
+}
 
 // A list is a machine whose state is all the entries it has applied.
 type list struct {
@@ -88,7 +94,7 @@ func open(files disk.FS, dir string, snapshotBytes int64) (voter, error) {
 }
 
 // start opens the node in testDir and waits for it to lead. The caller closes it.
-func start(t testing.TB, files disk.FS, snapshotBytes int64) voter {
+func start(t tester, files disk.FS, snapshotBytes int64) voter {
 	t.Helper()
 	v, err := open(files, testDir, snapshotBytes)
 	if err != nil {
@@ -139,7 +145,7 @@ func (v voter) commit(entry string) (applied bool) {
 	return applied
 }
 
-func (v voter) mustCommit(t testing.TB, entries ...string) {
+func (v voter) mustCommit(t tester, entries ...string) {
 	t.Helper()
 	for _, entry := range entries {
 		if !v.commit(entry) {
@@ -148,13 +154,13 @@ func (v voter) mustCommit(t testing.TB, entries ...string) {
 	}
 }
 
-func (v voter) mustClose(t testing.TB) {
+func (v voter) mustClose(t tester) {
 	t.Helper()
 	must(t, v.Close())
 }
 
 // recovered starts a node, and returns what it had applied when it came to lead.
-func recovered(t testing.TB, files disk.FS) []string {
+func recovered(t tester, files disk.FS) []string {
 	t.Helper()
 	v := start(t, files, 0)
 	v.mustClose(t)
@@ -170,14 +176,14 @@ func numbered(count, size int) []string {
 	return entries
 }
 
-func must(t testing.TB, err error) {
+func must(t tester, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func wantEntries(t testing.TB, got, want []string) {
+func wantEntries(t tester, got, want []string) {
 	t.Helper()
 	if !slices.Equal(got, want) {
 		t.Fatalf("got %d entries %.12q, want %d: %.12q", len(got), got, len(want), want)

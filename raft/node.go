@@ -18,7 +18,7 @@ const defaultSnapshotBytes = 20 << 20
 // Machine is the state that the log describes. Its methods are called from one goroutine, possibly before Open has
 // returned. They may call Propose, but not Close. An error from one stops the node.
 type Machine interface {
-	// Restore replaces the state with a snapshot taken at index.
+	// Restore replaces the state with a snapshot taken at index, which may be past the last entry it had applied.
 	Restore(index uint64, snapshot []byte) error
 	// Apply takes the committed entries in order, and must not change their bytes. Indexes have gaps.
 	Apply(index uint64, entry []byte) error

@@ -1,0 +1,85 @@
+package raft
+
+import (
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/klamm-io/klamm/internal/disk/memdisk"
+)
+
+func TestSnapshotAndSuffixEqualFullReplay(t *testing.T) {
+	rapid.Check(t, func(r *rapid.T) {
+		compacted, whole := memdisk.New(), memdisk.New()
+		snapshotBytes := rapid.Int64Range(1, 500).Draw(r, "snapshotBytes")
+		for _, run := range rapid.SliceOfN(rapid.SliceOf(rapid.StringN(1, 40, -1)), 1, 4).Draw(r, "runs") {
+			a, b := start(r, compacted, snapshotBytes), start(r, whole, 0)
+			a.mustCommit(r, run...)
+			b.mustCommit(r, run...)
+			a.mustClose(r)
+			b.mustClose(r)
+			compacted = compacted.Crash(nil)
+		}
+		a, b := start(r, compacted, 0), start(r, whole, 0)
+		a.mustCommit(r, "last")
+		b.mustCommit(r, "last")
+		a.mustClose(r)
+		b.mustClose(r)
+		wantEntries(r, a.applied(), b.applied())
+		if a.index != b.index || b.restored {
+			r.Fatalf("index %d with snapshots and %d without", a.index, b.index)
+		}
+	})
+}
+
+func TestCommitsGoOnWhileASnapshotIsSaved(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		files, entries, release := memdisk.New(), numbered(13, 1000), make(chan struct{})
+		files.Intercept(func(op memdisk.Op) error {
+			if op.Kind == memdisk.Sync && strings.Contains(op.Path, snapshotName) {
+				<-release
+			}
+			return nil
+		})
+		v := start(t, files, 10_000)
+		v.mustCommit(t, entries...)
+		close(release)
+		synctest.Wait()
+		v.mustClose(t)
+		if kept := len(storedLog(t, files).entries); kept != 3 {
+			t.Errorf("the log kept %d entries, want the 3 after the snapshot", kept)
+		}
+		wantEntries(t, recovered(t, files.Crash(nil)), entries)
+	})
+}
+
+func TestFailedSnapshotIsRetriedLater(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		files, entries := memdisk.New(), numbered(20, 100)
+		var attempts atomic.Int64
+		files.Intercept(func(op memdisk.Op) error {
+			if op.Kind == memdisk.Write && strings.Contains(op.Path, snapshotName) && attempts.Add(1) == 1 {
+				return syscall.ENOSPC
+			}
+			return nil
+		})
+		v := start(t, files, 500)
+		defer v.mustClose(t)
+		v.mustCommit(t, entries...)
+		synctest.Wait()
+		if names, err := files.List(testDir); attempts.Load() != 1 || len(names) != 1 {
+			t.Fatalf("%d attempts left %v, %v", attempts.Load(), names, err)
+		}
+		time.Sleep(snapshotRetryDelay)
+		synctest.Wait()
+		wantEntries(t, recovered(t, files.Crash(nil)), entries)
+		if kept := len(storedLog(t, files).entries); kept != 0 {
+			t.Errorf("the log kept %d entries", kept)
+		}
+	})
+}
