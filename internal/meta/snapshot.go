@@ -2,8 +2,8 @@ package meta
 
 import "github.com/klamm-io/klamm/internal/meta/record"
 
-// Snapshot encodes the image, but for its index, as the batch that builds it from nothing. Equal images give equal
-// bytes, whatever their history.
+// Snapshot encodes the image, but for its index, as the batch that builds it from the zero Image. Equal images give
+// equal bytes, whatever their history.
 func (m *Image) Snapshot() ([]byte, error) {
 	var records []*record.Record
 	if m.ClusterID != "" {
@@ -27,13 +27,4 @@ func (m *Image) Snapshot() ([]byte, error) {
 	}
 	records = append(records, &record.Record{Type: &record.Record_RemovedTopics{RemovedTopics: removed}})
 	return record.Encode(records)
-}
-
-// Restore returns a builder that holds the image of a snapshot taken at index.
-func Restore(index uint64, snapshot []byte) (*Builder, error) {
-	builder := NewBuilder(&Image{})
-	if err := builder.Apply(index, snapshot); err != nil {
-		return nil, err
-	}
-	return builder, nil
 }

@@ -1,0 +1,115 @@
+// Package admin answers the requests that describe or change the cluster's metadata. Each API has a file.
+//
+// Reads come from the broker's own image. Changes go to the controller, and are answered once this broker has
+// applied them, so a client can use a topic as soon as it hears that it was created.
+package admin
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/internal/member"
+	"github.com/klamm-io/klamm/internal/peer"
+)
+
+const (
+	// defaultTimeout is for requests that carry none, or none that is positive.
+	defaultTimeout = 30 * time.Second
+	// maxMessageBytes keeps an error message that quotes the request from outgrowing a string on the wire.
+	maxMessageBytes = 1000
+)
+
+// Handlers may be called concurrently. A reply may share memory with the request and with other replies, so it is
+// only to be encoded.
+type Handlers struct {
+	Member     *member.Member
+	Controller peer.Controller
+}
+
+// Caller is who sent a request.
+type Caller struct {
+	Listener string
+}
+
+// A change is one request to the controller, made of the items of a client's request that are well formed.
+type change[Item any] struct {
+	items   []Item
+	results []peer.Result // for all the client's items, in order
+	places  []int         // where in results each of items belongs
+}
+
+// add takes the client's next item, unless err refuses it.
+func (c *change[Item]) add(item Item, err error) {
+	if err == nil {
+		c.items, c.places = append(c.items, item), append(c.places, len(c.results))
+	}
+	c.results = append(c.results, peer.Result{Err: err})
+}
+
+// submit returns a result for each call of add.
+func (c *change[Item]) submit(
+	ctx context.Context, h *Handlers, timeoutMillis int32, call func(context.Context, []Item) (peer.Reply, error),
+) []peer.Result {
+	if len(c.items) == 0 {
+		return c.results
+	}
+	ctx, cancel := withTimeout(ctx, timeoutMillis)
+	defer cancel()
+	reply, err := call(ctx, c.items)
+	if err != nil {
+		for _, place := range c.places {
+			c.results[place].Err = err
+		}
+		return c.results
+	}
+	for i, place := range c.places {
+		c.results[place] = reply.Results[i]
+	}
+	// The change is committed, so it is reported as made even if this broker is too slow to show it in time.
+	_ = h.Member.Await(ctx, reply.Index)
+	return c.results
+}
+
+func withTimeout(ctx context.Context, millis int32) (context.Context, context.CancelFunc) {
+	if millis <= 0 {
+		return context.WithTimeout(ctx, defaultTimeout)
+	}
+	return context.WithTimeout(ctx, time.Duration(millis)*time.Millisecond)
+}
+
+// status is an error as a reply carries it. On success the message is null.
+func status(err error) (code int16, message *string) {
+	if err == nil {
+		return 0, nil
+	}
+	text := err.Error()
+	text = strings.ToValidUTF8(text[:min(len(text), maxMessageBytes)], "")
+	if known, ok := errors.AsType[*kerr.Error](err); ok {
+		return known.Code, &text
+	}
+	return kerr.UnknownServerError.Code, &text
+}
+
+// distinct returns the first of the items with each key, and which keys came more than once.
+func distinct[Item any, Key comparable](items []Item, key func(Item) Key) (first []Item, repeated map[Key]bool) {
+	repeated = make(map[Key]bool, len(items))
+	for _, item := range items {
+		_, seen := repeated[key(item)]
+		if repeated[key(item)] = seen; !seen {
+			first = append(first, item)
+		}
+	}
+	return first, repeated
+}
+
+// nullIfEmpty is for strings that Kafka sends as null when they are not set.
+func nullIfEmpty(s string) *string {
+	if s == "" {
+		return nil
+	}
+	return &s
+}

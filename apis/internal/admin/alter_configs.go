@@ -1,0 +1,63 @@
+package admin
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/peer"
+	"github.com/klamm-io/klamm/internal/wire"
+)
+
+// AlterConfigs serves versions 0 to 2. It replaces a resource's dynamic settings: those it does not name are dropped.
+func (h *Handlers) AlterConfigs(
+	ctx context.Context, _ Caller, request *kmsg.AlterConfigsRequest,
+) *kmsg.AlterConfigsResponse {
+	edits := make([]edit, len(request.Resources))
+	for i, r := range request.Resources {
+		edits[i] = edit{resource: resource{r.ResourceType, r.ResourceName}, replace: true}
+		for _, c := range r.Configs {
+			edits[i].changes = append(edits[i].changes, config.Change{Key: c.Name, Op: config.Set, Value: c.Value})
+		}
+	}
+	response := &kmsg.AlterConfigsResponse{Version: request.Version}
+	for i, result := range h.alter(ctx, edits, request.ValidateOnly) {
+		reply := kmsg.AlterConfigsResponseResource{ResourceType: edits[i].kind, ResourceName: edits[i].name}
+		reply.ErrorCode, reply.ErrorMessage = status(result.Err)
+		response.Resources = append(response.Resources, reply)
+	}
+	return response
+}
+
+// An edit is what either of the two APIs asks of one resource.
+type edit struct {
+	resource
+	changes []config.Change
+	replace bool
+}
+
+func (h *Handlers) alter(ctx context.Context, edits []edit, validateOnly bool) []peer.Result {
+	self := h.Member.Settings().Broker.NodeID
+	_, repeated := distinct(edits, func(e edit) resource { return e.resource })
+	var alter change[peer.Alteration]
+	for _, e := range edits {
+		if repeated[e.resource] {
+			alter.add(peer.Alteration{}, wire.Errorf(kerr.InvalidRequest, "The request names this resource more than once."))
+		} else {
+			alter.add(e.alteration(self))
+		}
+	}
+	return alter.submit(ctx, h, 0, func(ctx context.Context, alterations []peer.Alteration) (peer.Reply, error) {
+		return h.Controller.AlterConfigs(ctx, alterations, validateOnly)
+	})
+}
+
+func (e edit) alteration(self int32) (peer.Alteration, error) {
+	if e.kind == kmsg.ConfigResourceTypeTopic && e.name == "" {
+		return peer.Alteration{}, wire.Errorf(kerr.InvalidRequest, "Name a topic: their defaults are broker settings.")
+	}
+	scope, err := e.scope(self)
+	return peer.Alteration{Scope: scope, Topic: e.name, Broker: self, Changes: e.changes, Replace: e.replace}, err
+}

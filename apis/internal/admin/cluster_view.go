@@ -1,0 +1,70 @@
+package admin
+
+import (
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/meta"
+)
+
+// With no authorizer, a caller may do everything that applies to a kind of resource (KIP-430).
+const (
+	sharedOperations = 1<<kmsg.ACLOperationCreate | 1<<kmsg.ACLOperationAlter | 1<<kmsg.ACLOperationDescribe |
+		1<<kmsg.ACLOperationDescribeConfigs | 1<<kmsg.ACLOperationAlterConfigs
+	topicOperations   = sharedOperations | 1<<kmsg.ACLOperationRead | 1<<kmsg.ACLOperationWrite | 1<<kmsg.ACLOperationDelete
+	clusterOperations = sharedOperations | 1<<kmsg.ACLOperationClusterAction | 1<<kmsg.ACLOperationIdempotentWrite
+)
+
+const noLeader = -1
+
+// A clusterView is one image as it looks from one listener.
+type clusterView struct {
+	*meta.Image
+	brokers []kmsg.MetadataResponseBroker // those that have the listener
+}
+
+func (h *Handlers) view(caller Caller) clusterView {
+	view := clusterView{Image: h.Member.Image()}
+	for _, broker := range view.Brokers() {
+		if endpoint, ok := broker.Endpoint(caller.Listener); ok {
+			view.brokers = append(view.brokers, kmsg.MetadataResponseBroker{
+				NodeID: broker.ID, Host: endpoint.Host, Port: endpoint.Port, Rack: nullIfEmpty(broker.Rack),
+			})
+		}
+	}
+	return view
+}
+
+// controllerID is where clients send admin requests. Any broker passes them on, so this one names itself.
+func (h *Handlers) controllerID() int32 { return h.Member.Settings().Broker.NodeID }
+
+func (v clusterView) reaches(id int32) bool {
+	return slices.ContainsFunc(v.brokers, func(b kmsg.MetadataResponseBroker) bool { return b.NodeID == id })
+}
+
+// leader never names a broker that the same reply does not list.
+func (v clusterView) leader(p meta.Partition) int32 {
+	if v.reaches(p.Leader) {
+		return p.Leader
+	}
+	return noLeader
+}
+
+func (v clusterView) offline(p meta.Partition) (replicas []int32) {
+	for _, id := range p.Replicas {
+		if !v.reaches(id) {
+			replicas = append(replicas, id)
+		}
+	}
+	return replicas
+}
+
+// whyMissing is the code for a name that no topic has.
+func whyMissing(topic string) int16 {
+	if meta.CheckTopicName(topic) != nil {
+		return kerr.InvalidTopicException.Code
+	}
+	return kerr.UnknownTopicOrPartition.Code
+}

@@ -1,0 +1,125 @@
+package admin
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/meta"
+	"github.com/klamm-io/klamm/internal/wire"
+)
+
+const (
+	// maxDescribedBytes is roughly the memory that one reply may take, built and encoded. It has room for every
+	// setting of 20,000 topics with overrides, or of 60,000 without.
+	maxDescribedBytes = 128 << 20
+	// settingOverhead is what a setting or a synonym takes on the wire besides its text, rounded up.
+	settingOverhead = 12
+	// settingMemory is what a setting takes before it is encoded, rounded up.
+	settingMemory = 112
+)
+
+// DescribeConfigs serves versions 1 to 4. Version 3 adds each setting's type and documentation.
+func (h *Handlers) DescribeConfigs(
+	_ context.Context, _ Caller, request *kmsg.DescribeConfigsRequest,
+) *kmsg.DescribeConfigsResponse {
+	response := &kmsg.DescribeConfigsResponse{Version: request.Version}
+	page := configPage{
+		describer: newDescriber(h.Member.Settings()), image: h.Member.Image(), request: request, room: maxDescribedBytes,
+	}
+	for _, r := range request.Resources {
+		settings, err := page.add(resource{r.ResourceType, r.ResourceName}, r.ConfigNames)
+		reply := kmsg.DescribeConfigsResponseResource{ResourceType: r.ResourceType, ResourceName: r.ResourceName}
+		reply.Configs = settings
+		reply.ErrorCode, reply.ErrorMessage = status(err)
+		response.Resources = append(response.Resources, reply)
+	}
+	return response
+}
+
+// A configPage turns settings into their part of a reply, and keeps count of its size.
+type configPage struct {
+	describer
+	image   *meta.Image
+	request *kmsg.DescribeConfigsRequest
+	room    int
+	plain   settingList // shared by all topics without overrides
+}
+
+type settingList struct {
+	settings []kmsg.DescribeConfigsResponseResourceConfig
+	bytes    int // on the wire
+}
+
+// add lists the named settings of a resource, or all of them if no names are given. Unknown names are left out.
+func (p *configPage) add(r resource, names []string) ([]kmsg.DescribeConfigsResponseResourceConfig, error) {
+	if p.room <= 0 {
+		return nil, wire.Errorf(kerr.PolicyViolation, "The reply is over %d MiB; ask for less at once.", maxDescribedBytes>>20)
+	}
+	entries, err := p.resource(p.image, r)
+	if err != nil {
+		return nil, err
+	}
+	var list settingList
+	switch {
+	case len(names) > 0:
+		list = p.list(named(entries, names))
+	case r.kind != kmsg.ConfigResourceTypeTopic || len(p.image.Topic(r.name).Config) > 0:
+		list = p.list(entries)
+	default:
+		if p.plain.settings == nil {
+			p.plain = p.list(entries)
+		}
+		list = p.plain
+	}
+	p.room -= list.bytes
+	return list.settings, nil
+}
+
+func named(entries []config.Entry, names []string) (kept []config.Entry) {
+	wanted := make(map[string]bool, len(names))
+	for _, name := range names {
+		wanted[name] = true
+	}
+	for _, entry := range entries {
+		if wanted[entry.Name] {
+			kept = append(kept, entry)
+		}
+	}
+	return kept
+}
+
+func (p *configPage) list(entries []config.Entry) settingList {
+	list := settingList{settings: make([]kmsg.DescribeConfigsResponseResourceConfig, len(entries))}
+	for i, e := range entries {
+		setting := kmsg.DescribeConfigsResponseResourceConfig{
+			Name: e.Name, Value: e.Value, ReadOnly: e.ReadOnly, IsSensitive: e.Sensitive,
+			Source: e.Source, ConfigType: e.Type,
+		}
+		list.bytes += settingBytes(e.Name, e.Value)
+		if p.request.IncludeDocumentation {
+			setting.Documentation = nullIfEmpty(e.Doc)
+			list.bytes += len(e.Doc)
+		}
+		if p.request.IncludeSynonyms {
+			for _, s := range e.Synonyms {
+				setting.ConfigSynonyms = append(setting.ConfigSynonyms, kmsg.DescribeConfigsResponseResourceConfigConfigSynonym{
+					Name: s.Name, Value: s.Value, Source: s.Source,
+				})
+				list.bytes += settingBytes(s.Name, s.Value)
+			}
+		}
+		list.settings[i] = setting
+		p.room -= settingMemory * (1 + len(setting.ConfigSynonyms))
+	}
+	return list
+}
+
+func settingBytes(name string, value *string) int {
+	if value == nil {
+		return settingOverhead + len(name)
+	}
+	return settingOverhead + len(name) + len(*value)
+}

@@ -1,0 +1,82 @@
+package controller
+
+import (
+	"maps"
+	"unicode/utf8"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/meta"
+	"github.com/klamm-io/klamm/internal/meta/record"
+	"github.com/klamm-io/klamm/internal/peer"
+	"github.com/klamm-io/klamm/internal/wire"
+)
+
+// maxConfigBytes bounds the keys and values of one topic or broker.
+const maxConfigBytes = 256 << 10
+
+func (d *decision) alterConfig(request peer.Alteration) peer.Result {
+	if request.Scope == config.TopicScope {
+		return peer.Result{Err: d.alterTopic(request)}
+	}
+	return peer.Result{Err: d.alterBroker(request)}
+}
+
+func (d *decision) alterTopic(request peer.Alteration) error {
+	topic, err := d.topic(request.Topic)
+	if err != nil {
+		return err
+	}
+	return d.reconfigure(topic.Config, request, func(values map[string]string) *record.Record {
+		return meta.ConfigureTopic(topic.ID, values)
+	})
+}
+
+func (d *decision) alterBroker(request peer.Alteration) error {
+	id := meta.AllBrokers
+	if request.Scope == config.NodeScope {
+		if id = request.Broker; d.image().Broker(id) == nil {
+			return wire.Errorf(kerr.BrokerIDNotRegistered, "Broker %d is not registered.", id)
+		}
+	}
+	return d.reconfigure(d.image().BrokerConfig(id), request, func(values map[string]string) *record.Record {
+		return meta.ConfigureBroker(id, values)
+	})
+}
+
+// reconfigure writes nothing for a request that changes nothing, which tools that reconcile send all the time.
+func (d *decision) reconfigure(
+	current map[string]string, request peer.Alteration, toRecord func(map[string]string) *record.Record,
+) error {
+	kept := current
+	if request.Replace {
+		kept = nil
+	}
+	values, err := d.alter(request.Scope, kept, request.Changes)
+	if err != nil || maps.Equal(values, current) {
+		return err
+	}
+	return d.emit(toRecord(values))
+}
+
+// alter applies changes, within what the log can store.
+func (d *decision) alter(
+	scope config.Scope, current map[string]string, changes []config.Change,
+) (map[string]string, error) {
+	values, err := d.settings.Alter(scope, current, changes)
+	if err != nil {
+		return nil, err
+	}
+	total := 0
+	for key, value := range values {
+		if !utf8.ValidString(value) {
+			return nil, wire.Errorf(kerr.InvalidConfig, "The value of %s is not UTF-8.", key)
+		}
+		total += len(key) + len(value)
+	}
+	if total > maxConfigBytes {
+		return nil, wire.Errorf(kerr.InvalidConfig, "The settings take %d bytes; the limit is %d.", total, maxConfigBytes)
+	}
+	return values, nil
+}

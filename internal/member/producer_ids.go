@@ -1,0 +1,28 @@
+package member
+
+import (
+	"context"
+
+	"github.com/klamm-io/klamm/internal/peer"
+)
+
+// NextProducerID returns an id that the cluster has never given out. Most calls do not reach the controller.
+func (m *Member) NextProducerID(ctx context.Context) (int64, error) {
+	var unused peer.ProducerIDs
+	select {
+	case unused = <-m.producerIDs:
+	case <-ctx.Done():
+		return 0, ctx.Err()
+	}
+	defer func() { m.producerIDs <- unused }()
+
+	if unused.First == unused.End {
+		block, err := m.options.Controller.AllocateProducerIDs(ctx, m.options.Settings.Broker.NodeID, m.epoch)
+		if err != nil {
+			return 0, err
+		}
+		unused = block
+	}
+	unused.First++
+	return unused.First - 1, nil
+}
