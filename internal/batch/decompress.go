@@ -7,8 +7,8 @@ import (
 	"io"
 	"math"
 
+	"github.com/golang/snappy"
 	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/snappy"
 	"github.com/klauspost/compress/zstd"
 )
 
@@ -43,12 +43,12 @@ type workspace struct {
 // small, decoding starts over in a larger one, which the next batch then finds ready.
 func (w *workspace) records(b View, limit int) ([]byte, error) {
 	codec, src := b.Codec(), b[HeaderSize:]
-	if codec == None {
-		return src, nil
-	}
 	declared := declaredSize(codec, src)
 	if declared > limit {
 		return nil, errNoRoom
+	}
+	if codec == None {
+		return src, nil
 	}
 	for size := max(declared, firstBufferBytes, len(w.buffer)); ; size *= 4 {
 		size = min(size, limit)
@@ -70,6 +70,9 @@ func (w *workspace) shrink() {
 
 // declaredSize returns the least that src says it decompresses to, or 0 if it does not say.
 func declaredSize(codec Codec, src []byte) int {
+	if codec == None {
+		return len(src)
+	}
 	if codec == Snappy && !isXerial(src) {
 		if n, err := snappy.DecodedLen(src); err == nil {
 			return n

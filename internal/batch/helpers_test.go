@@ -53,10 +53,8 @@ func forms() []form {
 		form{"zstd of unknown size", batch.Zstd, zstdStream})
 }
 
-func (f form) encode(records []batchtest.Record) []byte { return f.encodeBatch(plain(records...)) }
-
-func (f form) encodeBatch(b batchtest.Batch) []byte {
-	message := b.Message()
+func (f form) encode(records []batchtest.Record) []byte {
+	message := plain(records...).Message()
 	message.Attributes |= int16(f.codec)
 	message.Records = f.compress(message.Records)
 	return batchtest.Encode(message)
@@ -101,4 +99,23 @@ func wantRefusal(t *testing.T, err error, code *kerr.Error, cause string) *batch
 		t.Fatalf("got %v (%v), want %s naming %q", err, errors.Unwrap(err), code.Message, cause)
 	}
 	return refusal
+}
+
+// patched returns a copy of data with some bytes replaced.
+func patched(data []byte, at int, with ...byte) []byte {
+	data = bytes.Clone(data)
+	copy(data[at:], with)
+	return data
+}
+
+// withPayload returns a batch whose header promises count records, whatever the payload holds.
+func withPayload(codec batch.Codec, count int32, payload []byte) []byte {
+	message := plain().Message()
+	message.Attributes, message.NumRecords, message.LastOffsetDelta = int16(codec), count, count-1
+	message.Records = payload
+	return batchtest.Encode(message)
+}
+
+func admit(records []byte, rules *batch.Rules) (batch.View, error) {
+	return batch.NewValidator(limit).Admit(records, rules, now)
 }

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 
-	"github.com/klauspost/compress/snappy"
+	"github.com/golang/snappy"
 )
 
 // Java clients and sarama frame snappy as the xerial library does: a magic and two version fields, then blocks that
@@ -41,7 +41,8 @@ func decodeSnappy(dst, src []byte) (int, error) {
 	return size, nil
 }
 
-// decodeSnappyBlock is strict because the library's usual decoder also takes S2, which consumers cannot read.
+// decodeSnappyBlock does not use klauspost/compress: its fast decoder also takes S2, which consumers cannot read, and
+// its strict one takes twice as long as this.
 func decodeSnappyBlock(dst, block []byte) (int, error) {
 	n, err := snappy.DecodedLen(block)
 	if err != nil {
@@ -50,6 +51,6 @@ func decodeSnappyBlock(dst, block []byte) (int, error) {
 	if n > len(dst) {
 		return 0, errNoRoom
 	}
-	_, err = snappy.DecodeStrict(dst, block)
+	_, err = snappy.Decode(dst, block)
 	return n, err
 }

@@ -146,8 +146,8 @@ func (v *Validator) endHeavy(w *workspace) {
 func (v *Validator) explain(b View, err error) error {
 	if errors.Is(err, errNoRoom) {
 		return refuse(kerr.MessageTooLarge,
-			"the %v batch decompresses to more than %d bytes, the limit that klamm.batch.max.decompressed.bytes sets",
-			b.Codec(), v.maxDecompressedBytes)
+			"the batch has more than %d bytes uncompressed, the limit that klamm.batch.max.decompressed.bytes sets",
+			v.maxDecompressedBytes)
 	}
 	return refuse(kerr.InvalidRecord, "the %v batch cannot be decompressed: %v", b.Codec(), err)
 }

@@ -24,7 +24,8 @@ func walk(data []byte, count int32) (survey, error) {
 		if int(rec.offsetDelta) != s.count {
 			return s, refuse(kerr.InvalidRecord, "record %d has the offset delta %d", s.count, rec.offsetDelta)
 		}
-		s.add(rec.timestampDelta)
+		s.count++
+		s.note(rec.timestampDelta)
 		s.lacksKey = s.lacksKey || !rec.hasKey
 		data = rest
 	}
@@ -34,68 +35,111 @@ func walk(data []byte, count int32) (survey, error) {
 	return s, nil
 }
 
-func (s *survey) add(timestampDelta int64) {
-	s.count++
-	if timestampDelta < s.minDelta {
-		s.minDelta = timestampDelta
-	}
-	if timestampDelta > s.maxDelta {
-		s.maxDelta = timestampDelta
-	}
+func (s *survey) note(timestampDelta int64) {
+	s.minDelta, s.maxDelta = min(s.minDelta, timestampDelta), max(s.maxDelta, timestampDelta)
 }
 
 const (
 	// shortBytes is the longest varint that skim reads: enough for a record of 1 MiB or a delta of 17 minutes.
 	shortBytes = 3
 
-	// skimWindow covers a record's attributes and its four varints before the key, so none needs a check of its own.
-	skimWindow = 1 + 4*shortBytes
+	// notShort stands for a longer varint. As a length it overruns any batch.
+	notShort = 1 << 40
+
+	// skimBytes is how far skim looks ahead: a record's attributes and its four varints before the key.
+	skimBytes = 1 + 4*shortBytes
 )
 
-// skim is walk's fast path, and the broker's hottest loop. It passes the leading records that are valid and have only
-// short varints, and returns the rest. It refuses nothing: whatever it stops at is for readRecord to judge.
+// skim is walk's fast path, and the broker's hottest loop. It passes the leading records that are valid and whose
+// varints are all short, and returns the rest. It refuses nothing: whatever it stops at is for readRecord to judge.
 func (s *survey) skim(data []byte) []byte {
-	for len(data) >= skimWindow {
-		length, at := shortVarint(data, 0)
+	start, size := uint(0), uint(len(data))
+	notedDelta := uint(math.MaxUint) // neighbours mostly share a timestamp
+	for start+skimBytes <= size {
+		length, at := shortVarint(data, start)
 		end := at + length>>1
+		if length&1 != 0 || end > size {
+			break
+		}
 		timestampDelta, at := shortVarint(data, at+1)
 		offsetDelta, at := shortVarint(data, at)
+		if offsetDelta != uint(s.count)<<1 {
+			break
+		}
 		keyLength, at := shortVarint(data, at)
-		if keyLength&1 == 0 {
+		if keyLength&1 != 0 {
+			s.lacksKey = true
+		} else {
 			at += keyLength >> 1
 		}
-		if length&1 != 0 || offsetDelta != s.count<<1 || at+shortBytes > len(data) {
+		if at+shortBytes > size {
 			break
 		}
 		valueLength, at := shortVarint(data, at)
-		if valueLength&1 == 0 {
-			at += valueLength >> 1
-		}
-		if length|timestampDelta|offsetDelta|keyLength|valueLength >= 1<<(7*shortBytes) || at >= end || end > len(data) {
+		if at = skipShort(at, valueLength); at >= end {
 			break
 		}
-		if (at+1 != end || data[at] != 0) && !areHeaders(data[at:end]) {
+		if data[at] != 0 {
+			at = skimHeaders(data, at)
+		} else {
+			at++
+		}
+		if at != end {
 			break
 		}
-		s.add(int64(unzigzag(timestampDelta)))
-		if keyLength&1 != 0 {
-			s.lacksKey = true
+		if timestampDelta != notedDelta {
+			if timestampDelta == notShort {
+				break
+			}
+			s.note(int64(unzigzag(int(timestampDelta))))
+			notedDelta = timestampDelta
 		}
-		data = data[end:]
+		s.count++
+		start = end
 	}
-	return data
+	return data[start:]
 }
 
-// shortVarint returns a varint still in zigzag form, where odd means negative, and the position after it. For one
-// longer than shortBytes, the value has the bit 1<<(7*shortBytes) set.
-func shortVarint(data []byte, at int) (value, next int) {
-	value = int(data[at])
-	if value < 0x80 {
-		return value, at + 1
+// skimHeaders returns the position after a record's headers, or notShort if they are not for skim.
+func skimHeaders(data []byte, at uint) uint {
+	count, size := uint(data[at]), uint(len(data))
+	if count&0x81 != 0 {
+		return notShort
 	}
-	value += int(data[at+1])<<7 - 0x80
-	if value < 0x4000 {
-		return value, at + 2
+	for at++; count > 0; count -= 2 {
+		if at+shortBytes > size {
+			return notShort
+		}
+		length, next := shortVarint(data, at)
+		if at = next + length>>1; length&1 != 0 || at+shortBytes > size {
+			return notShort
+		}
+		length, next = shortVarint(data, at)
+		at = skipShort(next, length)
 	}
-	return value + int(data[at+2])<<14 - 0x4000, at + 3
+	return at
+}
+
+// skipShort returns the position after a field that may be null.
+func skipShort(at, length uint) uint {
+	if length&1 != 0 {
+		return at
+	}
+	return at + length>>1
+}
+
+// shortVarint returns a varint of up to three bytes, and the position after it. The value is still in zigzag form:
+// doubled, and odd if negative.
+func shortVarint(data []byte, at uint) (value, next uint) {
+	value = uint(data[at])
+	if value >= 0x80 {
+		at++
+		if value += uint(data[at])<<7 - 0x80; value >= 0x4000 {
+			at++
+			if value += uint(data[at])<<14 - 0x4000; value >= 0x200000 {
+				value = notShort
+			}
+		}
+	}
+	return value, at + 1
 }
