@@ -43,7 +43,7 @@ func createCommand(flags *common) *cobra.Command {
 					return fmt.Errorf("creating topics: %w", err)
 				}
 				var outcomes []outcome
-				for _, response := range responses.Sorted() {
+				for _, response := range responses {
 					outcomes = append(outcomes, c.outcome(response))
 				}
 				return flags.report(cmd, outcomes)
@@ -98,7 +98,7 @@ func deleteCommand(flags *common) *cobra.Command {
 					return fmt.Errorf("deleting topics: %w", err)
 				}
 				var outcomes []outcome
-				for _, response := range responses.Sorted() {
+				for _, response := range responses {
 					outcomes = append(outcomes, deletionOutcome(response, ifExists))
 				}
 				return flags.report(cmd, outcomes)
@@ -133,6 +133,7 @@ func failed(topic string, err error) outcome {
 
 // report prints every outcome, and returns the failures.
 func (c *common) report(cmd *cobra.Command, outcomes []outcome) error {
+	slices.SortFunc(outcomes, func(a, b outcome) int { return strings.Compare(a.Name, b.Name) })
 	rows := table{{"NAME", "STATUS"}}
 	var failures []error
 	for _, each := range outcomes {

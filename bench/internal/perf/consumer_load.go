@@ -7,6 +7,7 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -49,7 +50,7 @@ func (l *consumerLoad) options() []kgo.Opt {
 	if l.flags.fromLatest {
 		start = kgo.NewOffset().AtEnd()
 	}
-	options := []kgo.Opt{kgo.ConsumeResetOffset(start)}
+	options := []kgo.Opt{kgo.ConsumeResetOffset(start), kgo.WithPools(&recordPool{})}
 	if l.flags.group != "" {
 		options = append(options, kgo.OnPartitionsAssigned(func(context.Context, *kgo.Client, map[string][]int32) {
 			l.joined.CompareAndSwap(nil, new(time.Now()))
@@ -128,6 +129,7 @@ func (l *consumerLoad) readAll(ctx context.Context, reported consumerMark) (cons
 		fetches.EachRecord(func(record *kgo.Record) {
 			l.records++
 			l.bytes += int64(len(record.Key) + len(record.Value))
+			record.Recycle()
 		})
 		if now := l.mark(); l.flags.detailed && now.at.Sub(reported.at) >= millis(l.flags.intervalMillis) {
 			fmt.Fprint(l.out, l.intervalRow(reported, now))
@@ -161,3 +163,15 @@ func (l *consumerLoad) figures(from, to consumerMark) string {
 		float64(to.bytes)/mebibyte, overall.MBPerSecond, to.records, overall.RecordsPerSecond,
 		rebalancing.Milliseconds(), (elapsed - rebalancing).Milliseconds(), fetching.MBPerSecond, fetching.RecordsPerSecond)
 }
+
+// A recordPool reuses decoded records, which for small ones are most of the garbage.
+type recordPool struct{ batches sync.Pool }
+
+func (p *recordPool) GetRecords(int) []kgo.Record {
+	if records, found := p.batches.Get().(*[]kgo.Record); found {
+		return *records
+	}
+	return nil // franz-go grows what it is given.
+}
+
+func (p *recordPool) PutRecords(records []kgo.Record) { p.batches.Put(&records) }

@@ -103,7 +103,7 @@ func (p *producerFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer load.cluster.Close()
-	if _, err := load.cluster.PartitionsForWriting(cmd.Context(), p.topic); err != nil {
+	if err := load.prepare(cmd.Context()); err != nil {
 		return err
 	}
 

@@ -48,6 +48,20 @@ func (l *producerLoad) newSlot() any {
 	return s
 }
 
+// prepare does what must not count towards the run's time.
+func (l *producerLoad) prepare(ctx context.Context) error {
+	if _, err := l.cluster.PartitionsForWriting(ctx, l.flags.topic); err != nil || !l.transactional {
+		return err
+	}
+	if err := l.cluster.Ask(ctx, func(ctx context.Context) error {
+		_, _, err := l.cluster.ProducerID(ctx)
+		return err
+	}); err != nil {
+		return fmt.Errorf("cannot start transactions, which this cluster may not serve: %w", err)
+	}
+	return nil
+}
+
 func (l *producerLoad) run(ctx context.Context, progress io.Writer) (producerResult, error) {
 	l.slots.New = l.newSlot
 	l.delivery = l.cluster.StartDelivery(ctx)
@@ -113,16 +127,8 @@ func (l *producerLoad) keepTransaction(ctx context.Context, now time.Time) (time
 			return now, err
 		}
 	}
-	// BeginTransaction would ask for the id itself, but with no deadline.
-	err := l.cluster.Ask(ctx, func(ctx context.Context) error {
-		_, _, err := l.cluster.ProducerID(ctx)
-		return err
-	})
-	if err == nil {
-		err = l.cluster.BeginTransaction()
-	}
-	if err != nil {
-		return now, fmt.Errorf("beginning a transaction: %w; check that the cluster serves transactions", err)
+	if err := l.cluster.BeginTransaction(); err != nil {
+		return now, fmt.Errorf("beginning a transaction: %w", err)
 	}
 	l.transactionStart = time.Now()
 	return l.transactionStart, nil
