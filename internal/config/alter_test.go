@@ -39,7 +39,8 @@ func TestAlter(t *testing.T) {
 	check(TopicScope, nil, edit(Set, "min.cleanable.dirty.ratio=1"), pairs{"min.cleanable.dirty.ratio": "1.0"})
 	check(TopicScope, nil, edit(Set, "remote.storage.enable=FALSE"), pairs{"remote.storage.enable": "false"})
 	check(NodeScope, nil, edit(Set, "custom=x"), pairs{"custom": "x"})
-	check(NodeScope, nil, edit(Set, "leader.replication.throttled.rate= 5"), pairs{"leader.replication.throttled.rate": "5"})
+	check(NodeScope, nil, edit(Set, "leader.replication.throttled.rate= 5"),
+		pairs{"leader.replication.throttled.rate": "5"})
 	check(ClusterScope, nil, edit(Set, "listener.name.a.max.connections=5"), pairs{"listener.name.a.max.connections": "5"})
 }
 

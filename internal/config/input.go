@@ -84,7 +84,7 @@ func readProperties(path string) (*properties.Properties, error) {
 	if err != nil {
 		return nil, errors.Unwrap(err) // the caller names the path
 	}
-	defer file.Close()
+	defer file.Close() //nolint:errcheck // it is only read
 	decoded := transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
 	content, err := io.ReadAll(io.LimitReader(decoded, maxFileBytes+1))
 	switch {

@@ -76,7 +76,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"no last LF":  strings.TrimSuffix(clean, "\n"),
 		"spaces":      strings.NewReplacer("\\\n", "\\\n", "\n", " \t\n  ", "=", " = ", ",", " , ").Replace(clean),
 		"hard spaces": strings.ReplaceAll(clean, "=", "\u00a0=\u00a0"),
-		"letter case": strings.NewReplacer("PLAINTEXT", "plaintext", "LogAppend", "LOGAPPEND", "log.", "Log.").Replace(clean),
+		"letter case": strings.NewReplacer("PLAINTEXT", "plaintext", "LogAppend", "LOGAPPEND", "log.", "Log.").
+			Replace(clean),
 	} {
 		t.Run(name, func(t *testing.T) { equal(t, mustLoad(t, Input{File: writeFile(t, content)}), want) })
 	}

@@ -103,11 +103,11 @@ func (l *loader) checkPortsDiffer(bound []endpoint) {
 func (l *loader) checkAdvertised(bound, advertised []endpoint) {
 	for _, e := range advertised {
 		if _, ok := findEndpoint(bound, e.name); !ok && !l.isForControllers(e) {
-			l.refuse("advertised.listeners", "%s is not in listeners, which is %s", e.name, quote(string(l.get("listeners"))))
+			l.refuse("advertised.listeners", "%s is not in listeners, which is %s",
+				e.name, quote(string(l.get("listeners"))))
 		}
 		if e.host != "" && isWildcard(e.host) {
-			l.refuse("advertised.listeners", "clients cannot connect to %s; want a host name or address that they can reach",
-				e.host)
+			l.refuse("advertised.listeners", "clients cannot connect to %s; want a host that they can reach", e.host)
 		}
 	}
 }
@@ -153,7 +153,7 @@ func (l *loader) checkBootstrapServers() {
 		host, port, _ := splitAddress(address)
 		ownPort := slices.ContainsFunc(own, func(e endpoint) bool { return e.port == port && l.isForControllers(e) })
 		if !ownPort || !l.isOwnHost(host, own) {
-			l.refuse(key, "%s is not a controller listener of this node in listeners or advertised.listeners; %s",
+			l.refuse(key, "%s is not a controller listener of this node (see controller.listener.names); %s",
 				address, oneNodeOnly)
 			return
 		}
