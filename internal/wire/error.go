@@ -1,3 +1,5 @@
+// Package wire holds the codecs of the hot path, Produce and Fetch, which read in place and append to the caller's
+// buffer. Every other API uses kmsg.
 package wire
 
 import (

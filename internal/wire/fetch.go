@@ -1,0 +1,165 @@
+package wire
+
+import "github.com/klamm-io/klamm/internal/uuid"
+
+// The versions of Fetch that changed something.
+const (
+	fetchLogStart    = 5
+	fetchSessions    = 7
+	fetchLeaderEpoch = 9
+	fetchRack        = 11
+	fetchFlexible    = 12
+	// FetchTopicIDs is the first version that names topics by id.
+	FetchTopicIDs         = 13
+	fetchWithoutReplicaID = 15
+)
+
+// The session epochs that ask for a full fetch (KIP-227).
+const (
+	NewSessionEpoch = 0
+	NoSessionEpoch  = -1
+)
+
+// FetchRequest is a consumer's Fetch of version 4 to 18. Topic names point into the frame it was read from.
+type FetchRequest struct {
+	MaxWaitMillis, MinBytes, MaxBytes int32
+	ReadCommitted                     bool
+	SessionID, SessionEpoch           int32
+	Topics                            []RequestTopic
+	Partitions                        []FetchPartition // of all topics, in order
+	ForgottenTopics                   []RequestTopic
+	ForgottenPartitions               []int32
+}
+
+// FetchPartition is what is wanted of one partition. LeaderEpoch is negative if the client knows none.
+type FetchPartition struct {
+	Index, LeaderEpoch int32
+	Offset             int64
+	MaxBytes           int32
+}
+
+// Read decodes a request's body, reusing the receiver's slices.
+func (f *FetchRequest) Read(body []byte, version int16) error {
+	r := reader{rest: body, flexible: version >= fetchFlexible}
+	if version < fetchWithoutReplicaID {
+		r.int32()
+	}
+	f.MaxWaitMillis, f.MinBytes, f.MaxBytes, f.ReadCommitted = r.int32(), r.int32(), r.int32(), r.int8() == 1
+	f.SessionID, f.SessionEpoch = 0, NoSessionEpoch
+	if version >= fetchSessions {
+		f.SessionID, f.SessionEpoch = r.int32(), r.int32()
+	}
+	f.Topics, f.Partitions = f.Topics[:0], f.Partitions[:0]
+	for topics := r.count(0); topics > 0 && r.err == nil; topics-- {
+		topic := RequestTopic{r.topic(version >= FetchTopicIDs), r.count(len(f.Partitions))}
+		for i := 0; i < topic.Partitions && r.err == nil; i++ {
+			f.Partitions = append(f.Partitions, readFetchPartition(&r, version))
+		}
+		f.Topics = append(f.Topics, topic)
+		r.skipTags()
+	}
+	f.ForgottenTopics, f.ForgottenPartitions = f.ForgottenTopics[:0], f.ForgottenPartitions[:0]
+	if version >= fetchSessions {
+		f.readForgotten(&r, version)
+	}
+	if version >= fetchRack {
+		r.string()
+	}
+	r.skipTags()
+	return r.err
+}
+
+func readFetchPartition(r *reader, version int16) FetchPartition {
+	partition := FetchPartition{Index: r.int32(), LeaderEpoch: -1}
+	if version >= fetchLeaderEpoch {
+		partition.LeaderEpoch = r.int32()
+	}
+	partition.Offset = r.int64()
+	if version >= fetchFlexible {
+		r.int32() // a follower's last fetched epoch
+	}
+	if version >= fetchLogStart {
+		r.int64() // a follower's log start
+	}
+	partition.MaxBytes = r.int32()
+	r.skipTags()
+	return partition
+}
+
+func (f *FetchRequest) readForgotten(r *reader, version int16) {
+	for topics := r.count(0); topics > 0 && r.err == nil; topics-- {
+		topic := RequestTopic{r.topic(version >= FetchTopicIDs), r.count(len(f.ForgottenPartitions))}
+		for i := 0; i < topic.Partitions && r.err == nil; i++ {
+			f.ForgottenPartitions = append(f.ForgottenPartitions, r.int32())
+		}
+		f.ForgottenTopics = append(f.ForgottenTopics, topic)
+		r.skipTags()
+	}
+}
+
+// FetchResult is one partition's part of the reply, apart from its records.
+type FetchResult struct {
+	Index                               int32
+	Code                                int16
+	HighWatermark, LastStable, LogStart int64
+}
+
+// FetchReply writes a reply, in the order BeginFetchReply, (BeginTopic, (BeginPartition, EndPartition)...,
+// EndTopic)..., End. A partition's records go between its two calls.
+type FetchReply struct {
+	writer
+	version int16
+	start   int
+}
+
+// BeginFetchReply starts the reply to a request at the end of dst.
+func BeginFetchReply(dst []byte, request Header, code int16, sessionID int32, topics int) FetchReply {
+	flexible := request.Version >= fetchFlexible
+	reply := FetchReply{writer{BeginReply(dst, request.CorrelationID, flexible), flexible}, request.Version, len(dst)}
+	reply.int32(0) // throttle time
+	if request.Version >= fetchSessions {
+		reply.int16(code)
+		reply.int32(sessionID)
+	}
+	reply.length(topics)
+	return reply
+}
+
+// BeginTopic starts a topic.
+func (w *FetchReply) BeginTopic(name string, id uuid.UUID, partitions int) {
+	w.topic(w.version >= FetchTopicIDs, name, id)
+	w.length(partitions)
+}
+
+// BeginPartition writes all that precedes a partition's records. Those are never null: librdkafka rejects that.
+func (w *FetchReply) BeginPartition(result *FetchResult, readCommitted bool, recordBytes int) {
+	w.int32(result.Index)
+	w.int16(result.Code)
+	w.int64(result.HighWatermark)
+	w.int64(result.LastStable)
+	if w.version >= fetchLogStart {
+		w.int64(result.LogStart)
+	}
+	if readCommitted { // aborted transactions
+		w.length(0)
+	} else {
+		w.length(-1)
+	}
+	if w.version >= fetchRack {
+		w.int32(-1) // preferred replica
+	}
+	w.length(recordBytes)
+}
+
+// EndPartition ends a partition.
+func (w *FetchReply) EndPartition() { w.noTags() }
+
+// EndTopic ends a topic.
+func (w *FetchReply) EndTopic() { w.noTags() }
+
+// End finishes the reply, of which fileBytes are sent from files, and returns the buffer.
+func (w *FetchReply) End(fileBytes int) []byte {
+	w.noTags()
+	EndReply(w.Bytes[w.start:], fileBytes)
+	return w.Bytes
+}

@@ -1,0 +1,121 @@
+package netio
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"github.com/klamm-io/klamm/internal/invariants"
+)
+
+const (
+	sizeBytes = 4
+	// scratchBytes is the size of a loop's read buffer. Frames up to this size need no reservation.
+	scratchBytes = 128 << 10
+)
+
+// input is the bytes read from a connection that its session has not taken. They lie in the transport's scratch
+// buffer while they are parsed, and move to a buffer of their own only if some are left over.
+type input struct {
+	data []byte
+	own  *[]byte
+	// scratch is where the transport keeps the buffer that data lies in, or nil if data lies in own.
+	scratch **[]byte
+	// reserved says that own is paid for by a reservation; starved, that one is awaited.
+	reserved, starved bool
+}
+
+// wanted is how many bytes must be here before anything can be done with them.
+func (in *input) wanted() int {
+	if len(in.data) < sizeBytes {
+		return sizeBytes
+	}
+	return sizeBytes + int(binary.BigEndian.Uint32(in.data))
+}
+
+func (in *input) hasFrame() bool { return len(in.data) >= in.wanted() }
+
+// checkSize refuses the next frame as soon as its size is known.
+func (c *Conn) checkSize() error {
+	limit := c.server.settings.Load().Network.MaxRequestBytes
+	if size := c.in.wanted() - sizeBytes; size > limit {
+		return fmt.Errorf("a request claims %d bytes and socket.request.max.bytes is %d; "+
+			"a client that speaks TLS or HTTP to this port causes that too", size, limit)
+	}
+	return nil
+}
+
+// wantsInput reports whether the transport should read.
+func (c *Conn) wantsInput() bool {
+	if c.working || c.out != nil || c.in.starved || c.in.hasFrame() {
+		return false
+	}
+	return len(c.in.data) > 0 || c.server.budget.mayRead(c)
+}
+
+// space returns where to read to: the rest of a frame that has begun, or else the scratch buffer.
+func (c *Conn) space(scratch **[]byte) []byte {
+	in := &c.in
+	if len(in.data) > 0 {
+		return in.data[len(in.data):in.wanted()]
+	}
+	in.data, in.scratch = (**scratch)[:0], scratch
+	return **scratch
+}
+
+// received notes that n bytes were read into space.
+func (c *Conn) received(n int) {
+	c.in.data = c.in.data[:len(c.in.data)+n]
+	c.moved.Add(int64(n))
+}
+
+// stow leaves the scratch buffer free for other connections, and makes room for a frame that has begun.
+func (c *Conn) stow() {
+	in := &c.in
+	size := max(len(in.data), in.wanted())
+	switch {
+	case c.working:
+		if in.scratch != nil { // the frames are in use, so the transport gets another buffer
+			in.own = *in.scratch
+			*in.scratch, in.scratch = c.server.buffers.get(len(*in.own)), nil
+		}
+	case len(in.data) == 0:
+		c.dropInput()
+	case in.scratch == nil && cap(in.data) >= size:
+	case size <= scratchBytes:
+		c.moveInput(size)
+	case c.server.budget.reserve(c, int64(bufferSize(size))):
+		c.moveInput(size)
+		in.reserved, in.starved = true, false
+	default:
+		if in.starved = true; in.scratch != nil {
+			c.moveInput(len(in.data))
+		}
+	}
+}
+
+// moveInput copies the bytes to a new buffer. The old one is never reserved, since that holds exactly one frame.
+func (c *Conn) moveInput(size int) {
+	in, old := &c.in, c.in.own
+	in.own, in.scratch = c.server.buffers.get(size), nil
+	in.data = append((*in.own)[:0], in.data...)
+	if old != nil {
+		c.server.buffers.put(old)
+	}
+}
+
+func (c *Conn) dropInput() {
+	if c.in.own != nil {
+		c.server.buffers.put(c.in.own)
+	}
+	if c.in.reserved {
+		c.server.budget.withdraw(c)
+	}
+	c.in = input{}
+}
+
+// scribble spoils a buffer that is given back, so that tests catch whoever still reads it.
+func scribble(buffer []byte) {
+	if invariants.Enabled {
+		clear(buffer)
+	}
+}

@@ -1,0 +1,200 @@
+package netio
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"slices"
+	"unsafe"
+
+	"github.com/panjf2000/gnet/v2/pkg/netpoll"
+	"golang.org/x/sys/unix"
+
+	"github.com/klamm-io/klamm/internal/disk"
+)
+
+// socket carries a connection on an event loop.
+type socket struct {
+	conn *Conn
+	loop *loop
+	poll netpoll.PollAttachment
+	// interest is the events that the poller reports: ReadEvents, WriteEvents or none.
+	interest netpoll.IOEvent
+	// unwanted says that the socket was reported readable while the connection could not read.
+	unwanted bool
+	finished bool
+	// queued is guarded by loop.mu. It stays set before the socket starts and after it ends, to keep wakes out.
+	queued bool
+}
+
+// attach takes a connection away from Go's own poller and gives it to the loop that has the fewest.
+func (g *loopGroup) attach(conn *Conn, tcp *net.TCPConn) (start func(), err error) {
+	fd := -1
+	raw, err := tcp.SyscallConn()
+	if err == nil {
+		var dupErr error
+		err = raw.Control(func(original uintptr) { fd, dupErr = unix.FcntlInt(original, unix.F_DUPFD_CLOEXEC, 0) })
+		err = errors.Join(err, os.NewSyscallError("dup", dupErr))
+	}
+	if _ = tcp.Close(); err != nil {
+		return nil, err
+	}
+	l := slices.MinFunc(g.loops, func(a, b *loop) int { return cmp.Compare(a.load.Load(), b.load.Load()) })
+	l.load.Add(1)
+	s := &socket{conn: conn, loop: l, poll: netpoll.PollAttachment{FD: fd}, queued: true}
+	conn.transport = s
+	return func() {
+		s.setQueued(false)
+		l.enqueue(s)
+	}, nil
+}
+
+func (s *socket) setQueued(queued bool) {
+	s.loop.mu.Lock()
+	defer s.loop.mu.Unlock()
+	s.queued = queued
+}
+
+func (s *socket) wake(bool) { s.loop.enqueue(s) }
+
+func (s *socket) close() {
+	if s.interest != 0 {
+		// Closing is not enough while a child process that is being started still shares the descriptor.
+		_ = s.watch(0)
+	}
+	_ = unix.Close(s.poll.FD)
+	s.loop.load.Add(-1)
+}
+
+// receive answers an event with at most one read, so that a busy connection cannot starve the others.
+func (s *socket) receive(events netpoll.IOEvent) {
+	c := s.conn
+	if s.interest != netpoll.ReadEvents || events&(netpoll.ReadEvents|netpoll.ErrEvents) == 0 {
+		return
+	}
+	if s.unwanted = !c.wantsInput(); s.unwanted {
+		return
+	}
+	space := c.space(&s.loop.scratch)
+	// A call that cannot block need not tell the scheduler about itself.
+	n, _, errno := unix.RawSyscall6(unix.SYS_RECVFROM, uintptr(s.poll.FD),
+		uintptr(unsafe.Pointer(unsafe.SliceData(space))), uintptr(len(space)), 0, 0, 0)
+	switch {
+	case errno == unix.EAGAIN || errno == unix.EINTR:
+		c.stow()
+	case errno != 0 || n == 0:
+		s.end(errQuiet)
+	default:
+		c.received(int(n))
+		s.process()
+	}
+}
+
+func (s *socket) process() {
+	if s.conn.closed {
+		s.end(nil)
+	} else if err := s.conn.process(); err != nil {
+		_ = s.conn.flush() // replies to the requests before the bad one, if the socket takes them
+		s.end(err)
+	}
+}
+
+// send flushes the output, and settles what the socket waits for next.
+func (s *socket) send() {
+	c := s.conn
+	if c.closed {
+		return
+	}
+	err := c.flush()
+	if err == nil {
+		err = c.account()
+	}
+	switch {
+	case err != nil:
+	case c.out != nil:
+		err = s.watch(netpoll.WriteEvents)
+	case c.backlog && !c.working:
+		c.Wake()
+	case s.interest == netpoll.ReadEvents && !s.unwanted:
+		// A pause is usually over before the next request comes, so the interest goes only once it gets in the way.
+	case c.wantsInput():
+		err = s.watch(netpoll.ReadEvents)
+	default:
+		err = s.watch(0)
+	}
+	if s.unwanted = false; err != nil {
+		s.end(err)
+	}
+}
+
+func (s *socket) watch(interest netpoll.IOEvent) (err error) {
+	l, fd := s.loop, s.poll.FD
+	if interest == s.interest {
+		return nil
+	}
+	if s.interest != 0 {
+		l.sockets[fd], s.interest = nil, 0
+		if err := l.poller.Delete(fd); err != nil {
+			return err
+		}
+	}
+	switch interest {
+	case netpoll.ReadEvents:
+		err = l.poller.AddRead(&s.poll, false)
+	case netpoll.WriteEvents:
+		err = l.poller.AddWrite(&s.poll, false)
+	default:
+		return nil
+	}
+	if fd >= len(l.sockets) {
+		l.sockets = append(l.sockets, make([]*socket, fd+1-len(l.sockets))...)
+	}
+	l.sockets[fd], s.interest = s, interest
+	return err
+}
+
+func (s *socket) end(reason error) {
+	s.finished = s.finished || s.conn.close(reason)
+	if s.finished {
+		s.setQueued(true)
+	}
+}
+
+func (s *socket) sendBytes(data []byte, more bool) (int, error) {
+	flags := uintptr(unix.MSG_NOSIGNAL)
+	if more {
+		flags |= unix.MSG_MORE
+	}
+	n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(s.poll.FD),
+		uintptr(unsafe.Pointer(unsafe.SliceData(data))), uintptr(len(data)), flags, 0, 0)
+	switch errno {
+	case 0:
+		s.conn.moved.Add(int64(n))
+		return int(n), nil
+	case unix.EAGAIN, unix.EINTR:
+		return 0, nil
+	default:
+		return 0, errQuiet
+	}
+}
+
+func (s *socket) sendFile(span disk.Range) (int64, error) {
+	if span.File.Fd() < 0 {
+		return copyFile(s.conn, span)
+	}
+	switch n, err := unix.Sendfile(s.poll.FD, span.File.Fd(), &span.Position, int(span.Length)); {
+	case errors.Is(err, unix.EAGAIN), errors.Is(err, unix.EINTR):
+		return 0, nil
+	case errors.Is(err, unix.EPIPE), errors.Is(err, unix.ECONNRESET), errors.Is(err, unix.ETIMEDOUT):
+		return 0, errQuiet
+	case err != nil:
+		return 0, fileError(err)
+	case n == 0:
+		return 0, fileError(io.EOF)
+	default:
+		s.conn.moved.Add(int64(n))
+		return int64(n), nil
+	}
+}

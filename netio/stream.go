@@ -1,0 +1,133 @@
+package netio
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"time"
+
+	"github.com/klamm-io/klamm/internal/disk"
+)
+
+// streamScratchBytes is small because a stream keeps its read buffer while it is idle.
+const streamScratchBytes = 16 << 10
+
+// stream carries a connection over any net.Conn, with a goroutine that blocks in reads and writes.
+type stream struct {
+	conn    *Conn
+	socket  net.Conn
+	scratch *[]byte
+	woken   chan struct{}
+}
+
+func attachStream(conn *Conn, socket net.Conn) (start func()) {
+	s := &stream{conn: conn, socket: socket, woken: make(chan struct{}, 1)}
+	conn.transport = s
+	return func() { go s.run() }
+}
+
+func (s *stream) run() {
+	s.scratch = s.conn.server.buffers.get(streamScratchBytes)
+	var err error
+	for err == nil {
+		if err = s.await(); err == nil {
+			err = s.serve()
+		}
+	}
+	for !s.conn.close(err) {
+		<-s.woken
+	}
+}
+
+// await returns once there are new bytes or a wake.
+func (s *stream) await() error {
+	if !s.conn.wantsInput() {
+		<-s.woken
+		return nil
+	}
+	if s.socket.SetReadDeadline(time.Time{}) != nil {
+		return errQuiet
+	}
+	select {
+	case <-s.woken:
+		return nil
+	default:
+	}
+	n, err := s.socket.Read(s.conn.space(&s.scratch))
+	if s.conn.received(n); n == 0 && err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+		return errQuiet
+	}
+	return nil
+}
+
+func (s *stream) serve() error {
+	for c := s.conn; ; {
+		err := c.process()
+		if err == nil {
+			err = c.account()
+		}
+		if flushErr := c.flush(); err == nil {
+			err = flushErr
+		}
+		if err != nil {
+			return err
+		}
+		if !c.backlog || c.working {
+			return c.account()
+		}
+	}
+}
+
+// wake ends a blocked call by giving it a deadline in the past. That fails only if the socket is closed.
+func (s *stream) wake(abort bool) {
+	select {
+	case s.woken <- struct{}{}:
+	default:
+	}
+	past := time.Unix(1, 0)
+	if _ = s.socket.SetReadDeadline(past); abort {
+		_ = s.socket.SetWriteDeadline(past)
+	}
+}
+
+func (s *stream) close() { _ = s.socket.Close() }
+
+func (s *stream) sendBytes(data []byte, _ bool) (int, error) {
+	for sent := 0; sent < len(data); { // in pieces, so that the janitor sees a slow reader move
+		n, err := s.socket.Write(data[sent:min(len(data), sent+stallBytes)])
+		if sent += n; err != nil {
+			return sent, errQuiet
+		}
+		s.conn.moved.Add(int64(n))
+	}
+	return len(data), nil
+}
+
+func (s *stream) sendFile(span disk.Range) (int64, error) { return copyFile(s.conn, span) }
+
+// copyFile sends a range through memory, for transports and files that sendfile cannot serve.
+func copyFile(conn *Conn, span disk.Range) (sent int64, err error) {
+	buffer := conn.server.buffers.get(scratchBytes)
+	defer conn.server.buffers.put(buffer)
+	for sent < span.Length {
+		piece := (*buffer)[:min(scratchBytes, span.Length-sent)]
+		if n, err := span.File.ReadAt(piece, span.Position+sent); n < len(piece) {
+			return sent, fileError(err)
+		}
+		n, err := conn.transport.sendBytes(piece, false)
+		if sent += int64(n); n < len(piece) {
+			return sent, err
+		}
+	}
+	return sent, nil
+}
+
+// fileError explains why a reply stops short of the size that it has announced.
+func fileError(err error) error {
+	if errors.Is(err, io.EOF) {
+		return errors.New("a segment is shorter than its index says")
+	}
+	return fmt.Errorf("reading a segment: %w", err)
+}
