@@ -29,6 +29,20 @@ func FuzzPayload(f *testing.F) {
 	})
 }
 
+func TestEveryChangeOfOneByte(t *testing.T) {
+	records := batchtest.Values("first, first, first", "second, second", "", "last")
+	records[1].Key, records[1].Headers = []byte("k"), []batchtest.Header{{Key: "h", Value: []byte("v")}, {}}
+	validator := batch.NewValidator(fuzzLimit)
+	for _, form := range forms() {
+		payload := form.compress(plain(records...).Message().Records)
+		for at, old := range payload {
+			for _, changed := range []byte{0, 1, 0x7e, 0xff, old + 1, old + 2, old - 2, old ^ 0x80} {
+				checkAdmission(t, validator, withPayload(form.codec, int32(len(records)), patched(payload, at, changed)))
+			}
+		}
+	}
+}
+
 // checkAdmission wants either a refusal with a code, or records that a client can read. It has them decompressed first,
 // since some clients verify an lz4 content checksum and the broker does not.
 func checkAdmission(t *testing.T, validator *batch.Validator, records []byte) {

@@ -91,14 +91,14 @@ func must(err error) {
 	}
 }
 
-// wantRefusal checks the code and that the message names the cause.
-func wantRefusal(t *testing.T, err error, code *kerr.Error, cause string) *batch.Error {
+// wantRefusal checks the code and that the message names the cause. It returns the records at fault.
+func wantRefusal(t *testing.T, err error, code *kerr.Error, cause string) []batch.RecordError {
 	t.Helper()
 	refusal, ok := errors.AsType[*batch.Error](err)
 	if !ok || !errors.Is(err, code) || !strings.Contains(err.Error(), cause) {
 		t.Fatalf("got %v (%v), want %s naming %q", err, errors.Unwrap(err), code.Message, cause)
 	}
-	return refusal
+	return refusal.Records
 }
 
 // patched returns a copy of data with some bytes replaced.

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/snappy/xerial"
 	"github.com/pierrec/lz4/v4"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -109,7 +108,7 @@ func TestUndecodableStreams(t *testing.T) {
 		}
 	}
 	check(batch.Snappy, patched(xerial.Encode(nil, records), 16, 0xff), "cut short")
-	check(batch.Snappy, s2.Encode(nil, bytes.Repeat(records, 4)), "cannot be decompressed")
+	check(batch.Snappy, []byte{9, 0, 'a', 1, 1, 1, 0}, "cannot be decompressed") // S2's repeat, a copy from offset 0
 
 	frame := lz4Frame(records, lz4.BlockSizeOption(lz4.Block64Kb), lz4.ChecksumOption(false))
 	check(batch.LZ4, patched(frame, 4, 0x40, 0x40, 0xc0), "independent blocks")
@@ -148,7 +147,7 @@ func TestRecordsThatBreakRulesAreNamed(t *testing.T) {
 		for _, form := range forms()[:2] {
 			_, err := admit(form.encode(records), rules)
 			var got []int32
-			for _, fault := range wantRefusal(t, err, code, cause).Records {
+			for _, fault := range wantRefusal(t, err, code, cause) {
 				got = append(got, fault.Index)
 			}
 			if !slices.Equal(got, want) {
@@ -163,8 +162,8 @@ func TestRecordsThatBreakRulesAreNamed(t *testing.T) {
 	check(kerr.InvalidTimestamp, "without a key", []int32{0, 1}, batchtest.Record{}, at(2*hour))
 
 	_, err := admit(plain(events(5000)...).Bytes(), rules)
-	if refusal := wantRefusal(t, err, kerr.InvalidRecord, "5000"); len(refusal.Records) != 1000 {
-		t.Errorf("%d records are named, want 1000", len(refusal.Records))
+	if named := wantRefusal(t, err, kerr.InvalidRecord, "5000"); len(named) != 1000 {
+		t.Errorf("%d records are named, want 1000", len(named))
 	}
 }
 

@@ -147,6 +147,8 @@ func TestRecompressionLevelsAndFraming(t *testing.T) {
 
 func TestConcurrentAdmissionsDoNotMix(t *testing.T) {
 	validator := batch.NewValidator(limit)
+	uncompressed := lenient()
+	uncompressed.Recompress = true
 	var group sync.WaitGroup
 	for i, form := range slices.Repeat(forms(), 3) {
 		group.Go(func() {
@@ -156,7 +158,7 @@ func TestConcurrentAdmissionsDoNotMix(t *testing.T) {
 			for range 10 {
 				got, err := validator.Admit(sent, rules, now)
 				if err == nil {
-					got, err = validator.Admit(got, &batch.Rules{MaxBytes: limit, Recompress: true, LogAppendTime: true}, now)
+					got, err = validator.Admit(got, uncompressed, now)
 				}
 				if err != nil || !bytes.Equal(got, want.Bytes()) {
 					t.Errorf("%s to %v and back: %v", form.name, rules.Codec, err)
