@@ -26,7 +26,7 @@ func (c *Controller) commit(ctx context.Context, validateOnly bool, decide func(
 	})
 	if err == nil && !committed {
 		err = wire.Errorf(kerr.NotController,
-			"The controller stepped down before the change was committed, as it does when its disk is full.")
+			"The controller stepped down before the change was committed: it is stopping, or its disk is full or failing.")
 	}
 	return index, err
 }

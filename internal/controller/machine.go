@@ -55,7 +55,7 @@ func (m *machine) Apply(index uint64, entry []byte) error {
 
 func (m *machine) replay(index uint64, batch []byte) error {
 	err := m.committed.Apply(index, batch)
-	if found := m.committed.View().ClusterID; err == nil && found != m.clusterID {
+	if found := m.committed.View().ClusterID; err == nil && found != "" && found != m.clusterID {
 		err = fmt.Errorf("the log belongs to cluster %q, but this node to cluster %q", found, m.clusterID)
 	}
 	if err != nil {
