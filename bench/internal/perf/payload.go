@@ -1,6 +1,7 @@
 package perf
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"regexp"
@@ -71,7 +72,7 @@ func readPayloads(path, delimiter string) ([][]byte, error) {
 	return payloads, err
 }
 
-// splitPayloads cuts text at a regular expression, as Kafka's tool does, and drops empty pieces.
+// splitPayloads cuts text at a regular expression, as Kafka's tool does, and drops blank pieces.
 func splitPayloads(text []byte, delimiter string) ([][]byte, error) {
 	if delimiter == `\n` || delimiter == "\n" {
 		delimiter = `\r\n|\n|\r`
@@ -84,8 +85,8 @@ func splitPayloads(text []byte, delimiter string) ([][]byte, error) {
 	var payloads [][]byte
 	start := 0
 	for _, match := range append(pattern.FindAllIndex(text, -1), []int{len(text), len(text)}) {
-		if match[0] > start {
-			payloads = append(payloads, text[start:match[0]])
+		if payload := text[start:match[0]]; len(bytes.TrimSpace(payload)) > 0 {
+			payloads = append(payloads, payload)
 		}
 		start = match[1]
 	}

@@ -51,29 +51,35 @@ func (c *Client) reach(ctx context.Context, warnings io.Writer) error {
 	return nil
 }
 
-// askBootstrap asks every bootstrap server at once, and takes the first answer.
+// askBootstrap asks every bootstrap server at once, and keeps the first to answer: franz-go would go on
+// trying the others in turn, and wait on those that are silent.
 func (c *Client) askBootstrap(ctx context.Context) (*kmsg.MetadataResponse, error) {
 	type answer struct {
+		server  string
 		cluster *kmsg.MetadataResponse
 		err     error
 	}
 	seeds := c.SeedBrokers()
 	answers := make(chan answer, len(seeds))
-	for _, seed := range seeds {
+	for i, seed := range seeds {
 		go func() {
 			cluster, err := listBrokers(ctx, seed, c.timeout)
-			answers <- answer{cluster, err}
+			answers <- answer{c.bootstrap[i], cluster, err}
 		}()
 	}
 	var last answer
 	for range seeds {
 		if last = <-answers; last.err == nil {
-			return last.cluster, nil
+			return last.cluster, c.UpdateSeedBrokers(last.server)
 		}
 	}
 	servers := strings.Join(c.bootstrap, ",")
 	if errors.Is(last.err, kerr.SaslAuthenticationFailed) || errors.Is(last.err, kerr.UnsupportedSaslMechanism) {
 		return nil, fmt.Errorf("%s refused the login (%w); check sasl.mechanism and sasl.jaas.config", servers, last.err)
+	}
+	if errors.Is(last.err, io.EOF) || errors.Is(last.err, io.ErrUnexpectedEOF) {
+		return nil, fmt.Errorf("%s hung up (%w); check that it is a broker, and whether its listener needs TLS or SASL",
+			servers, last.err)
 	}
 	return nil, fmt.Errorf(`no broker answers at %s (%w); check --bootstrap-server, or start one with "klamm serve"`,
 		servers, last.err)
