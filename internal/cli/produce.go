@@ -52,7 +52,7 @@ The command stops at the first record that fails.`,
 	p.register(cmd)
 	f := cmd.Flags()
 	f.StringVarP(&p.key, "key", "k", "", "the `KEY` of every record")
-	f.StringVar(&p.keySeparator, "key-separator", "", "split each line into key and value at the first `TEXT`; \\t is a tab")
+	f.StringVar(&p.keySeparator, "key-separator", "", "end the key of each line at the first `TEXT`; \\t is a tab")
 	f.StringArrayVarP(&p.headers, "header", "H", nil, "a header of every record, as `KEY=VALUE`; may be repeated")
 	f.Int32VarP(&p.partition, "partition", "p", anyPartition, "the `PARTITION` to write to; -1 chooses by key")
 	f.StringVarP(&p.compression, "compression", "z", "none", "`CODEC`: none, gzip, snappy, lz4 or zstd")

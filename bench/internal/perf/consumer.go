@@ -109,8 +109,8 @@ func (c *consumerFlags) run(cmd *cobra.Command, args []string) error {
 		result.Metrics = requests.metrics()
 	}
 	if errors.Is(err, client.ErrIdle) {
-		fmt.Fprintf(load.out, "WARNING: Exiting before consuming the expected number of records: timeout (%d ms) exceeded. "+
-			"You can use the --timeout option to increase the timeout.\n", c.timeoutMillis)
+		fmt.Fprintf(load.out, "WARNING: Exiting before consuming the expected number of records: "+
+			"timeout (%d ms) exceeded. You can use the --timeout option to increase the timeout.\n", c.timeoutMillis)
 		err = fmt.Errorf("read %d of %d records: %w", result.Records, c.records, err)
 	}
 	result.ending = endedBy(err)

@@ -100,7 +100,8 @@ func (l *consumerLoad) run(ctx context.Context, topics []string) (consumerResult
 	}
 	switch {
 	case !l.flags.detailed:
-		return result, fmt.Sprintf("%s, %s, %s\n", l.dates.format(start.at), l.dates.format(end.at), l.figures(start, end)), err
+		row := fmt.Sprintf("%s, %s, %s\n", l.dates.format(start.at), l.dates.format(end.at), l.figures(start, end))
+		return result, row, err
 	case end.records > reported.records:
 		return result, l.intervalRow(reported, end), err
 	default:
@@ -161,7 +162,8 @@ func (l *consumerLoad) figures(from, to consumerMark) string {
 	fetching := newVolume(overall.Records, overall.Bytes, elapsed-rebalancing)
 	return fmt.Sprintf("%.4f, %.4f, %d, %.4f, %d, %d, %.4f, %.4f",
 		float64(to.bytes)/mebibyte, overall.MBPerSecond, to.records, overall.RecordsPerSecond,
-		rebalancing.Milliseconds(), (elapsed - rebalancing).Milliseconds(), fetching.MBPerSecond, fetching.RecordsPerSecond)
+		rebalancing.Milliseconds(), (elapsed - rebalancing).Milliseconds(),
+		fetching.MBPerSecond, fetching.RecordsPerSecond)
 }
 
 // A recordPool reuses decoded records, which for small ones are most of the garbage.

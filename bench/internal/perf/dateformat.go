@@ -25,7 +25,7 @@ func parseDateFormat(pattern string) (dateFormat, error) {
 		case !quoted && 'a' <= first|0x20 && first|0x20 <= 'z':
 			length = len(rest) - len(strings.TrimLeft(rest, literal))
 			if part = dateField(first, length); part == nil {
-				return nil, fmt.Errorf("--date-format has the letter %q; use those of yMdDHhmsSEazZX, or put it in quotes", first)
+				return nil, fmt.Errorf("--date-format has the letter %q; quote it, or use yMdDHhmsSEazZX", first)
 			}
 		}
 		format, rest = append(format, part), rest[length:]

@@ -52,7 +52,8 @@ func (r *roundTrips) prepare(ctx context.Context) error {
 }
 
 func (r *roundTrips) create(ctx context.Context, topic string) error {
-	fmt.Fprintf(r.out, "Topic %q does not exist. Will create topic with 1 partition(s) and replication factor = 1\n", topic)
+	fmt.Fprintf(r.out,
+		"Topic %q does not exist. Will create topic with 1 partition(s) and replication factor = 1\n", topic)
 	if err := r.cluster.Ask(ctx, func(ctx context.Context) error {
 		_, err := r.cluster.Admin.CreateTopic(ctx, 1, 1, nil, topic)
 		return err
@@ -88,7 +89,7 @@ func (r *roundTrips) run(ctx context.Context, count int64, value field) error {
 			return err
 		}
 		if fetches.NumRecords() != 1 || !sameRecord(&sent, fetches.RecordIter().Next()) {
-			return fmt.Errorf("record %d came back changed or among others; use a topic that nothing else writes to", index)
+			return fmt.Errorf("record %d came back changed or among others; use a topic with no other writer", index)
 		}
 		r.latencies.add(len(sent.Value), latency)
 		if index%tripsPerProgress == 0 {
@@ -99,7 +100,8 @@ func (r *roundTrips) run(ctx context.Context, count int64, value field) error {
 }
 
 func sameRecord(a, b *kgo.Record) bool {
-	return a.Partition == b.Partition && a.Offset == b.Offset && bytes.Equal(a.Key, b.Key) && bytes.Equal(a.Value, b.Value) &&
+	return a.Partition == b.Partition && a.Offset == b.Offset &&
+		bytes.Equal(a.Key, b.Key) && bytes.Equal(a.Value, b.Value) &&
 		slices.EqualFunc(a.Headers, b.Headers, func(a, b kgo.RecordHeader) bool {
 			return a.Key == b.Key && bytes.Equal(a.Value, b.Value)
 		})

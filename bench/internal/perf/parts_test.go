@@ -45,8 +45,9 @@ func FuzzDateFormat(f *testing.F) {
 func TestSplitPayloadsUndoesJoining(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		want := rapid.SliceOf(rapid.SliceOfBytesMatching(` ?[abé]{1,3} ?`)).Draw(t, "payloads")
-		form := rapid.SampledFrom([][2]string{{"\n", `\n`}, {"\r\n \r\n", `\n`}, {"|", `\|`}, {"--", "-+"}}).Draw(t, "form")
-		text := append(bytes.Join(want, []byte(form[0])), strings.Repeat(form[0], rapid.IntRange(0, 2).Draw(t, "tail"))...)
+		forms := [][2]string{{"\n", `\n`}, {"\r\n \r\n", `\n`}, {"|", `\|`}, {"--", "-+"}}
+		form, tail := rapid.SampledFrom(forms).Draw(t, "form"), rapid.IntRange(0, 2).Draw(t, "tail")
+		text := append(bytes.Join(want, []byte(form[0])), strings.Repeat(form[0], tail)...)
 		if got, err := splitPayloads(text, form[1]); err != nil || !slices.EqualFunc(got, want, bytes.Equal) {
 			t.Fatalf("got %q, %v", got, err)
 		}

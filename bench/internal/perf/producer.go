@@ -112,7 +112,8 @@ func (p *producerFlags) run(cmd *cobra.Command, args []string) error {
 		result.Metrics = requests.metrics()
 	}
 	result.ending = endedBy(err)
-	return p.finish(cmd, result, result.text()+result.Metrics.table("producer-metrics", config.Properties["client.id"]), err)
+	text := result.text() + result.Metrics.table("producer-metrics", config.Properties["client.id"])
+	return p.finish(cmd, result, text, err)
 }
 
 // valueField returns the values to send, and the size of the largest.

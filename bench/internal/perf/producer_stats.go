@@ -52,7 +52,8 @@ func (s *producerStats) add(index int64, bytes int, sent time.Time) {
 	}
 	if elapsed := sent.Sub(s.windowStart) + latency; elapsed >= s.interval && !s.finished {
 		moved := newVolume(s.window.records, s.window.bytes, elapsed)
-		fmt.Fprintf(s.progress, "%d records sent, %.1f records/sec (%.2f MB/sec), %.1f ms avg latency, %.1f ms max latency.\n",
+		fmt.Fprintf(s.progress,
+			"%d records sent, %.1f records/sec (%.2f MB/sec), %.1f ms avg latency, %.1f ms max latency.\n",
 			moved.Records, moved.RecordsPerSecond, moved.MBPerSecond,
 			s.window.meanMicros()/1000, s.window.longest.Seconds()*1000)
 		s.window, s.windowStart = tally{}, s.windowStart.Add(elapsed)

@@ -117,6 +117,7 @@ func TestPropertiesWithoutEffectAreNamed(t *testing.T) {
 
 func TestBadPropertiesStopTheClient(t *testing.T) {
 	const login = `sasl.jaas.config=M required username="u" password="hunter2";`
+	notPEM := "ssl.truststore.location=" + writeFile(t, "x")
 	for want, pairs := range map[string][]string{
 		`acks is "2"; use one of all`:           {"acks=2"},
 		`linger.ms is "5ms"; use a whole`:       {"linger.ms=5ms"},
@@ -126,7 +127,7 @@ func TestBadPropertiesStopTheClient(t *testing.T) {
 		`"ssl.cipher.suites" cannot be`:         {"security.protocol=SSL", "ssl.cipher.suites=x"},
 		`"ssl.key.password" cannot be`:          {"security.protocol=SSL", "ssl.key.password=hunter2"},
 		`ssl.truststore.type is "JKS"`:          {"security.protocol=SSL", "ssl.truststore.type=JKS"},
-		"holds no PEM certificate":              {"security.protocol=SSL", "ssl.truststore.location=" + writeFile(t, "x")},
+		"holds no PEM certificate":              {"security.protocol=SSL", notPEM},
 		"needs a certificate and its":           {"security.protocol=SSL", "ssl.keystore.key=hunter2"},
 		"host names are always verified":        {"security.protocol=SSL", "ssl.endpoint.identification.algorithm="},
 		"defaults to GSSAPI":                    {"security.protocol=SASL_SSL", login},
