@@ -24,6 +24,8 @@ import (
 	"github.com/klamm-io/klamm/internal/peer"
 )
 
+const snapshotSetting = "metadata.log.max.record.bytes.between.snapshots="
+
 type failer interface {
 	Fatal(args ...any)
 	Cleanup(func())
@@ -52,7 +54,8 @@ func start(t failer, options Options) (c *Controller, epoch int64) {
 }
 
 func create(ctx context.Context, c *Controller, name string, changes ...config.Change) error {
-	reply, err := c.CreateTopics(ctx, []peer.NewTopic{{Name: name, Partitions: 1, ReplicationFactor: 1, Config: changes}}, false)
+	topic := peer.NewTopic{Name: name, Partitions: 1, ReplicationFactor: 1, Config: changes}
+	reply, err := c.CreateTopics(ctx, []peer.NewTopic{topic}, false)
 	if err != nil {
 		return err
 	}
@@ -90,7 +93,7 @@ type promises struct {
 func TestCrashesBreakNoPromise(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		files, told := memdisk.New(), promises{leaderEpochs: map[string]int32{}}
-		snapshotBytes := fmt.Sprint("metadata.log.max.record.bytes.between.snapshots=", rapid.IntRange(1, 1000).Draw(t, "snapshot"))
+		snapshotBytes := fmt.Sprint(snapshotSetting, rapid.IntRange(1, 1000).Draw(t, "snapshot"))
 		for run := range 4 {
 			c, epoch := start(t, options(t, files, snapshotBytes))
 			told.checkRestart(t, committed(t, c), epoch)
@@ -241,13 +244,14 @@ func TestAFailedSyncStopsTheController(t *testing.T) {
 
 func TestTheLogOfAnotherClusterIsRefused(t *testing.T) {
 	for _, snapshotBytes := range []string{"1", "1000000"} {
-		o := options(t, memdisk.New(), "metadata.log.max.record.bytes.between.snapshots="+snapshotBytes)
+		o := options(t, memdisk.New(), snapshotSetting+snapshotBytes)
 		c, _ := start(t, o)
 		if err := errors.Join(create(t.Context(), c, "orders"), c.Close()); err != nil {
 			t.Fatal(err)
 		}
 		o.ClusterID = "theirs"
-		if _, err := Open(o); err == nil || !strings.Contains(err.Error(), `cluster "ours", but this node to cluster "theirs"`) {
+		_, err := Open(o)
+		if err == nil || !strings.Contains(err.Error(), `cluster "ours", but this node to cluster "theirs"`) {
 			t.Errorf("got %v, want an error that names both clusters", err)
 		}
 	}
@@ -292,7 +296,8 @@ func TestSizesOfChangesAreBounded(t *testing.T) {
 	for i := range 10 {
 		many = append(many, config.Change{Key: fmt.Sprint("custom.", i), Value: long[0].Value})
 	}
-	for want, changes := range map[string][]config.Change{"the limit is": many, "not UTF-8": {{Key: "custom", Value: new("\xff")}}} {
+	binary := []config.Change{{Key: "custom", Value: new("\xff")}}
+	for want, changes := range map[string][]config.Change{"the limit is": many, "not UTF-8": binary} {
 		reply, err := c.AlterConfigs(t.Context(), []peer.Alteration{{Scope: config.ClusterScope, Changes: changes}}, false)
 		if err != nil || !strings.Contains(fmt.Sprint(reply.Results[0].Err), want) {
 			t.Errorf("got %v and %v, want %q", err, reply.Results, want)

@@ -23,7 +23,8 @@ func (d *decision) registerBroker(r peer.Registration) (epoch int64, err error) 
 
 func (d *decision) allocateProducerIDs(id int32, epoch int64) (peer.ProducerIDs, error) {
 	if broker := d.image().Broker(id); broker == nil || broker.Epoch != epoch {
-		return peer.ProducerIDs{}, wire.Errorf(kerr.StaleBrokerEpoch, "Broker %d is not registered with epoch %d.", id, epoch)
+		return peer.ProducerIDs{}, wire.Errorf(kerr.StaleBrokerEpoch,
+			"Broker %d is not registered with epoch %d.", id, epoch)
 	}
 	first := d.image().NextProducerID
 	block := peer.ProducerIDs{First: first, End: first + producerIDBlock}

@@ -96,7 +96,8 @@ func (d *decision) morePartitions(topic *meta.Topic, request peer.Growth) ([]met
 	switch {
 	case count < 1:
 		return nil, wire.Errorf(kerr.InvalidPartitions,
-			"Topic %q already has %d partition(s); %d is not an increase.", topic.Name, len(topic.Partitions), request.Total)
+			"Topic %q already has %d partition(s); %d is not an increase.",
+			topic.Name, len(topic.Partitions), request.Total)
 	case request.Replicas == nil:
 		return d.place(count, factor)
 	case len(request.Replicas) != count:
@@ -119,7 +120,8 @@ func (d *decision) deleteTopics(refs []peer.TopicRef) []peer.Result {
 		switch {
 		case result.Err != nil:
 		case mentions[result.Topic.ID] > 1:
-			results[i].Err = wire.Errorf(kerr.InvalidRequest, "Topic %q is named both by name and by id.", result.Topic.Name)
+			results[i].Err = wire.Errorf(kerr.InvalidRequest,
+				"Topic %q is named both by name and by id.", result.Topic.Name)
 		default:
 			results[i].Err = d.emit(meta.RemoveTopic(result.Topic.ID))
 		}

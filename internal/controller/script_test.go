@@ -145,7 +145,8 @@ func (s *script) newTopic(words []string) peer.NewTopic {
 		}
 		for one := range strings.SplitSeq(assignment, "/") {
 			partition, replicas, _ := strings.Cut(one, ":")
-			topic.Assignments = append(topic.Assignments, peer.Assignment{Partition: s.number(partition), Replicas: s.replicas(replicas)})
+			topic.Assignments = append(topic.Assignments,
+				peer.Assignment{Partition: s.number(partition), Replicas: s.replicas(replicas)})
 		}
 	}
 	return topic
@@ -201,7 +202,8 @@ func show(image *meta.Image) string {
 	for topic := range image.Topics() {
 		lines = append(lines, fmt.Sprintf("topic %s id:%d %v", topic.Name, topic.ID[0], topic.Config))
 		for i, p := range topic.Partitions {
-			lines = append(lines, fmt.Sprintf("  %d: leader=%d epoch=%d replicas=%v isr=%v", i, p.Leader, p.LeaderEpoch, p.Replicas, p.ISR))
+			lines = append(lines,
+				fmt.Sprintf("  %d: leader=%d epoch=%d replicas=%v isr=%v", i, p.Leader, p.LeaderEpoch, p.Replicas, p.ISR))
 		}
 	}
 	for _, id := range image.RemovedTopics() {

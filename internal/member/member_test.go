@@ -84,7 +84,8 @@ func (r *rig) done(reply peer.Reply, err error) uint64 {
 }
 
 func (r *rig) create(name string) uint64 {
-	return r.done(r.controller.CreateTopics(r.Context(), []peer.NewTopic{{Name: name, Partitions: 1, ReplicationFactor: 1}}, false))
+	topic := peer.NewTopic{Name: name, Partitions: 1, ReplicationFactor: 1}
+	return r.done(r.controller.CreateTopics(r.Context(), []peer.NewTopic{topic}, false))
 }
 
 func TestARestartListsEveryTopicUnderANewEpoch(t *testing.T) {

@@ -108,7 +108,8 @@ func (b *Builder) register(r *record.Broker) error {
 	}
 	broker := &Broker{ID: r.GetId(), Epoch: r.GetEpoch(), Rack: r.GetRack()}
 	for _, e := range r.GetEndpoints() {
-		broker.Endpoints = append(broker.Endpoints, Endpoint{Listener: e.GetListener(), Host: e.GetHost(), Port: e.GetPort()})
+		endpoint := Endpoint{Listener: e.GetListener(), Host: e.GetHost(), Port: e.GetPort()}
+		broker.Endpoints = append(broker.Endpoints, endpoint)
 	}
 	b.next.brokers.Set(broker.ID, broker)
 	return nil

@@ -144,5 +144,7 @@ func topicID(raw []byte) (uuid.UUID, error) {
 }
 
 func partitionOf(run *record.PartitionRun) Partition {
-	return Partition{Leader: run.GetLeader(), LeaderEpoch: run.GetLeaderEpoch(), Replicas: run.GetReplicas(), ISR: run.GetIsr()}
+	return Partition{
+		Leader: run.GetLeader(), LeaderEpoch: run.GetLeaderEpoch(), Replicas: run.GetReplicas(), ISR: run.GetIsr(),
+	}
 }

@@ -17,7 +17,9 @@ func everyRecord() []*record.Record {
 	gone := &meta.Topic{ID: uuid.UUID{2}, Name: "gone", Partitions: partitionsOn(1, 1)}
 	records := []*record.Record{
 		meta.FoundCluster("c"),
-		meta.RegisterBroker(&meta.Broker{ID: 1, Epoch: 7, Rack: "r", Endpoints: []meta.Endpoint{{Listener: "L", Host: "h", Port: 9}}}),
+		meta.RegisterBroker(&meta.Broker{
+			ID: 1, Epoch: 7, Rack: "r", Endpoints: []meta.Endpoint{{Listener: "L", Host: "h", Port: 9}},
+		}),
 		meta.ConfigureBroker(meta.AllBrokers, map[string]string{"y": "2", "x": "1"}),
 		meta.ReserveProducerIDs(1000),
 		{Type: &record.Record_RemovedTopics{RemovedTopics: &record.RemovedTopics{Ids: [][]byte{bytes.Repeat([]byte{3}, 16)}}}},
@@ -80,7 +82,8 @@ func FuzzReplay(f *testing.F) {
 	f.Add(encode(f, meta.FoundCluster("c")))
 	f.Fuzz(func(t *testing.T, batch []byte) {
 		builder := meta.NewBuilder(&meta.Image{})
-		if builder.Apply(1, batch) != nil {
+		// A long batch can stand for millions of partitions.
+		if len(batch) > 2048 || builder.Apply(1, batch) != nil {
 			return
 		}
 		first := snapshot(t, builder.Image())

@@ -93,7 +93,7 @@ func drawChange(t *rapid.T, image *meta.Image) []*record.Record {
 	case action == 2 || topic == nil && collides:
 		return []*record.Record{meta.ReserveProducerIDs(image.NextProducerID + 10)}
 	case topic == nil:
-		id := uuid.UUID{byte(step)}
+		id := uuid.UUID{0: byte(step % 2), 15: byte(step)}
 		return meta.CreateTopic(&meta.Topic{ID: id, Name: name, Partitions: partitions, Config: settings.Draw(t, "settings")})
 	case action == 3:
 		return []*record.Record{meta.ConfigureTopic(topic.ID, settings.Draw(t, "settings"))}
@@ -189,7 +189,8 @@ func TestOnlyTheLatestRemovalsAreRemembered(t *testing.T) {
 		ids[i] = uuid.UUID{byte(i), byte(i >> 8), byte(i >> 16)}
 		removed.Ids = append(removed.Ids, ids[i][:])
 	}
-	image := replay(t, &meta.Image{}, encode(t, &record.Record{Type: &record.Record_RemovedTopics{RemovedTopics: removed}})).Image
+	batch := encode(t, &record.Record{Type: &record.Record_RemovedTopics{RemovedTopics: removed}})
+	image := replay(t, &meta.Image{}, batch).Image
 	if got := image.RemovedTopics(); !slices.Equal(got, ids[2:]) {
 		t.Errorf("%d removals are remembered, starting with %s; want all but the first two", len(got), got[0])
 	}

@@ -44,7 +44,7 @@ func (h *Handlers) alter(ctx context.Context, edits []edit, validateOnly bool) [
 	var alter change[peer.Alteration]
 	for _, e := range edits {
 		if repeated[e.resource] {
-			alter.add(peer.Alteration{}, wire.Errorf(kerr.InvalidRequest, "The request names this resource more than once."))
+			alter.add(peer.Alteration{}, wire.Errorf(kerr.InvalidRequest, "The request repeats this resource."))
 		} else {
 			alter.add(e.alteration(self))
 		}

@@ -30,7 +30,8 @@ func (n *node) alter(resources ...incremental) []kmsg.IncrementalAlterConfigsRes
 
 func (n *node) setting(kind kmsg.ConfigResourceType, name, key string) string {
 	resource := described{ResourceType: kind, ResourceName: name, ConfigNames: []string{key, "no.such.key"}}
-	settings := call(n, 4, n.DescribeConfigs, &kmsg.DescribeConfigsRequest{Resources: []described{resource}}).Resources[0].Configs
+	request := &kmsg.DescribeConfigsRequest{Resources: []described{resource}}
+	settings := call(n, 4, n.DescribeConfigs, request).Resources[0].Configs
 	if len(settings) != 1 {
 		return fmt.Sprint(len(settings), " settings")
 	}
@@ -51,7 +52,8 @@ func TestEachLevelOfSettingsTakesEffectAtOnce(t *testing.T) {
 	} {
 		n.codes(n.alter(step.change), nil)
 		n.equal("the topic", n.setting(topicKind, "a", "retention.ms"), step.want)
-		n.equal("the resource", n.setting(step.change.ResourceType, step.change.ResourceName, step.change.Configs[0].Name), step.want)
+		own := n.setting(step.change.ResourceType, step.change.ResourceName, step.change.Configs[0].Name)
+		n.equal("the resource", own, step.want)
 	}
 }
 
@@ -88,7 +90,8 @@ func TestBadResourcesAreRefusedOneByOne(t *testing.T) {
 		set(kmsg.ConfigResourceTypeGroupConfig, "g", "k", "1"), set(topicKind, "b", "retention.ms", "1"),
 	}
 	want := []*kerr.Error{
-		kerr.UnknownTopicOrPartition, kerr.InvalidTopicException, kerr.InvalidRequest, kerr.InvalidRequest, kerr.InvalidRequest, nil,
+		kerr.UnknownTopicOrPartition, kerr.InvalidTopicException,
+		kerr.InvalidRequest, kerr.InvalidRequest, kerr.InvalidRequest, nil,
 	}
 	n.codes(n.alter(resources...), want...)
 	describe := &kmsg.DescribeConfigsRequest{}

@@ -31,9 +31,7 @@ func (h *Handlers) CreateTopics(
 			create.add(newTopic(topic))
 		}
 	}
-	results := create.submit(ctx, h, request.TimeoutMillis, func(ctx context.Context, t []peer.NewTopic) (peer.Reply, error) {
-		return h.Controller.CreateTopics(ctx, t, request.ValidateOnly)
-	})
+	results := h.create(ctx, &create, request.TimeoutMillis, request.ValidateOnly)
 
 	response := &kmsg.CreateTopicsResponse{Version: request.Version}
 	describer := newDescriber(h.Member.Settings())
@@ -48,12 +46,22 @@ func (h *Handlers) CreateTopics(
 	return response
 }
 
+func (h *Handlers) create(
+	ctx context.Context, topics *change[peer.NewTopic], timeoutMillis int32, validateOnly bool,
+) []peer.Result {
+	return topics.submit(ctx, h, timeoutMillis, func(ctx context.Context, topics []peer.NewTopic) (peer.Reply, error) {
+		return h.Controller.CreateTopics(ctx, topics, validateOnly)
+	})
+}
+
 func repeatedTopic() error {
 	return wire.Errorf(kerr.InvalidRequest, "The request names this topic more than once.")
 }
 
 func newTopic(request kmsg.CreateTopicsRequestTopic) (peer.NewTopic, error) {
-	topic := peer.NewTopic{Name: request.Topic, Partitions: request.NumPartitions, ReplicationFactor: request.ReplicationFactor}
+	topic := peer.NewTopic{
+		Name: request.Topic, Partitions: request.NumPartitions, ReplicationFactor: request.ReplicationFactor,
+	}
 	for _, a := range request.ReplicaAssignment {
 		topic.Assignments = append(topic.Assignments, peer.Assignment{Partition: a.Partition, Replicas: a.Replicas})
 	}

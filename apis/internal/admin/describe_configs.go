@@ -56,7 +56,8 @@ type settingList struct {
 // add lists the named settings of a resource, or all of them if no names are given. Unknown names are left out.
 func (p *configPage) add(r resource, names []string) ([]kmsg.DescribeConfigsResponseResourceConfig, error) {
 	if p.room <= 0 {
-		return nil, wire.Errorf(kerr.PolicyViolation, "The reply is over %d MiB; ask for less at once.", maxDescribedBytes>>20)
+		return nil, wire.Errorf(kerr.PolicyViolation,
+			"The reply is over %d MiB; ask for less at once.", maxDescribedBytes>>20)
 	}
 	entries, err := p.resource(p.image, r)
 	if err != nil {
@@ -105,9 +106,10 @@ func (p *configPage) list(entries []config.Entry) settingList {
 		}
 		if p.request.IncludeSynonyms {
 			for _, s := range e.Synonyms {
-				setting.ConfigSynonyms = append(setting.ConfigSynonyms, kmsg.DescribeConfigsResponseResourceConfigConfigSynonym{
+				synonym := kmsg.DescribeConfigsResponseResourceConfigConfigSynonym{
 					Name: s.Name, Value: s.Value, Source: s.Source,
-				})
+				}
+				setting.ConfigSynonyms = append(setting.ConfigSynonyms, synonym)
 				list.bytes += settingBytes(s.Name, s.Value)
 			}
 		}

@@ -74,7 +74,9 @@ func TestMetadataByIDAndAuthorizedOperations(t *testing.T) {
 
 func TestAutoCreation(t *testing.T) {
 	n := newNode(t, "num.partitions=2")
-	request := &kmsg.MetadataRequest{Topics: named("a.b", "a.b", "a_b", "no way", "__consumer_offsets"), AllowAutoTopicCreation: true}
+	request := &kmsg.MetadataRequest{
+		Topics: named("a.b", "a.b", "a_b", "no way", "__consumer_offsets"), AllowAutoTopicCreation: true,
+	}
 	topics := call(n, 12, n.Metadata, request).Topics
 	n.codes(topics, nil, kerr.UnknownTopicOrPartition, kerr.InvalidTopicException, kerr.UnknownTopicOrPartition)
 	n.codes(topics[0].Partitions, nil, nil)
@@ -106,7 +108,7 @@ func (n *node) pages(request *kmsg.DescribeTopicPartitionsRequest) (pages []stri
 		if pages = append(pages, page); reply.NextCursor == nil {
 			return pages
 		}
-		request.Cursor = &kmsg.DescribeTopicPartitionsRequestCursor{Topic: reply.NextCursor.Topic, Partition: reply.NextCursor.Partition}
+		request.Cursor = (*kmsg.DescribeTopicPartitionsRequestCursor)(reply.NextCursor)
 	}
 }
 
@@ -135,10 +137,12 @@ func TestDescribeCluster(t *testing.T) {
 	n := newNode(t)
 	n.caller.Listener = "OUT"
 	for version := range int16(3) {
-		reply := call(n, version, n.DescribeCluster, &kmsg.DescribeClusterRequest{EndpointType: 1, IncludeClusterAuthorizedOperations: true})
+		request := &kmsg.DescribeClusterRequest{EndpointType: 1, IncludeClusterAuthorizedOperations: true}
+		reply := call(n, version, n.DescribeCluster, request)
 		n.equal("reply", reply, &kmsg.DescribeClusterResponse{
-			Version: version, EndpointType: 1, ClusterID: "c", ControllerID: 1, ClusterAuthorizedOperations: clusterOperations,
-			Brokers: []kmsg.DescribeClusterResponseBroker{{NodeID: 1, Host: "outside", Port: 2}},
+			Version: version, EndpointType: 1, ClusterID: "c", ControllerID: 1,
+			ClusterAuthorizedOperations: clusterOperations,
+			Brokers:                     []kmsg.DescribeClusterResponseBroker{{NodeID: 1, Host: "outside", Port: 2}},
 		})
 	}
 	for kind, want := range map[int8]*kerr.Error{2: kerr.MismatchedEndpointType, 3: kerr.UnsupportedEndpointType} {

@@ -58,7 +58,9 @@ func startingCursor(request *kmsg.DescribeTopicPartitionsRequest) (kmsg.Describe
 }
 
 // topicsToDescribe yields a topic with no id and no partitions for a name that is not in use.
-func (v clusterView) topicsToDescribe(listed []kmsg.DescribeTopicPartitionsRequestTopic, from string) iter.Seq[*meta.Topic] {
+func (v clusterView) topicsToDescribe(
+	listed []kmsg.DescribeTopicPartitionsRequestTopic, from string,
+) iter.Seq[*meta.Topic] {
 	if len(listed) == 0 {
 		return v.TopicsFrom(from)
 	}
@@ -84,7 +86,8 @@ func (v clusterView) topicsToDescribe(listed []kmsg.DescribeTopicPartitionsReque
 
 func (v clusterView) describePartitions(topic *meta.Topic, first, end int) kmsg.DescribeTopicPartitionsResponseTopic {
 	reply := kmsg.DescribeTopicPartitionsResponseTopic{
-		Topic: &topic.Name, TopicID: topic.ID, IsInternal: meta.IsInternal(topic.Name), AuthorizedOperations: topicOperations,
+		Topic: &topic.Name, TopicID: topic.ID, IsInternal: meta.IsInternal(topic.Name),
+		AuthorizedOperations: topicOperations,
 	}
 	if topic.ID.IsZero() {
 		reply.ErrorCode = whyMissing(topic.Name)

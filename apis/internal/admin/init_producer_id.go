@@ -16,7 +16,9 @@ func (h *Handlers) InitProducerID(
 	ctx context.Context, _ Caller, request *kmsg.InitProducerIDRequest,
 ) *kmsg.InitProducerIDResponse {
 	refuse := func(code *kerr.Error) *kmsg.InitProducerIDResponse {
-		return &kmsg.InitProducerIDResponse{Version: request.Version, ErrorCode: code.Code, ProducerID: -1, ProducerEpoch: -1}
+		return &kmsg.InitProducerIDResponse{
+			Version: request.Version, ErrorCode: code.Code, ProducerID: -1, ProducerEpoch: -1,
+		}
 	}
 	switch {
 	case request.Version >= 3 && (request.ProducerID == -1) != (request.ProducerEpoch == -1):

@@ -101,11 +101,10 @@ func (h *Handlers) autoCreate(ctx context.Context, names []string) (pending map[
 	})
 	var create change[peer.NewTopic]
 	for _, name := range missing[:min(len(missing), maxAutoCreate)] {
-		create.add(peer.NewTopic{Name: name, Partitions: peer.Default, ReplicationFactor: peer.Default, Automatic: true}, nil)
+		topic := peer.NewTopic{Name: name, Partitions: peer.Default, ReplicationFactor: peer.Default, Automatic: true}
+		create.add(topic, nil)
 	}
-	results := create.submit(ctx, h, autoCreateMillis, func(ctx context.Context, topics []peer.NewTopic) (peer.Reply, error) {
-		return h.Controller.CreateTopics(ctx, topics, false)
-	})
+	results := h.create(ctx, &create, autoCreateMillis, false)
 	pending = make(map[string]bool, len(missing))
 	for i, name := range missing {
 		pending[name] = i >= len(results) || mayAppear(results[i].Err)

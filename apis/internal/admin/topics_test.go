@@ -26,7 +26,9 @@ func TestATopicsLifeAtEveryVersion(t *testing.T) {
 		n.codes(call(n, version%4, n.CreatePartitions, grow).Topics, nil)
 		n.equal("partitions", n.Member.Image().PartitionCount(), 3)
 
-		remove := &kmsg.DeleteTopicsRequest{TopicNames: []string{"a"}, Topics: []kmsg.DeleteTopicsRequestTopic{{Topic: new("a")}}}
+		remove := &kmsg.DeleteTopicsRequest{
+			TopicNames: []string{"a"}, Topics: []kmsg.DeleteTopicsRequestTopic{{Topic: new("a")}},
+		}
 		deleted := call(n, version-1, n.DeleteTopics, remove).Topics
 		n.codes(deleted, nil)
 		n.equal("deleted id", deleted[0].TopicID, created[0].TopicID)
@@ -37,7 +39,9 @@ func TestATopicsLifeAtEveryVersion(t *testing.T) {
 func TestCreateTopicsDescribesWhatItMade(t *testing.T) {
 	n := newNode(t, "num.partitions=3")
 	topic := sized("a", -1)
-	topic.Configs = []kmsg.CreateTopicsRequestTopicConfig{{Name: "retention.ms", Value: new("x")}, {Name: "retention.ms", Value: new("7")}}
+	topic.Configs = []kmsg.CreateTopicsRequestTopicConfig{
+		{Name: "retention.ms", Value: new("x")}, {Name: "retention.ms", Value: new("7")},
+	}
 	for _, validateOnly := range []bool{true, false} {
 		request := &kmsg.CreateTopicsRequest{Topics: []kmsg.CreateTopicsRequestTopic{topic}, ValidateOnly: validateOnly}
 		reply := call(n, 7, n.CreateTopics, request).Topics[0]
