@@ -38,9 +38,10 @@ type FetchPartition struct {
 	MaxBytes           int32
 }
 
-// Read decodes a request's body, reusing the receiver's slices.
-func (f *FetchRequest) Read(body []byte, version int16) error {
-	r := reader{rest: body, flexible: version >= fetchFlexible}
+// Read decodes what ReadHeader has left, reusing the receiver's slices.
+func (f *FetchRequest) Read(rest []byte, version int16) error {
+	r := reader{rest: rest, flexible: version >= fetchFlexible}
+	r.skipTags()
 	if version < fetchWithoutReplicaID {
 		r.int32()
 	}

@@ -34,9 +34,10 @@ type ProducePartition struct {
 	Records []byte
 }
 
-// Read decodes a request's body, reusing the receiver's slices.
-func (p *ProduceRequest) Read(body []byte, version int16) error {
-	r := reader{rest: body, flexible: version >= produceFlexible}
+// Read decodes what ReadHeader has left, reusing the receiver's slices.
+func (p *ProduceRequest) Read(rest []byte, version int16) error {
+	r := reader{rest: rest, flexible: version >= produceFlexible}
+	r.skipTags()
 	p.TransactionalID, p.Acks, p.TimeoutMillis = r.nullableString(), r.int16(), r.int32()
 	p.Topics, p.Partitions = p.Topics[:0], p.Partitions[:0]
 	for topics := r.count(0); topics > 0 && r.err == nil; topics-- {

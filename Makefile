@@ -1,0 +1,45 @@
+GOLANGCI_LINT ?= golangci-lint
+FUZZ_TIME ?= 30s
+
+# One static binary, and no C compiler needed.
+export CGO_ENABLED = 0
+
+.PHONY: build run test race lint fuzz bench compat clean
+
+build: ## bin/klamm and the benchmark programs
+	go build -o bin/ ./cmd/klamm ./bench/producer-perf ./bench/consumer-perf ./bench/e2e-latency
+
+run: ## a one-node cluster on 127.0.0.1:9092, with its data in ./data
+	go build -o bin/ ./cmd/klamm
+	bin/klamm serve
+
+test: ## every test that needs only Go
+	go test -tags invariants ./...
+	go test -C test ./process/...
+
+race: ## the same packages under the race detector, which needs a C compiler
+	CGO_ENABLED=1 go test -race -tags invariants ./...
+
+compat: ## Kafka's own tools, kcat and strace against a real broker; installs what is missing
+	test/install-tools
+	go test -C test -timeout 15m ./compat/...
+
+lint:
+	go vet ./...
+	go vet -C test ./...
+	GOOS=darwin go vet ./cmd/... ./bench/...
+	$(GOLANGCI_LINT) run ./...
+	cd test && $(GOLANGCI_LINT) run ./...
+
+fuzz: ## each fuzz target for FUZZ_TIME
+	@set -e; for package in $$(go list ./...); do \
+		for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \
+			go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZ_TIME) $$package; \
+		done; \
+	done
+
+bench: ## the Go benchmarks, with their allocations
+	go test -run '^$$' -bench . -benchmem ./...
+
+clean:
+	rm -rf bin

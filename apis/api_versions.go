@@ -1,0 +1,55 @@
+package apis
+
+import (
+	"context"
+	"regexp"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/apis/internal/admin"
+)
+
+var softwareName = regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9.-]*[a-zA-Z0-9])?$`)
+
+// startAPIVersions answers a version from the future, unread, in the layout of v0 and with the versions to try.
+func (s *Server) startAPIVersions(from *session, r request) error {
+	if r.Version <= r.route.last {
+		return call(s.apiVersions)(from, r)
+	}
+	from.offload(r, func() (kmsg.Response, error) {
+		return &kmsg.ApiVersionsResponse{
+			ErrorCode: kerr.UnsupportedVersion.Code,
+			ApiKeys:   []kmsg.ApiVersionsResponseApiKey{r.route.advertised()},
+		}, nil
+	})
+	return nil
+}
+
+// apiVersions: version 3 adds the client's software, and v5 the cluster and node that it means to reach (KIP-1242).
+func (s *Server) apiVersions(_ context.Context, _ admin.Caller, request *kmsg.ApiVersionsRequest) *kmsg.ApiVersionsResponse {
+	response := kmsg.NewPtrApiVersionsResponse()
+	namesCluster, namesNode := request.ClusterID != nil, request.Version >= 5 && request.NodeID != -1
+	switch {
+	case request.Version >= 3 && !(softwareName.MatchString(request.ClientSoftwareName) && softwareName.MatchString(request.ClientSoftwareVersion)),
+		namesCluster != namesNode:
+		response.ErrorCode = kerr.InvalidRequest.Code
+	case namesCluster && (*request.ClusterID != s.member.Image().ClusterID || request.NodeID != s.member.Settings().Broker.NodeID):
+		response.ErrorCode = kerr.RebootstrapRequired.Code
+	default:
+		for _, route := range s.routes {
+			if route != nil {
+				response.ApiKeys = append(response.ApiKeys, route.advertised())
+			}
+		}
+	}
+	return response
+}
+
+func (a *api) advertised() kmsg.ApiVersionsResponseApiKey {
+	versions := kmsg.ApiVersionsResponseApiKey{ApiKey: int16(a.key), MinVersion: a.oldest, MaxVersion: a.last}
+	if a.key == kmsg.Produce { // or librdkafka before 2.11.1 compresses nothing
+		versions.MinVersion = 0
+	}
+	return versions
+}

@@ -1,0 +1,49 @@
+package apis
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/apis/internal/admin"
+	"github.com/klamm-io/klamm/segstore"
+)
+
+// describeLogDirs: a null list of topics means all. Version 4 adds each file system's size, and v5 cordoning.
+func (s *Server) describeLogDirs(_ context.Context, _ admin.Caller, request *kmsg.DescribeLogDirsRequest) *kmsg.DescribeLogDirsResponse {
+	wanted := map[topicPartition]bool{}
+	for _, topic := range request.Topics {
+		for _, partition := range topic.Partitions {
+			wanted[topicPartition{topic.Topic, partition}] = true
+		}
+	}
+	response := kmsg.NewPtrDescribeLogDirsResponse()
+	for _, dir := range s.store.Directories() {
+		answer := kmsg.NewDescribeLogDirsResponseDir()
+		if answer.Dir, answer.ErrorCode = dir.Path, codeOf(dir.Err); dir.Err == nil {
+			answer.TotalBytes, answer.UsableBytes = dir.Space.Total, dir.Space.Free
+			answer.Topics = describeLogs(slices.DeleteFunc(dir.Logs, func(log *segstore.Log) bool {
+				return request.Topics != nil && !wanted[topicPartition{log.Topic, log.Partition}]
+			}))
+		}
+		response.Dirs = append(response.Dirs, answer)
+	}
+	return response
+}
+
+func describeLogs(logs []*segstore.Log) (topics []kmsg.DescribeLogDirsResponseDirTopic) {
+	slices.SortFunc(logs, func(a, b *segstore.Log) int {
+		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
+	})
+	for i, log := range logs {
+		if i == 0 || log.Topic != logs[i-1].Topic {
+			topics = append(topics, kmsg.DescribeLogDirsResponseDirTopic{Topic: log.Topic})
+		}
+		topic := &topics[len(topics)-1]
+		size, _ := log.Size()
+		topic.Partitions = append(topic.Partitions, kmsg.DescribeLogDirsResponseDirTopicPartition{Partition: log.Partition, Size: size})
+	}
+	return topics
+}

@@ -1,0 +1,226 @@
+package apis
+
+import (
+	"errors"
+	"time"
+	"unsafe"
+
+	"github.com/klamm-io/klamm/internal/disk"
+	"github.com/klamm-io/klamm/internal/replica"
+	"github.com/klamm-io/klamm/internal/wire"
+	"github.com/klamm-io/klamm/netio"
+	"github.com/klamm-io/klamm/segstore"
+)
+
+const (
+	// A range shorter than copyBelowBytes is cheaper to copy into the reply than to send with a call of its own.
+	copyBelowBytes = 32 << 10
+	maxCopiedBytes = 1 << 20
+	// A reply has records of at most maxRanges partitions, of which maxFileRanges stay pinned until they are sent.
+	maxRanges           = 4096
+	maxFileRanges       = 512
+	fetchStorageErrorAt = 6
+)
+
+// fetcher is a connection's fetch, and the state that it keeps between fetches.
+type fetcher struct {
+	server  *Server
+	conn    *netio.Conn
+	watcher replica.Watcher
+	// planOnWorker is bound once, so that starting it allocates no closure.
+	planOnWorker func()
+
+	sessions []*fetchSession
+	// transient holds the partitions of a fetch without a session; its slots are used again by the next.
+	transient fetchSession
+	spare     []*slot
+
+	request
+	body    wire.FetchRequest
+	state   fetchState
+	session *fetchSession
+	full    bool
+	enough  bool
+}
+
+type fetchState int8
+
+const (
+	idle    fetchState = iota
+	fresh              // not looked at yet
+	parked             // waiting for records
+	planned            // by a worker
+)
+
+// slot is one partition of a fetch.
+type slot struct {
+	ref topicRef
+	wire.FetchPartition
+	session *fetchSession
+	watch   replica.Watch
+	due     bool
+
+	// What the last plan found.
+	topic        *replica.Topic
+	result       wire.FetchResult
+	records      disk.Range
+	copied, more bool
+	bytes        int64
+	appendedThen int64 // the log's count of bytes, or -1 if some were not visible yet
+	told         wire.FetchResult
+	listed       bool
+}
+
+func (s *session) startFetch(r request) error {
+	if s.fetcher == nil {
+		f := &fetcher{server: s.server, conn: s.conn}
+		f.watcher.Wake, f.planOnWorker, s.fetcher = s.conn.Wake, func() { f.plan(true) }, f
+	}
+	f := s.fetcher
+	if err := f.body.Read(r.rest, r.Version); err != nil {
+		return r.malformed(err)
+	}
+	f.request, f.rest = r, nil
+	refusal, err := f.openSession()
+	clear(f.body.Topics)
+	clear(f.body.ForgottenTopics)
+	if refusal != nil {
+		f.refuse(refusal)
+	} else if err == nil {
+		f.state = fresh
+	}
+	return err
+}
+
+func (f *fetcher) busy() bool { return f != nil && f.state != idle }
+
+func (f *fetcher) advance(now time.Time) {
+	deadline := f.began.Add(time.Duration(f.body.MaxWaitMillis) * time.Millisecond)
+	for {
+		expired := !now.Before(deadline)
+		if f.state != planned {
+			if marked := f.collect(); f.state == parked && !expired && !(marked && f.mayBeEnough()) {
+				f.conn.WakeBy(now, deadline)
+				return
+			}
+			if !f.plan(false) {
+				f.state = planned
+				f.conn.Offload(f.planOnWorker)
+				return
+			}
+		}
+		if f.enough || expired {
+			f.reply()
+			return
+		}
+		f.releaseRecords()
+		f.state = parked
+	}
+}
+
+// collect makes the slots whose partitions have changed due, and reports whether this fetch has any.
+func (f *fetcher) collect() (marked bool) {
+	for _, watch := range f.watcher.Collect() {
+		if s := watch.Tag.(*slot); s.session != nil {
+			s.session.makeDue(s)
+			marked = marked || s.session == f.session
+		}
+	}
+	return marked
+}
+
+// mayBeEnough spares a fetch with a large min.bytes a plan for each small append.
+func (f *fetcher) mayBeEnough() bool {
+	missing := int64(f.body.MinBytes) - 1
+	for _, s := range f.session.due {
+		partition := s.watch.Partition()
+		if missing <= 0 || partition == nil || s.appendedThen < 0 || partition.CheckLeader(s.LeaderEpoch) != nil {
+			return true
+		}
+		missing -= s.bytes + partition.Log().AppendedBytes() - s.appendedThen
+	}
+	return missing < 0
+}
+
+// plan finds the records to send, and reports false if it would have to wait for the disk.
+func (f *fetcher) plan(mayBlock bool) bool {
+	f.releaseRecords()
+	room := int64(min(f.body.MaxBytes, f.server.member.Settings().Broker.MaxFetchBytes))
+	var total, copied int64
+	var ranges, fileRanges int
+	mayCopy := !f.conn.MemoryShort()
+	f.enough = f.session.size() == 0
+	for _, s := range f.session.due {
+		query := segstore.Query{Offset: s.Offset, AtLeastOne: total == 0, MayBlock: mayBlock}
+		if ranges < maxRanges && fileRanges < maxFileRanges {
+			query.MaxBytes = min(int64(s.MaxBytes), room-total)
+		}
+		err := f.read(s, query)
+		if errors.Is(err, segstore.ErrWouldBlock) {
+			return false
+		}
+		if err != nil {
+			s.result = wire.FetchResult{Code: codeAt(err, f.Version, fetchStorageErrorAt), HighWatermark: -1, LastStable: -1, LogStart: -1}
+		}
+		s.result.Index, s.bytes, f.enough = s.Index, s.records.Length, f.enough || err != nil || s.more
+		if s.bytes == 0 {
+			continue
+		}
+		total, ranges = total+s.bytes, ranges+1
+		if s.copied = mayCopy && s.bytes < copyBelowBytes && copied+s.bytes <= maxCopiedBytes; s.copied {
+			copied += s.bytes
+		} else {
+			fileRanges++
+		}
+	}
+	f.enough = f.enough || total >= int64(f.body.MinBytes)
+	return true
+}
+
+// read watches the partition before it looks, so that no change can slip in between.
+func (f *fetcher) read(s *slot, query segstore.Query) (err error) {
+	var partition *replica.Partition
+	s.topic, partition, err = f.server.find(&s.ref, f.session.byID, s.Index)
+	if f.watcher.Follow(&s.watch, partition); err == nil {
+		err = partition.CheckLeader(s.LeaderEpoch)
+	}
+	if s.more = false; err != nil {
+		return err
+	}
+	log := partition.Log()
+	s.appendedThen, query.Limit = log.AppendedBytes(), partition.HighWatermark()
+	if query.Limit < log.End() {
+		s.appendedThen = -1
+	}
+	s.result = wire.FetchResult{HighWatermark: query.Limit, LastStable: query.Limit, LogStart: log.Start()}
+	s.records, s.more, err = log.Read(query)
+	return err
+}
+
+func (f *fetcher) releaseRecords() {
+	for _, s := range f.session.due {
+		s.records.Release()
+	}
+}
+
+func (f *fetcher) memory() int {
+	if f == nil {
+		return 0
+	}
+	slots := len(f.spare) + len(f.transient.due)
+	for _, session := range f.sessions {
+		slots += session.size()
+	}
+	return slots*int(unsafe.Sizeof(slot{})) + cap(f.body.Partitions)*int(unsafe.Sizeof(wire.FetchPartition{})) +
+		(cap(f.body.Topics)+cap(f.body.ForgottenTopics))*int(unsafe.Sizeof(wire.RequestTopic{}))
+}
+
+func (f *fetcher) close() {
+	if f == nil {
+		return
+	}
+	f.clearTransient()
+	for len(f.sessions) > 0 {
+		f.closeSession(0)
+	}
+}

@@ -1,0 +1,97 @@
+package apis
+
+import (
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/internal/replica"
+	"github.com/klamm-io/klamm/internal/wire"
+	"github.com/klamm-io/klamm/netio"
+)
+
+// refuse answers a fetch whose session cannot be used.
+func (f *fetcher) refuse(code *kerr.Error) {
+	out := f.conn.Output()
+	reply := wire.BeginFetchReply(out.Bytes, f.Header, code.Code, 0, 0)
+	out.Bytes = reply.End(0)
+	f.answered(f.began)
+}
+
+// reply sends what the plan found. In a session that is only the partitions with news.
+func (f *fetcher) reply() {
+	due, topics := f.session.due, 0
+	var previous *slot
+	for _, s := range due {
+		if s.listed = f.full || s.bytes > 0 || s.result.Code != 0 || s.result != s.told; s.listed {
+			if previous == nil || s.ref != previous.ref {
+				topics++
+			}
+			previous, s.told = s, s.result
+		}
+	}
+	out, fileBytes := f.conn.Output(), 0
+	reply := wire.BeginFetchReply(out.Bytes, f.Header, 0, f.session.id, topics)
+	for range topics {
+		due = due[slices.IndexFunc(due, func(s *slot) bool { return s.listed }):]
+		run, listed := sameTopic(due)
+		reply.BeginTopic(run[0].ref.name, run[0].ref.id, listed)
+		for _, s := range run {
+			if s.listed {
+				fileBytes += f.writePartition(&reply, out, s)
+			}
+		}
+		reply.EndTopic()
+		due = due[len(run):]
+	}
+	out.Bytes = reply.End(fileBytes)
+	f.watcher.Rest()
+	f.finishSession()
+	f.state = idle
+	f.answered(time.Now())
+}
+
+// sameTopic returns the slots up to the first listed one of another topic, and how many of them are listed.
+func sameTopic(slots []*slot) (run []*slot, listed int) {
+	for i, s := range slots {
+		if s.listed && s.ref != slots[0].ref {
+			return slots[:i], listed
+		}
+		if s.listed {
+			listed++
+		}
+	}
+	return slots, listed
+}
+
+func (f *fetcher) writePartition(reply *wire.FetchReply, out *netio.Output, s *slot) (fileBytes int) {
+	size := int(s.bytes)
+	reply.BeginPartition(&s.result, f.body.ReadCommitted && s.result.Code == 0, size)
+	if size > 0 && s.copied {
+		grown := slices.Grow(reply.Bytes, size)
+		// If the read fails, so will sendfile, which then closes the connection.
+		if n, _ := s.records.File.ReadAt(grown[len(grown):][:size], s.records.Position); n == size {
+			reply.Bytes = grown[:len(grown)+size]
+			s.records.Release()
+		}
+	}
+	if s.records.File != nil {
+		out.Bytes, fileBytes = reply.Bytes, size
+		out.AppendFile(&s.records)
+	}
+	reply.EndPartition()
+	s.count(&f.server.replicas.Traffic)
+	if s.topic != nil {
+		s.count(s.topic.Traffic)
+	}
+	return fileBytes
+}
+
+func (s *slot) count(traffic *replica.Traffic) {
+	traffic.Fetches.Add(1)
+	traffic.BytesOut.Add(s.bytes)
+	if s.result.Code != 0 {
+		traffic.FailedFetches.Add(1)
+	}
+}

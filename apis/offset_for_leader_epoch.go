@@ -1,0 +1,35 @@
+package apis
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/apis/internal/admin"
+)
+
+// offsetForLeaderEpoch lets a consumer find out that records it has read are gone (KIP-320).
+func (s *Server) offsetForLeaderEpoch(
+	_ context.Context, _ admin.Caller, request *kmsg.OffsetForLeaderEpochRequest,
+) *kmsg.OffsetForLeaderEpochResponse {
+	response := kmsg.NewPtrOffsetForLeaderEpochResponse()
+	for _, topic := range request.Topics {
+		answers := kmsg.OffsetForLeaderEpochResponseTopic{Topic: topic.Topic}
+		for _, wanted := range topic.Partitions {
+			partition, err := s.leader(topic.Topic, wanted.Partition, wanted.CurrentLeaderEpoch)
+			answer := kmsg.OffsetForLeaderEpochResponseTopicPartition{
+				Partition: wanted.Partition, ErrorCode: codeOf(err), LeaderEpoch: -1, EndOffset: -1,
+			}
+			switch epoch := wanted.LeaderEpoch; {
+			case err != nil || epoch < 0 || epoch > partition.LeaderEpoch():
+			case epoch == partition.LeaderEpoch():
+				answer.LeaderEpoch, answer.EndOffset = epoch, partition.Log().End()
+			default:
+				answer.LeaderEpoch, answer.EndOffset = partition.Log().EpochEnd(epoch)
+			}
+			answers.Partitions = append(answers.Partitions, answer)
+		}
+		response.Topics = append(response.Topics, answers)
+	}
+	return response
+}

@@ -1,0 +1,206 @@
+package apis
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+	"unsafe"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/internal/batch"
+	"github.com/klamm-io/klamm/internal/replica"
+	"github.com/klamm-io/klamm/internal/wire"
+	"github.com/klamm-io/klamm/segstore"
+)
+
+const (
+	// pipelineDepth is how many of a connection's produces may be unanswered.
+	pipelineDepth = 64
+	// keptWrites is the most partitions of a request whose memory is kept for the next.
+	keptWrites            = 4096
+	produceStorageErrorAt = 4
+)
+
+// producer is a connection's produces, from their frames to their replies.
+type producer struct {
+	appender
+	calls []*produceCall // unanswered, oldest first
+	// The first call waits for one partition at a time.
+	watcher replica.Watcher
+	watch   replica.Watch
+}
+
+type produceCall struct {
+	request
+	body   wire.ProduceRequest
+	topics []topicRef
+	writes []write
+	// confirmed is how many of the writes are ready to be answered.
+	confirmed int
+}
+
+// write is one partition's part of a produce.
+type write struct {
+	segstore.Append
+	call      *produceCall
+	ref       *topicRef
+	index     int32
+	topic     *replica.Topic
+	partition *replica.Partition
+	// records lies in the frame, and is dropped once the write is settled.
+	records []byte
+	next    *write // for the same partition
+}
+
+func (s *session) startProduce(r request) error {
+	if s.producer == nil {
+		s.producer = &producer{}
+		s.producer.init(s.server, s.conn)
+		s.producer.watcher.Wake = s.conn.Wake
+	}
+	call := s.server.produceCalls.Get().(*produceCall)
+	if err := call.body.Read(r.rest, r.Version); err != nil {
+		return r.malformed(err)
+	}
+	call.request, call.confirmed = r, 0
+	call.topics = slices.Grow(call.topics[:0], len(call.body.Topics))
+	call.writes = slices.Grow(call.writes[:0], len(call.body.Partitions))
+	for i := range call.body.Topics {
+		topic := &call.body.Topics[i]
+		call.topics = append(call.topics, s.server.keep(&topic.Topic))
+		for _, partition := range call.body.Partitions[len(call.writes):][:topic.Partitions] {
+			call.writes = append(call.writes, write{call: call, ref: &call.topics[i], index: partition.Index, records: partition.Records})
+			s.producer.stage(&call.writes[len(call.writes)-1])
+		}
+		topic.Name = nil
+	}
+	clear(call.body.Partitions)
+	call.rest, s.producer.calls = nil, append(s.producer.calls, call)
+	return nil
+}
+
+// admits reports whether the next request may start.
+func (p *producer) admits(isProduce bool) bool {
+	return p == nil || len(p.calls) == 0 || isProduce && len(p.calls) < pipelineDepth
+}
+
+func (p *producer) advance(now time.Time) error {
+	if !p.appendStaged(now) || len(p.calls) == 0 {
+		return nil
+	}
+	answered, finished := 0, time.Now()
+	defer func() { p.calls = slices.Delete(p.calls, 0, answered) }()
+	for _, call := range p.calls {
+		if call.body.Acks != 0 && !p.confirm(call, finished) {
+			return nil
+		}
+		if err := p.answer(call); err != nil {
+			return err
+		}
+		call.answered(finished)
+		if answered++; cap(call.writes) <= keptWrites && cap(call.topics) <= keptWrites {
+			clear(call.writes)
+			call.body.TransactionalID = nil
+			p.server.produceCalls.Put(call)
+		}
+	}
+	p.watcher.Follow(&p.watch, nil)
+	return nil
+}
+
+// confirm reports whether all of a call's writes may be answered. If not, the connection is woken once they might.
+func (p *producer) confirm(call *produceCall, now time.Time) bool {
+	for ; call.confirmed < len(call.writes); call.confirmed++ {
+		w := &call.writes[call.confirmed]
+		if w.Err != nil {
+			continue
+		}
+		acknowledged, err := w.partition.Acknowledges(w.End)
+		if !acknowledged && err == nil {
+			p.watcher.Follow(&p.watch, w.partition)
+			p.watcher.Collect()
+			acknowledged, err = w.partition.Acknowledges(w.End)
+		}
+		if w.Err = err; acknowledged || err != nil {
+			continue
+		}
+		// Kafka holds only acks=all to the timeout, but no write may wait for ever.
+		deadline := call.began.Add(time.Duration(call.body.TimeoutMillis) * time.Millisecond)
+		if call.body.Acks == 1 {
+			deadline = deadline.Add(time.Minute)
+		}
+		if now.Before(deadline) {
+			p.conn.WakeBy(now, deadline)
+			return false
+		}
+		w.Err = kerr.RequestTimedOut
+	}
+	return true
+}
+
+// answer writes the reply. With acks=0 there is none, and closing the connection is the only way to tell of an error.
+func (p *producer) answer(call *produceCall) error {
+	if call.body.Acks == 0 {
+		for i := range call.writes {
+			if w := &call.writes[i]; w.Err != nil {
+				return fmt.Errorf("a produce with acks=0 failed: %w", w.Err)
+			}
+		}
+		return nil
+	}
+	out := p.conn.Output()
+	reply, writes := wire.BeginProduceReply(out.Bytes, call.Header, len(call.topics)), call.writes
+	for i := range call.topics {
+		count := call.body.Topics[i].Partitions
+		reply.BeginTopic(call.topics[i].name, call.topics[i].id, count)
+		for j := range count {
+			result := writes[j].result()
+			reply.Partition(&result)
+		}
+		reply.EndTopic()
+		writes = writes[count:]
+	}
+	out.Bytes = reply.End()
+	return nil
+}
+
+func (w *write) result() wire.ProduceResult {
+	result := wire.ProduceResult{Index: w.index, BaseOffset: -1, LogAppendTime: -1, LogStart: -1}
+	if w.partition != nil {
+		result.LogStart = w.partition.Log().Start()
+	}
+	if w.Err == nil {
+		if result.BaseOffset = w.Offset; w.topic.Rules.LogAppendTime {
+			result.LogAppendTime = w.Timestamp
+		}
+		return result
+	}
+	result.Code = codeAt(w.Err, w.call.Version, produceStorageErrorAt)
+	if _, bare := w.Err.(*kerr.Error); !bare { //nolint:errorlint // a code that is wrapped comes with a message
+		result.Message = w.Err.Error()
+	}
+	if refusal, ok := errors.AsType[*batch.Error](w.Err); ok {
+		for _, record := range refusal.Records {
+			result.RecordErrors = append(result.RecordErrors, wire.RecordError(record))
+		}
+	}
+	return result
+}
+
+func (p *producer) memory() (bytes int) {
+	if p == nil {
+		return 0
+	}
+	for _, call := range p.calls {
+		bytes += len(call.writes)*int(unsafe.Sizeof(write{})) + len(call.topics)*int(unsafe.Sizeof(wire.RequestTopic{}))
+	}
+	return bytes
+}
+
+func (p *producer) close() {
+	if p != nil {
+		p.watcher.Follow(&p.watch, nil)
+	}
+}

@@ -1,0 +1,223 @@
+package apis
+
+import (
+	"errors"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/internal/batch"
+	"github.com/klamm-io/klamm/internal/replica"
+	"github.com/klamm-io/klamm/internal/wire"
+	"github.com/klamm-io/klamm/netio"
+	"github.com/klamm-io/klamm/segstore"
+)
+
+const (
+	// loopTime is how long one connection may keep an event loop decompressing before a worker takes over.
+	loopTime = 2 * time.Millisecond
+	// maxRetrying is how many refused batches a connection remembers.
+	maxRetrying = 4096
+)
+
+// appender gathers the writes of one socket read by partition, so that each partition takes one lock and one pwritev.
+type appender struct {
+	server *Server
+	conn   *netio.Conn
+
+	chains  []chain
+	chainOf map[*replica.Partition]int
+	done    int // chains that are settled
+	run     []*segstore.Append
+	// finish is appendRest on a worker, bound once so that starting it allocates no closure.
+	finish func()
+
+	// retrying is the first batch of each producer and partition that was refused and will be sent again. Later
+	// ones are already on their way, and must not get in ahead of it.
+	retrying map[producerPartition]sequence
+}
+
+// chain is a partition's unsettled writes, in order.
+type chain struct {
+	first, last *write
+}
+
+type producerPartition struct {
+	producer  int64
+	topic     topicRef
+	partition int32
+}
+
+type sequence struct {
+	epoch int16
+	first int32
+}
+
+func (a *appender) init(server *Server, conn *netio.Conn) {
+	a.server, a.conn, a.chainOf = server, conn, map[*replica.Partition]int{}
+	a.finish = func() { a.appendRest(time.Now(), true) }
+}
+
+func (a *appender) stage(w *write) {
+	w.topic, w.partition, w.Err = a.server.find(w.ref, w.call.Version >= wire.ProduceTopicIDs, w.index)
+	if acks := w.call.body.Acks; w.Err == nil && (acks < -1 || acks > 1) {
+		w.Err = kerr.InvalidRequiredAcks
+	}
+	if w.Err == nil && w.topic.Internal {
+		w.Err = wire.Errorf(kerr.InvalidTopicException, "%s is written only by the broker", w.topic.Name)
+	}
+	if w.Err != nil {
+		a.settle(w)
+		return
+	}
+	if i, known := a.chainOf[w.partition]; known {
+		a.chains[i].last.next, a.chains[i].last = w, w
+	} else {
+		a.chainOf[w.partition], a.chains = len(a.chains), append(a.chains, chain{w, w})
+	}
+}
+
+// appendStaged reports whether every write is settled. If not, a worker has them.
+func (a *appender) appendStaged(now time.Time) bool {
+	if len(a.chains) == 0 {
+		return true
+	}
+	if !a.appendRest(now, false) {
+		a.conn.Offload(a.finish)
+		return false
+	}
+	if len(a.chains) > keptWrites {
+		a.chains, a.chainOf = nil, map[*replica.Partition]int{}
+	}
+	clear(a.chainOf)
+	clear(a.chains)
+	a.chains, a.done = a.chains[:0], 0
+	return true
+}
+
+func (a *appender) appendRest(now time.Time, mayBlock bool) bool {
+	for ; a.done < len(a.chains); a.done++ {
+		for c := &a.chains[a.done]; c.first != nil; {
+			if !a.appendRun(c, now, mayBlock) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// appendRun settles a chain up to and including its first bad batch, and reports false if it would have to wait.
+func (a *appender) appendRun(c *chain, now time.Time, mayBlock bool) bool {
+	var stop error
+	a.run = a.run[:0]
+	for w := c.first; w != nil && stop == nil; w = w.next {
+		if stop = a.admit(w, now, mayBlock); stop == nil {
+			a.run = append(a.run, &w.Append)
+		}
+		if mayBlock && w.topic.Rules.Recompress { // one at a time, since the result may be far larger than the frame
+			break
+		}
+	}
+	settled := 0
+	if len(a.run) > 0 {
+		settled = c.first.partition.Append(a.run, now.UnixMilli(), mayBlock)
+	}
+	for range settled {
+		a.settle(c.first)
+		c.first = c.first.next
+	}
+	if clear(a.run); settled < len(a.run) || errors.Is(stop, batch.ErrHeavy) {
+		return false
+	}
+	if stop != nil {
+		c.first.Err = stop
+		a.settle(c.first)
+		c.first = c.first.next
+	}
+	return true
+}
+
+// admit validates a write's batch, unless that has been done.
+func (a *appender) admit(w *write, now time.Time, mayBlock bool) (err error) {
+	if w.Batch != nil {
+		return nil
+	}
+	b, validator := batch.View(w.records), a.server.validator
+	if b.CheckHeader() == nil {
+		if err := w.checkEnvelope(b); err != nil {
+			return err
+		}
+		if !mayBlock && b.Codec() != batch.None && time.Since(now) > loopTime {
+			return batch.ErrHeavy
+		}
+	}
+	if mayBlock {
+		b, err = validator.Admit(w.records, &w.topic.Rules, now.UnixMilli())
+	} else {
+		b, err = validator.TryAdmit(w.records, &w.topic.Rules, now.UnixMilli())
+	}
+	if err != nil {
+		return err
+	}
+	if int64(len(b)) > w.topic.Settings.SegmentBytes {
+		return wire.Errorf(kerr.RecordListTooLarge, "the batch has %d bytes and segment.bytes is %d", len(b), w.topic.Settings.SegmentBytes)
+	}
+	if w.Batch = b; len(a.retrying) > 0 {
+		refused, found := a.retrying[producerPartition{b.ProducerID(), *w.ref, w.index}]
+		w.Overtakes = found && refused.epoch == b.ProducerEpoch() && refused.first < b.BaseSequence()
+	}
+	return nil
+}
+
+// checkEnvelope holds a batch against the request that carries it.
+func (w *write) checkEnvelope(b batch.View) error {
+	switch {
+	case b.Codec() == batch.Zstd && w.call.Version < wire.ProduceZstd:
+		return kerr.UnsupportedCompressionType
+	case b.IsTransactional() && w.call.body.TransactionalID == nil:
+		return kerr.TransactionalIDAuthorizationFailed
+	case b.IsTransactional():
+		return wire.Errorf(kerr.InvalidTxnState, "this broker has no transaction coordinator")
+	default:
+		return nil
+	}
+}
+
+// settle counts a write that has been appended or refused, and lets go of its frame.
+func (a *appender) settle(w *write) {
+	if b := batch.View(w.records); (w.Err != nil || len(a.retrying) > 0) && b.CheckHeader() == nil && b.ProducerID() >= 0 {
+		a.trackRetry(w, b)
+	}
+	w.count(&a.server.replicas.Traffic)
+	if w.topic != nil {
+		w.count(w.topic.Traffic)
+	}
+	w.records, w.Batch = nil, nil
+}
+
+func (a *appender) trackRetry(w *write, b batch.View) {
+	key := producerPartition{b.ProducerID(), *w.ref, w.index}
+	if w.Err == nil {
+		delete(a.retrying, key)
+		return
+	}
+	earlier, found := a.retrying[key]
+	if !kafkaError(w.Err).Retriable || found && earlier.epoch == b.ProducerEpoch() && earlier.first <= b.BaseSequence() {
+		return
+	}
+	if a.retrying == nil || len(a.retrying) >= maxRetrying {
+		a.retrying = map[producerPartition]sequence{}
+	}
+	a.retrying[key] = sequence{b.ProducerEpoch(), b.BaseSequence()}
+}
+
+func (w *write) count(traffic *replica.Traffic) {
+	traffic.Produces.Add(1)
+	if w.Err != nil {
+		traffic.FailedProduces.Add(1)
+		traffic.BytesRejected.Add(int64(len(w.records)))
+	} else {
+		traffic.BytesIn.Add(int64(len(w.Batch)))
+		traffic.MessagesIn.Add(w.End - w.Offset)
+	}
+}

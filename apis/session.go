@@ -1,0 +1,99 @@
+package apis
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/wire"
+	"github.com/klamm-io/klamm/netio"
+)
+
+// request is one frame, routed. Rest is all that follows the client id, and is valid as long as the frame.
+type request struct {
+	wire.Header
+	rest  []byte
+	route *route
+	began time.Time
+}
+
+// answered counts a request whose reply is ready.
+func (r *request) answered(now time.Time) {
+	r.route.requests[min(r.Version, r.route.last)].Add(1)
+	r.route.totalTime().Update(now.Sub(r.began).Seconds() * 1000)
+}
+
+func (r *request) malformed(cause error) error {
+	return fmt.Errorf("malformed %s v%d: %w", r.route.name, r.Version, cause)
+}
+
+// session is one connection's requests. Produces follow each other without waiting for their replies; any other
+// request runs alone. So replies leave in the order of the requests.
+type session struct {
+	server *Server
+	conn   *netio.Conn
+	// now is read once for all the frames of one read.
+	now time.Time
+
+	producer *producer
+	fetcher  *fetcher
+	call     *pendingCall
+}
+
+func newSession(server *Server, conn *netio.Conn) *session {
+	return &session{server: server, conn: conn}
+}
+
+// Receive implements netio.Session.
+func (s *session) Receive(frame []byte) (taken bool, err error) {
+	if s.call != nil || s.fetcher.busy() {
+		return false, nil
+	}
+	header, rest, err := wire.ReadHeader(frame)
+	if err != nil {
+		return false, fmt.Errorf("malformed request header: %w", err)
+	}
+	if !s.producer.admits(header.Key == int16(kmsg.Produce)) {
+		return false, nil
+	}
+	route := s.server.route(header.Key)
+	switch {
+	case route == nil:
+		return false, fmt.Errorf("API %d (%s) is not served", header.Key, kmsg.NameForKey(header.Key))
+	case header.Version < route.oldest || header.Version > route.last && route.key != kmsg.ApiVersions:
+		return false, fmt.Errorf("%s v%d is not served: only v%d to v%d are", route.name, header.Version, route.oldest, route.last)
+	case route.maxBytes > 0 && len(frame) > route.maxBytes:
+		return false, fmt.Errorf("a %s request of %d bytes is over its limit of %d", route.name, len(frame), route.maxBytes)
+	}
+	if s.now.IsZero() {
+		s.now = time.Now()
+	}
+	return true, route.start(s, request{header, rest, route, s.now})
+}
+
+// Advance implements netio.Session.
+func (s *session) Advance() error {
+	now := s.now
+	if s.now = (time.Time{}); now.IsZero() {
+		now = time.Now()
+	}
+	switch {
+	case s.call != nil:
+		return s.finishCall(now)
+	case s.fetcher.busy():
+		s.fetcher.advance(now)
+	case s.producer != nil:
+		return s.producer.advance(now)
+	}
+	return nil
+}
+
+// Memory implements netio.Session.
+func (s *session) Memory() int { return s.producer.memory() + s.fetcher.memory() }
+
+// Close implements netio.Session.
+func (s *session) Close() {
+	s.producer.close()
+	s.fetcher.close()
+}

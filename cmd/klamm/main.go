@@ -1,0 +1,38 @@
+// Klamm is a broker that speaks Apache Kafka's protocol, and its command line.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/klamm-io/klamm/internal/cli"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	if err := rootCommand().ExecuteContext(ctx); err != nil {
+		fmt.Fprintln(os.Stderr, "klamm:", err)
+		os.Exit(1)
+	}
+}
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "klamm",
+		Short:         "A drop-in replacement for Apache Kafka in one binary",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
+		return fmt.Errorf("%w (see '%s --help')", err, command.CommandPath())
+	})
+	root.AddCommand(serveCommand(), versionCommand())
+	root.AddCommand(cli.Commands()...)
+	return root
+}

@@ -1,0 +1,26 @@
+package disk
+
+import (
+	"bytes"
+	"math"
+	"os"
+	"strconv"
+)
+
+// DirtyLimit is how many bytes of unwritten pages Linux allows before it slows writers down: halfway between its
+// two thresholds. Where the kernel does not say, there is no limit.
+func DirtyLimit() int64 {
+	stats, _ := os.ReadFile("/proc/vmstat")
+	var pages int64
+	for line := range bytes.Lines(stats) {
+		name, value, _ := bytes.Cut(bytes.TrimSpace(line), []byte(" "))
+		if string(name) == "nr_dirty_threshold" || string(name) == "nr_dirty_background_threshold" {
+			threshold, _ := strconv.ParseInt(string(value), 10, 64)
+			pages += threshold
+		}
+	}
+	if pages == 0 {
+		return math.MaxInt64
+	}
+	return pages / 2 * int64(os.Getpagesize())
+}

@@ -1,0 +1,141 @@
+package segstore
+
+import (
+	"github.com/klamm-io/klamm/internal/batch"
+	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/disk"
+)
+
+// Append is a valid batch on its way into a log, and what became of it.
+type Append struct {
+	// Batch gets its offset, leader epoch and append time set in place.
+	Batch batch.View
+	// Overtakes says that an earlier batch of the same producer was refused and will be retried. The log cannot
+	// tell that by itself if it has no batch of the producer yet.
+	Overtakes bool
+
+	// Offset and End bound the records; for a retry, the earlier copy. Timestamp is their largest.
+	Offset, End, Timestamp int64
+	Err                    error
+}
+
+// TryAppend settles as many of the appends, in order, as it can by writing to the page cache, and returns how many.
+func (l *Log) TryAppend(appends []*Append, leaderEpoch int32, now int64) (settled int) {
+	l.appending.Lock()
+	defer l.appending.Unlock()
+	if err := l.Err(); err != nil {
+		return refuse(appends, err)
+	}
+	settings := l.settings.Load()
+	for settled < len(appends) {
+		n := l.appendRun(appends[settled:], settings, leaderEpoch, now)
+		if n == 0 {
+			break
+		}
+		settled += n
+	}
+	l.scheduleSync(settings)
+	return settled
+}
+
+// Append settles all of the appends, waiting for the disk where it must.
+func (l *Log) Append(appends []*Append, leaderEpoch int32, now int64) {
+	for {
+		if appends = appends[l.TryAppend(appends, leaderEpoch, now):]; len(appends) == 0 {
+			return
+		}
+		l.dir.dirty.await(&l.dir.fault)
+		if err := l.makeRoom(appends[0].Batch, now); err != nil {
+			refuse(appends, err)
+			return
+		}
+	}
+}
+
+func refuse(appends []*Append, err error) int {
+	for _, a := range appends {
+		a.Err = err
+	}
+	return len(appends)
+}
+
+// appendRun settles the first append, and with the same write those after it that plainly follow on.
+func (l *Log) appendRun(appends []*Append, settings *config.Topic, leaderEpoch int32, now int64) (settled int) {
+	if first := appends[0]; first.Batch.ProducerID() >= 0 {
+		earlier, err := l.producers.check(first)
+		if first.Err = err; earlier != nil {
+			first.Offset, first.End, first.Timestamp = earlier.offset, earlier.offset+int64(first.Batch.Count()), earlier.timestamp
+		}
+		if earlier != nil || err != nil {
+			return 1
+		}
+	}
+	active := l.active()
+	if l.room == 0 || l.dir.dirty.atLimit() {
+		return 0
+	}
+	size, end := active.size, active.end
+	l.vectors = l.vectors[:0]
+	for i, a := range appends {
+		b := a.Batch
+		if settings.LogAppendTime {
+			b.SetLogAppendTime(now)
+		}
+		if size+int64(len(b)) > l.room || active.refuses(b, size, end, settings, now) || i > 0 && !continues(b, appends[i-1].Batch) {
+			break
+		}
+		b.SetBaseOffset(end)
+		b.SetLeaderEpoch(leaderEpoch)
+		a.Offset, a.End, a.Timestamp, a.Err = end, b.NextOffset(), b.MaxTimestamp(), nil
+		size, end, l.vectors = size+int64(len(b)), a.End, append(l.vectors, b)
+	}
+	defer clear(l.vectors)
+	if len(l.vectors) == 0 {
+		return 0
+	}
+	file := active.file.TryPin()
+	if file == nil {
+		return 0
+	}
+	defer file.Release()
+	if err := file.WriteAt(active.size, l.vectors); err != nil {
+		l.torn, l.room = true, 0
+		if !disk.IsFull(err) {
+			err = l.dir.fail(err)
+		}
+		return refuse(appends, l.dir.judge(err))
+	}
+	l.note(active, now, l.vectors...)
+	return len(l.vectors)
+}
+
+// continues reports whether a batch is in order if the one before it is.
+func continues(b, before batch.View) bool {
+	return b.ProducerID() < 0 || b.ProducerID() == before.ProducerID() && b.ProducerEpoch() == before.ProducerEpoch() &&
+		follows(b.BaseSequence(), before.LastSequence())
+}
+
+// note takes account of batches that are now at the end of the log, whether just written or found by recovery.
+// It needs only their headers. The caller holds appending.
+func (l *Log) note(active *segment, now int64, batches ...[]byte) {
+	before := active.size
+	l.mu.Lock()
+	for _, header := range batches {
+		b := batch.View(header)
+		active.note(b, now, &l.dir.store.index)
+		if n := len(l.epochs); n == 0 || l.epochs[n-1].epoch < b.LeaderEpoch() {
+			l.epochs = append(l.epochs, epochStart{b.LeaderEpoch(), b.BaseOffset()})
+		}
+		if b.ProducerID() >= 0 {
+			l.producers.note(b, now)
+		}
+	}
+	grown := active.size - before
+	l.size += grown
+	l.end.Store(active.end)
+	l.mu.Unlock()
+	l.appendedBytes.Add(grown)
+	l.touched = true
+	l.markChanged()
+	l.dir.dirty.add(grown)
+}

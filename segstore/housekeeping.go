@@ -1,0 +1,116 @@
+package segstore
+
+import (
+	"errors"
+	"path/filepath"
+	"time"
+
+	"github.com/klamm-io/klamm/internal/disk"
+	"github.com/klamm-io/klamm/internal/uuid"
+)
+
+const (
+	// A log or a file that goes unused for one to two idleIntervals gives up its space and its descriptor.
+	idleInterval = 30 * time.Second
+	cleanName    = "clean-stop"
+)
+
+// cleanFile says that the catalog describes every segment in full. It is written after the last sync, and removed
+// before the next write. Its token is in the catalog too, which a stale copy of either would not match.
+var cleanFile = disk.Document{Kind: "clean-stop", Version: 1}
+
+type cleanStop struct {
+	Token uuid.UUID `json:"token"`
+}
+
+// keepHouse is the directory's one standing goroutine. Every error is logged where it arises, and work that fails
+// is tried again in the next round.
+func (d *directory) keepHouse() {
+	settings := d.store.settings.Load()
+	checkpoints, retention := time.NewTicker(settings.CheckpointInterval), time.NewTicker(settings.RetentionCheckInterval)
+	idle := time.NewTicker(idleInterval)
+	defer checkpoints.Stop()
+	defer retention.Stop()
+	defer idle.Stop()
+	for d.fault.get() == nil {
+		select {
+		case <-d.stop:
+			return
+		case <-d.urgent:
+		case <-checkpoints.C:
+		case <-d.dirty.heavy:
+			if !d.dirty.isHeavy() {
+				continue
+			}
+		case now := <-retention.C:
+			if !d.expire(now) {
+				continue
+			}
+		case <-idle.C:
+			d.restIdle()
+			continue
+		}
+		if d.checkpoint() != nil && len(d.round.cuts) > 0 {
+			time.Sleep(retryPause)
+			signal(d.urgent) // appends may be waiting for it
+		}
+	}
+}
+
+// expire applies retention and producer expiry, and reports whether there are files to delete.
+func (d *directory) expire(now time.Time) (dropped bool) {
+	silentSince := now.Add(-d.store.settings.Load().ProducerExpiry).UnixMilli()
+	for _, log := range d.all() {
+		log.expireProducers(silentSince)
+		dropped = log.enforceRetention(now.UnixMilli()) || dropped
+	}
+	return dropped
+}
+
+func (d *directory) restIdle() {
+	for _, log := range d.all() {
+		if log.isIdle() {
+			_ = log.rest()
+		}
+	}
+	if d == d.store.dirs[0] {
+		d.store.handles.CloseIdle()
+	}
+	_ = d.judge(d.takeReserve())
+}
+
+func (d *directory) isStopping() bool {
+	select {
+	case <-d.stop:
+		return true
+	default:
+		return false
+	}
+}
+
+func (d *directory) close() error {
+	logs := d.all()
+	for _, log := range logs {
+		log.appending.Lock()
+		log.stopFlushTimer()
+		log.appending.Unlock()
+	}
+	close(d.stop)
+	d.background.Wait()
+	defer d.background.Wait()
+	defer d.catalog.close()
+	clean := true
+	for _, log := range logs {
+		clean = log.rest() == nil && log.Err() == nil && clean
+	}
+	token := uuid.New()
+	d.round.changes.putToken(token)
+	err := d.checkpoint()
+	if err == nil && clean {
+		err = d.judge(cleanFile.Store(d.store.files, filepath.Join(d.path, cleanName), cleanStop{token}))
+	}
+	if errors.Is(err, ErrFull) { // the records are synced, and the next start scans for them
+		return nil
+	}
+	return err
+}

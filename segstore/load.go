@@ -1,0 +1,160 @@
+package segstore
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"strings"
+
+	"github.com/klamm-io/klamm/internal/disk"
+	"github.com/klamm-io/klamm/internal/uuid"
+)
+
+// contents is what a catalog holds, apart from the index.
+type contents struct {
+	complete bool
+	token    uuid.UUID
+	logs     []*storedLog
+	byID     map[uuid.UUID]*storedLog
+}
+
+// load finds the directory's logs. After a clean stop it reads only the catalog.
+func (d *directory) load() error {
+	if err := d.loadLogs(); err != nil {
+		return fmt.Errorf("log directory %s: %w", d.path, err)
+	}
+	return nil
+}
+
+func (d *directory) loadLogs() error {
+	stored, err := d.openCatalog()
+	if err != nil {
+		return err
+	}
+	token, err := d.takeCleanToken()
+	if err != nil {
+		return err
+	}
+	names, err := d.store.files.List(d.path)
+	if err != nil {
+		return err
+	}
+	clean := stored.complete && !token.IsZero() && token == stored.token
+	byName := make(map[string]*storedLog, len(stored.logs))
+	stored.byID = make(map[uuid.UUID]*storedLog, len(stored.logs))
+	for _, log := range stored.logs {
+		byName[log.String()], stored.byID[log.LogID] = log, log
+	}
+	for _, name := range names {
+		key, isLog := parseLogName(name)
+		switch {
+		case isLog && clean && byName[name] != nil:
+			d.add(byName[name].identity).restore(byName[name])
+		case isLog:
+			err = d.recoverLog(key, stored)
+		case strings.HasSuffix(name, deletedSuffix):
+			err = d.store.files.RemoveAll(filepath.Join(d.path, name))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return d.finishLoad(stored)
+}
+
+// finishLoad makes what recovery found durable, and drops the state of logs whose files are gone.
+func (d *directory) finishLoad(stored *contents) error {
+	rebuilt := true
+	for _, log := range d.logs {
+		rebuilt = rebuilt && !log.rebuilding
+	}
+	for _, old := range stored.logs {
+		if log := d.logs[old.Key]; (log == nil || log.LogID != old.LogID) && d.logs[Key{Topic: old.Topic, Partition: old.Partition}] == nil {
+			d.round.changes.forgetLog(old.LogID)
+		}
+	}
+	if rebuilt && !stored.complete {
+		d.round.changes.putComplete()
+	}
+	if err := d.checkpoint(); err != nil && !errors.Is(err, ErrFull) {
+		return err
+	}
+	if err := d.takeReserve(); !disk.IsFull(err) {
+		return err
+	}
+	return nil
+}
+
+// openCatalog reads the catalog, or starts a new one if it is unusable.
+func (d *directory) openCatalog() (*contents, error) {
+	spare, err := d.spare()
+	if err != nil {
+		return nil, err
+	}
+	full := spare <= 0
+	if !full {
+		err = d.catalog.open(true)
+		full = disk.IsFull(err)
+	}
+	if full {
+		err = d.catalog.open(false)
+	}
+	if err == nil {
+		var stored *contents
+		if stored, err = d.catalog.read(); err == nil {
+			return stored, nil
+		}
+	}
+	if names, _ := d.store.files.List(d.catalog.path); len(names) > 0 {
+		d.store.logger.Warn("The catalog cannot be read, and is rebuilt from the segments", "dir", d.catalog.path, "error", err)
+	}
+	d.catalog.close()
+	return &contents{}, d.store.files.RemoveAll(d.catalog.path)
+}
+
+func (c *catalog) read() (*contents, error) {
+	stored := &contents{}
+	var errs [3]error
+	errs[0] = c.scan([]byte{keyComplete}, nil, func(key, value []byte) (bool, error) {
+		stored.complete = true
+		return false, readValue(value).err(key, true)
+	})
+	errs[1] = c.scan([]byte{keyToken}, nil, func(key, value []byte) (bool, error) {
+		r := readValue(value)
+		stored.token = r.id()
+		return false, r.err(key, true)
+	})
+	errs[2] = c.scan([]byte{keyState}, nil, func(key, value []byte) (more bool, err error) {
+		stored.logs, err = decodeState(stored.logs, key, value)
+		return true, err
+	})
+	return stored, errors.Join(errs[:]...)
+}
+
+// takeCleanToken removes the mark of a clean stop, and returns its token if there was one.
+func (d *directory) takeCleanToken() (uuid.UUID, error) {
+	var mark cleanStop
+	path := filepath.Join(d.path, cleanName)
+	if err := cleanFile.Load(d.store.files, path, &mark); errors.Is(err, fs.ErrNotExist) {
+		return mark.Token, nil
+	}
+	if err := d.store.files.Remove(path); err != nil {
+		return uuid.UUID{}, err
+	}
+	return mark.Token, d.store.files.SyncDir(d.path)
+}
+
+// restore puts a log that is not yet in use back to its checkpoint.
+func (l *Log) restore(stored *storedLog) {
+	l.epochs, l.segments, l.producers.byID = stored.epochs, stored.segments, stored.producers
+	end := stored.start
+	for _, s := range l.segments {
+		s.file = l.dir.store.handles.Handle(filepath.Join(l.path(), s.fileName()))
+		s.flushed, s.syncedSize, s.listed = s.size, s.size, true
+		l.size, l.generation, end = l.size+s.size, max(l.generation, s.generation), s.end
+	}
+	l.start.Store(stored.start)
+	l.end.Store(end)
+	l.synced.Store(end)
+}

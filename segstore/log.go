@@ -1,0 +1,203 @@
+package segstore
+
+import (
+	"cmp"
+	"path/filepath"
+	"sort"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/disk"
+	"github.com/klamm-io/klamm/internal/uuid"
+)
+
+const identityName = "partition.meta"
+
+// identityFile's version is also that of the segments beside it.
+var identityFile = disk.Document{Kind: "partition", Version: 1}
+
+// identity says whose a log is.
+type identity struct {
+	Key
+	// LogID prefixes the log's keys in the catalog.
+	LogID uuid.UUID
+}
+
+// storedIdentity is the content of the file beside the segments.
+type storedIdentity struct {
+	Topic     string    `json:"topic"`
+	TopicID   uuid.UUID `json:"topicId"`
+	Partition int32     `json:"partition"`
+	LogID     uuid.UUID `json:"logId"`
+	// Start is the offset that records were last deleted up to on request. Retention may have gone further.
+	Start int64 `json:"logStartOffset"`
+}
+
+// Log is one partition's records. Its locks are taken in the order in which they are declared.
+type Log struct {
+	identity
+	dir      *directory
+	settings atomic.Pointer[config.Topic]
+	observer atomic.Pointer[func()]
+	fault    fault
+
+	start, end, synced atomic.Int64
+	appendedBytes      atomic.Int64
+
+	// upkeep is held across the file operations that change the list of segments or prepare for an append.
+	upkeep     sync.Mutex
+	generation uint32
+	growth     int64 // the last preallocation
+	// rebuilding says that the log's checkpoint was lost, and the scan that replaces it has not reached the end.
+	rebuilding bool
+
+	// syncing makes sure that whoever is told of a write error has acted on it before the next sync can succeed.
+	syncing  sync.Mutex
+	requests atomic.Int32 // for a sync, since the group commit last looked
+
+	// appending is held from the check of a sequence to the end of the write. Event loops wait for it, so it is
+	// never held across any other I/O.
+	appending sync.Mutex
+	producers producerTable
+	// room is the size that the last segment may grow to. Setting it to zero sends appends through upkeep.
+	room int64
+	// torn says that a write failed and left bytes past the last segment's size.
+	torn             bool
+	changed, touched bool // since the last checkpoint; since the last look for idle logs
+	dropped          []*segment
+	flushTimer       *time.Timer
+	vectors          [][]byte
+
+	// mu is for readers. What it guards is changed under appending too, except the index and what is synced.
+	mu       sync.Mutex
+	segments []*segment
+	epochs   []epochStart
+	size     int64
+}
+
+// epochStart is the first offset that was written under a leader epoch.
+type epochStart struct {
+	epoch  int32
+	offset int64
+}
+
+// parseLogName reads the name of a log's directory.
+func parseLogName(name string) (Key, bool) {
+	dash := strings.LastIndexByte(name, '-')
+	partition, err := strconv.ParseInt(name[dash+1:], 10, 32)
+	key := Key{Topic: name[:max(dash, 0)], Partition: int32(partition)}
+	return key, dash > 0 && err == nil && key.String() == name
+}
+
+func (l *Log) path() string { return filepath.Join(l.dir.path, l.String()) }
+
+func (l *Log) storeIdentity(start int64) error {
+	return identityFile.Store(l.dir.store.files, filepath.Join(l.path(), identityName), storedIdentity{
+		Topic: l.Topic, TopicID: l.TopicID, Partition: l.Partition, LogID: l.LogID, Start: start,
+	})
+}
+
+// Configure gives the log its topic's settings. It must come before the first append.
+func (l *Log) Configure(settings *config.Topic) {
+	l.settings.Store(settings)
+	l.appending.Lock()
+	defer l.appending.Unlock()
+	l.stopFlushTimer()
+	l.scheduleSync(settings)
+}
+
+// Observe has a function called when the log's start or synced offset moves, or the log fails. It must not block.
+func (l *Log) Observe(observer func()) { l.observer.Store(&observer) }
+
+func (l *Log) notify() {
+	if observer := l.observer.Load(); observer != nil {
+		(*observer)()
+	}
+}
+
+// Err is why the log cannot be used, or nil.
+func (l *Log) Err() error { return cmp.Or(l.fault.get(), l.dir.fault.get()) }
+
+// Start is the first offset that can be read.
+func (l *Log) Start() int64 { return l.start.Load() }
+
+// End is the offset of the next record.
+func (l *Log) End() int64 { return l.end.Load() }
+
+// Synced is the offset below which records survive a power cut.
+func (l *Log) Synced() int64 { return l.synced.Load() }
+
+// AppendedBytes grows with every append.
+func (l *Log) AppendedBytes() int64 { return l.appendedBytes.Load() }
+
+// Size returns the bytes in the log's segments, and how many of those there are.
+func (l *Log) Size() (bytes int64, segments int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.size, len(l.segments)
+}
+
+// Producers is how many idempotent producers the log remembers.
+func (l *Log) Producers() int {
+	l.appending.Lock()
+	defer l.appending.Unlock()
+	return len(l.producers.byID)
+}
+
+// EpochAt returns the leader epoch that an offset was written under, if it has been.
+func (l *Log) EpochAt(offset int64) (epoch int32, written bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	i := sort.Search(len(l.epochs), func(i int) bool { return l.epochs[i].offset > offset })
+	if i == 0 || offset >= l.End() {
+		return 0, false
+	}
+	return l.epochs[i-1].epoch, true
+}
+
+// EpochEnd returns the offset where the records of later epochs begin, or else the log's end, and the epoch of the
+// records just before it. With no such records the epoch is the one asked for.
+func (l *Log) EpochEnd(epoch int32) (found int32, end int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	i := sort.Search(len(l.epochs), func(i int) bool { return l.epochs[i].epoch > epoch })
+	if found, end = epoch, l.End(); i > 0 {
+		found = l.epochs[i-1].epoch
+	}
+	if i < len(l.epochs) {
+		end = max(l.epochs[i].offset, l.Start())
+	}
+	return found, end
+}
+
+// active is the segment that is appended to, or nil. The caller holds appending or mu.
+func (l *Log) active() *segment {
+	if len(l.segments) == 0 {
+		return nil
+	}
+	return l.segments[len(l.segments)-1]
+}
+
+// markChanged puts the log into the next checkpoint. The caller holds appending.
+func (l *Log) markChanged() {
+	if !l.changed {
+		l.changed = true
+		l.dir.mu.Lock()
+		defer l.dir.mu.Unlock()
+		l.dir.changed = append(l.dir.changed, l)
+	}
+}
+
+// exclusively runs a change to what both appends and reads look at.
+func (l *Log) exclusively(change func()) {
+	l.appending.Lock()
+	defer l.appending.Unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	change()
+	l.markChanged()
+}

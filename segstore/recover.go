@@ -1,0 +1,230 @@
+package segstore
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/klamm-io/klamm/internal/batch"
+	"github.com/klamm-io/klamm/internal/disk"
+	"github.com/klamm-io/klamm/internal/uuid"
+)
+
+const scanBufferBytes = 1 << 20
+
+// errCutShort says that a file ends inside a batch, as it does when the process dies during a write.
+var errCutShort = errors.New("the file ends inside a batch")
+
+// recoverLog loads a log from its checkpoint and its files. Damage takes the log offline, and is not an error.
+func (d *directory) recoverLog(name Key, stored *contents) error {
+	path := filepath.Join(d.path, name.String())
+	ids, err := listSegments(d.store.files, path)
+	if err != nil {
+		return err
+	}
+	var meta storedIdentity
+	err = identityFile.Load(d.store.files, filepath.Join(path, identityName), &meta)
+	if err == nil && (meta.Topic != name.Topic || meta.Partition != name.Partition) {
+		err = fmt.Errorf("%s is %w: it was made for %s-%d", path, disk.ErrCorrupt, meta.Topic, meta.Partition)
+	}
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && len(ids) == 0: // its creation was cut off
+		return d.store.files.RemoveAll(path)
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, disk.ErrCorrupt):
+		log := d.add(identity{Key: name, LogID: uuid.New()})
+		log.rebuilding = !stored.complete
+		_ = log.damaged(err)
+		return nil
+	case err != nil:
+		return err
+	}
+	name.TopicID = meta.TopicID
+	log, checkpoint := d.add(identity{name, meta.LogID}), stored.byID[meta.LogID]
+	if checkpoint == nil {
+		checkpoint = &storedLog{rebuilding: !stored.complete}
+	}
+	checkpoint.start, log.rebuilding = max(checkpoint.start, meta.Start), checkpoint.rebuilding
+	if err = log.recover(checkpoint, ids); errors.Is(err, disk.ErrCorrupt) {
+		_ = log.damaged(err)
+		return nil
+	}
+	return err
+}
+
+func listSegments(files disk.FS, path string) (ids []segmentID, err error) {
+	names, err := files.List(path)
+	for _, name := range names {
+		if id, ok := parseSegmentName(name); ok {
+			ids = append(ids, id)
+		}
+	}
+	slices.SortFunc(ids, segmentID.compare)
+	return ids, err
+}
+
+func (l *Log) recover(checkpoint *storedLog, ids []segmentID) error {
+	l.restore(checkpoint)
+	for _, id := range ids {
+		l.generation = max(l.generation, id.generation)
+	}
+	later, err := l.reconcile(ids)
+	if err != nil {
+		return err
+	}
+	if err := l.scanForward(later); err != nil {
+		return err
+	}
+	if l.Start() > l.End() {
+		return fmt.Errorf("%w: the log ends at offset %d, before its start at %d", disk.ErrCorrupt, l.End(), l.Start())
+	}
+	if l.rebuilding {
+		l.exclusively(func() { l.rebuilding = false })
+	}
+	return nil
+}
+
+// reconcile compares the checkpoint's segments with the files, and returns the files that come after them.
+func (l *Log) reconcile(ids []segmentID) (later []segmentID, err error) {
+	// The oldest files may have been deleted to free space, by retention on a full disk or by hand.
+	if len(ids) > 0 && ids[0].base > l.Start() {
+		l.dir.store.logger.Info("A partition starts at its first file", "partition", l.String(), "offset", ids[0].base)
+		l.exclusively(func() { l.start.Store(ids[0].base) })
+	}
+	for len(ids) > 0 && len(l.segments) > 0 && l.segments[0].compare(ids[0]) < 0 && l.segments[0].end <= ids[0].base {
+		l.exclusively(func() {
+			l.dropped, l.size, l.segments = append(l.dropped, l.segments[0]), l.size-l.segments[0].size, l.segments[1:]
+		})
+	}
+	if len(l.segments) == 0 {
+		if len(ids) > 0 {
+			l.end.Store(ids[0].base)
+			l.synced.Store(ids[0].base)
+		}
+		return ids, nil
+	}
+	for ; len(ids) > 0 && ids[0].compare(l.segments[0].segmentID) < 0; ids = ids[1:] { // a crash kept them from being unlinked
+		if err := l.dir.store.files.Remove(filepath.Join(l.path(), ids[0].fileName())); err != nil {
+			return nil, err
+		}
+	}
+	for i, s := range l.segments {
+		if i >= len(ids) || ids[i] != s.segmentID {
+			return nil, fmt.Errorf("%w: %s is missing", disk.ErrCorrupt, s.file.Path())
+		}
+	}
+	return ids[len(l.segments):], nil
+}
+
+// scanForward reads on from the checkpoint, through the later files, up to the first thing that is out of place.
+func (l *Log) scanForward(later []segmentID) error {
+	for active := l.active(); ; later = later[1:] {
+		var flaw, err error
+		if active != nil {
+			if flaw, err = l.scan(active); err != nil {
+				return err
+			}
+		}
+		if flaw == nil && len(later) > 0 && later[0].base != l.End() {
+			flaw = fmt.Errorf("the next file is %s", later[0].fileName())
+		}
+		if flaw != nil {
+			return l.cutTail(active, later, flaw)
+		}
+		if len(later) == 0 {
+			return nil
+		}
+		active = newSegment(later[0], l.dir.store.handles.Handle(filepath.Join(l.path(), later[0].fileName())), time.Now().UnixMilli())
+		l.addSegment(active)
+		if l.dir.dirty.isHeavy() { // which also bounds the memory of the index
+			if err := l.dir.checkpoint(); err != nil && !errors.Is(err, ErrFull) {
+				return err
+			}
+		}
+	}
+}
+
+// scan takes in the batches past a segment's known size, and says what is wrong with the first that it cannot.
+func (l *Log) scan(s *segment) (flaw, err error) {
+	file, err := s.file.Pin()
+	if err != nil {
+		return nil, err
+	}
+	defer file.Release()
+	size, err := file.Size()
+	switch {
+	case err != nil || size == s.size:
+		return nil, err
+	case size < s.size:
+		return nil, fmt.Errorf("%w: %s has %d bytes, and %d were synced", disk.ErrCorrupt, s.file.Path(), size, s.size)
+	}
+	// After a failed sync the page cache shows bytes that the device never got.
+	if err := file.DropCache(); err != nil {
+		return nil, err
+	}
+	l.appending.Lock()
+	defer l.appending.Unlock()
+	source := bufio.NewReaderSize(io.NewSectionReader(file, s.size, size-s.size), int(min(scanBufferBytes, size-s.size)))
+	now, b := time.Now().UnixMilli(), make(batch.View, batch.HeaderSize)
+	for s.size < size {
+		if b, flaw, err = readBatch(source, b, size-s.size, s.end); flaw != nil || err != nil {
+			return flaw, err
+		}
+		l.note(s, now, b)
+	}
+	return nil, file.Truncate(size) // preallocated space
+}
+
+// readBatch reads the batch that must come next, into buffer if it fits.
+func readBatch(source io.Reader, buffer batch.View, remaining, offset int64) (b batch.View, flaw, err error) {
+	if b = buffer[:batch.HeaderSize]; remaining < batch.HeaderSize {
+		return b, errCutShort, nil
+	}
+	if _, err := io.ReadFull(source, b); err != nil {
+		return b, nil, err
+	}
+	switch flaw = b.CheckHeader(); {
+	case flaw != nil:
+		return b, flaw, nil
+	case b.BaseOffset() != offset: // the checksum does not cover it
+		return b, fmt.Errorf("a batch has offset %d", b.BaseOffset()), nil
+	case int64(b.Size()) > remaining:
+		return b, errCutShort, nil
+	}
+	b = slices.Grow(b, b.Size()-len(b))[:b.Size()]
+	if _, err := io.ReadFull(source, b[batch.HeaderSize:]); err != nil {
+		return b, nil, err
+	}
+	return b, b.Verify(), nil
+}
+
+// cutTail drops what a crash has torn, and goes on in a new file: no position is written twice. Without a
+// checkpoint nothing says what had been synced, so then only a file that simply stops short is taken for torn.
+func (l *Log) cutTail(active *segment, later []segmentID, flaw error) error {
+	if l.rebuilding && (len(later) > 0 || !errors.Is(flaw, errCutShort)) {
+		return fmt.Errorf("%w: %s at byte %d, offset %d: %w", disk.ErrCorrupt, active.file.Path(), active.size, active.end, flaw)
+	}
+	l.dir.store.logger.Warn("Dropping the torn tail of a partition", "partition", l.String(), "offset", l.End(), "found", flaw)
+	files := l.dir.store.files
+	for _, id := range later {
+		if err := files.Remove(filepath.Join(l.path(), id.fileName())); err != nil {
+			return err
+		}
+	}
+	if err := files.SyncDir(l.path()); err != nil {
+		return err
+	}
+	l.torn = true
+	if err := l.trim(active, 0); err != nil {
+		return err
+	}
+	l.generation++
+	return l.dir.withReserve(func() error {
+		_, err := l.roll(time.Now().UnixMilli())
+		return err
+	})
+}

@@ -1,0 +1,202 @@
+package segstore
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/klamm-io/klamm/internal/batch"
+	"github.com/klamm-io/klamm/internal/disk"
+)
+
+// Space is preallocated in steps that double between these sizes. That makes appends cheaper, and shows a full disk
+// before a write rather than halfway through one.
+const (
+	minGrowth = 16 << 10
+	maxGrowth = 64 << 20
+)
+
+// makeRoom does whatever the next batch needs before it can be appended without waiting.
+func (l *Log) makeRoom(b batch.View, now int64) error {
+	l.upkeep.Lock()
+	defer l.upkeep.Unlock()
+	if err := l.Err(); err != nil {
+		return err
+	}
+	return l.dir.judge(l.prepare(b, now))
+}
+
+func (l *Log) prepare(b batch.View, now int64) error {
+	settings := l.settings.Load()
+	if settings.LogAppendTime {
+		b.SetLogAppendTime(now)
+	}
+	active, room := l.pause()
+	defer func() { l.resume(room) }()
+	spare, err := l.dir.spare()
+	if err != nil {
+		return err
+	}
+	if rolls := active == nil || active.refuses(b, active.size, active.end, settings, now); rolls || l.torn {
+		if spare < int64(len(b)) {
+			return ErrFull
+		}
+		if err := l.trim(active, room); err != nil {
+			return err
+		}
+		if room = 0; rolls {
+			if active, err = l.roll(now); err != nil {
+				return err
+			}
+		}
+	}
+	file, err := l.pinActive(active)
+	if err != nil {
+		return err
+	}
+	defer file.Release()
+	from, needed := max(room, active.size), active.size+int64(len(b))
+	if needed <= room {
+		return nil
+	}
+	if needed-from > spare {
+		return ErrFull
+	}
+	// A nearly full disk is handed out in small parts, so that no log sits on space that another needs.
+	l.growth = min(maxGrowth, max(minGrowth, 2*l.growth, int64(len(b))))
+	to := max(needed, min(from+min(l.growth, spare/8), settings.SegmentBytes))
+	if err := file.Preallocate(from, to-from); err != nil {
+		return err
+	}
+	room = to
+	return nil
+}
+
+// pause keeps appends out until resume, and returns the room that they had. The caller holds upkeep.
+func (l *Log) pause() (active *segment, room int64) {
+	l.appending.Lock()
+	defer l.appending.Unlock()
+	room, l.room = l.room, 0
+	return l.active(), room
+}
+
+func (l *Log) resume(room int64) {
+	l.appending.Lock()
+	defer l.appending.Unlock()
+	l.room = room
+}
+
+// pinActive opens the last segment of a paused log, and makes sure that it ends where the log thinks it does.
+func (l *Log) pinActive(active *segment) (*disk.Pinned, error) {
+	file, err := active.file.Pin()
+	if err != nil {
+		return nil, err
+	}
+	size, err := file.Size()
+	if err == nil && size != active.size && !l.torn {
+		err = l.damaged(fmt.Errorf("%s has %d bytes, and %d were written", active.file.Path(), size, active.size))
+	}
+	if err != nil {
+		file.Release()
+		return nil, err
+	}
+	return file, nil
+}
+
+// trim gives back what lies past the end of a paused log: preallocated space, and the remains of a failed write.
+// No reader has seen those, so the file can go on; but they must not come back after a power cut.
+func (l *Log) trim(active *segment, room int64) error {
+	if active == nil || room <= active.size && !l.torn {
+		return nil
+	}
+	file, err := l.pinActive(active)
+	if err != nil {
+		return err
+	}
+	defer file.Release()
+	if err := file.Truncate(active.size); err != nil || !l.torn {
+		return err
+	}
+	l.syncing.Lock()
+	defer l.syncing.Unlock()
+	if err := file.Sync(); err != nil {
+		return l.dir.fail(err)
+	}
+	l.torn = false
+	return nil
+}
+
+// roll starts a new segment at the end of a paused, trimmed log.
+func (l *Log) roll(now int64) (*segment, error) {
+	_, segments := l.Size()
+	if segments == 0 {
+		if err := l.createDirectory(); err != nil {
+			return nil, err
+		}
+	}
+	id := segmentID{l.End(), l.generation}
+	file, err := l.dir.store.handles.Create(filepath.Join(l.path(), id.fileName()))
+	if err != nil {
+		return nil, err
+	}
+	created := newSegment(id, file, now)
+	if l.addSegment(created); segments == 0 { // or a power cut could make the second segment look like the first
+		err = l.syncDirectory()
+	}
+	return created, err
+}
+
+func (l *Log) addSegment(s *segment) {
+	l.exclusively(func() {
+		if last := l.active(); last != nil {
+			last.seal()
+		}
+		l.segments = append(l.segments, s)
+	})
+}
+
+// createDirectory is durable, so that a segment is never found without its identity.
+func (l *Log) createDirectory() error {
+	files := l.dir.store.files
+	if err := files.MkdirAll(l.path()); err != nil {
+		return err
+	}
+	if err := l.storeIdentity(l.Start()); err != nil {
+		return err
+	}
+	return files.SyncDir(l.dir.path)
+}
+
+// rest frees what only a log that is written to needs: its preallocated space and its open index chunk.
+func (l *Log) rest() error {
+	l.upkeep.Lock()
+	defer l.upkeep.Unlock()
+	active, room := l.pause()
+	if room == 0 && !l.torn || l.Err() != nil {
+		return nil
+	}
+	l.growth = 0
+	l.exclusively(active.seal)
+	return l.dir.judge(l.trim(active, room))
+}
+
+// isIdle reports whether the log holds space and has not been written to since the last call.
+func (l *Log) isIdle() bool {
+	l.appending.Lock()
+	defer l.appending.Unlock()
+	idle := !l.touched && (l.room > 0 || l.torn)
+	l.touched = false
+	return idle
+}
+
+// damaged takes the log offline until the node restarts, leaving its files as they are.
+func (l *Log) damaged(cause error) error {
+	if !errors.Is(cause, disk.ErrCorrupt) {
+		cause = fmt.Errorf("%w: %w", disk.ErrCorrupt, cause)
+	}
+	if l.fault.set(cause) {
+		l.dir.store.logger.Error("A partition is damaged and offline. Restore its files, or delete its topic",
+			"partition", l.String(), "error", cause)
+	}
+	return l.fault.get()
+}

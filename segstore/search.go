@@ -1,0 +1,116 @@
+package segstore
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/klamm-io/klamm/internal/batch"
+)
+
+// Match is a record that was found by its time.
+type Match struct {
+	Offset, Timestamp int64
+}
+
+// Search returns the first record below the limit whose timestamp is at least the one given, or nil. It waits for
+// the disk.
+func (l *Log) Search(timestamp, limit int64, records *batch.Validator) (*Match, error) {
+	for offset := l.Start(); ; {
+		if err := l.Err(); err != nil {
+			return nil, err
+		}
+		if offset = l.firstCandidate(max(offset, l.Start()), timestamp); offset >= limit {
+			return nil, nil
+		}
+		match, next, err := l.searchSpan(offset, timestamp, records)
+		if err != nil {
+			if err = l.explain(err, offset); errors.Is(err, ErrOutOfRange) {
+				continue
+			}
+			return nil, err
+		}
+		if match != nil && match.Offset < limit {
+			return match, nil
+		}
+		offset = next
+	}
+}
+
+// firstCandidate moves an offset past the segments whose records are all too old.
+func (l *Log) firstCandidate(offset, timestamp int64) int64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, s := range l.segments {
+		if s.end > offset && s.maxTimestamp >= timestamp {
+			return max(offset, s.base)
+		}
+	}
+	return l.End()
+}
+
+// searchSpan looks into the first promising span of the chunk that holds an offset, and says where to go on.
+func (l *Log) searchSpan(offset, timestamp int64, records *batch.Validator) (match *Match, next int64, err error) {
+	r, err := l.openReader(offset, true)
+	if err != nil {
+		return nil, 0, err
+	}
+	defer r.file.Release()
+	var found extent
+	relative := uint32(offset - r.segment.base)
+	err = l.withChunk(r.segment, relative, true, func(c *chunk) {
+		from := c.find(byOffset, relative)
+		found = extent{span{point: c.end}, c.end}
+		if i := slices.IndexFunc(c.spans[from:], func(s span) bool { return s.maxTimestamp >= timestamp }); i >= 0 {
+			found = c.extent(from + i)
+		}
+	})
+	if err != nil {
+		return nil, 0, err
+	}
+	next, position, rest := r.segment.base+int64(found.end.offset), int64(found.position), make([]byte, found.length())
+	if n, err := r.file.ReadAt(rest, position); n < len(rest) {
+		return nil, 0, fmt.Errorf("%s: %w", r.segment.file.Path(), err)
+	}
+	for len(rest) > 0 {
+		b, err := r.firstBatch(rest, position)
+		if err != nil {
+			return nil, 0, err
+		}
+		at, atTime, matches, err := records.Seek(b, offset, timestamp)
+		if err != nil {
+			return nil, 0, r.corruption(position, err)
+		}
+		if matches {
+			return &Match{at, atTime}, next, nil
+		}
+		rest, position = rest[len(b):], position+int64(len(b))
+	}
+	return nil, next, nil
+}
+
+// Newest returns the first of the records below the limit that have the largest timestamp, or nil.
+func (l *Log) Newest(limit int64, records *batch.Validator) (*Match, error) {
+	ceiling := int64(noTimestamp)
+	l.mu.Lock()
+	for _, s := range l.segments {
+		ceiling = max(ceiling, s.maxTimestamp)
+	}
+	l.mu.Unlock()
+	// The first try succeeds unless the newest record is deleted or past the limit; then the range is halved.
+	var best *Match
+	for floor, try := int64(0), ceiling; floor <= ceiling; try = floor + (ceiling-floor)/2 {
+		match, err := l.Search(try, limit, records)
+		switch {
+		case err != nil:
+			return nil, err
+		case match == nil:
+			ceiling = try - 1
+		case match.Timestamp >= ceiling:
+			return match, nil
+		default:
+			best, floor = match, match.Timestamp+1
+		}
+	}
+	return best, nil
+}
