@@ -56,6 +56,7 @@ type Client struct {
 	Admin *kadm.Client
 
 	bootstrap       []string
+	connection      []kgo.Opt
 	timeout         time.Duration
 	deliveryTimeout time.Duration
 	faults          faults
@@ -91,7 +92,8 @@ func Connect(ctx context.Context, config Config, extra ...kgo.Opt) (*Client, err
 func (c *Client) configure(config Config) ([]kgo.Opt, error) {
 	s := newSettings(config.Properties)
 	c.bootstrap = s.bootstrapServers()
-	options := append(s.connectionOptions(), kgo.SeedBrokers(c.bootstrap...))
+	c.connection = slices.Clip(s.connectionOptions())
+	options := append(c.connection, kgo.SeedBrokers(c.bootstrap...))
 	if config.Role&Produces != 0 {
 		options = append(options, s.producerOptions(config.LargestRecord)...)
 		c.deliveryTimeout = s.millis("delivery.timeout.ms", 120_000, 1)

@@ -59,16 +59,17 @@ func (c *Client) askBootstrap(ctx context.Context) (*kmsg.MetadataResponse, erro
 		cluster *kmsg.MetadataResponse
 		err     error
 	}
-	seeds := c.SeedBrokers()
-	answers := make(chan answer, len(seeds))
-	for i, seed := range seeds {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	answers := make(chan answer, len(c.bootstrap))
+	for _, server := range c.bootstrap {
 		go func() {
-			cluster, err := listBrokers(ctx, seed, c.timeout)
-			answers <- answer{c.bootstrap[i], cluster, err}
+			cluster, err := c.listBrokers(ctx, server, c.timeout)
+			answers <- answer{server, cluster, err}
 		}()
 	}
 	var last answer
-	for range seeds {
+	for range c.bootstrap {
 		if last = <-answers; last.err == nil {
 			return last.cluster, c.UpdateSeedBrokers(last.server)
 		}
@@ -86,32 +87,41 @@ func (c *Client) askBootstrap(ctx context.Context) (*kmsg.MetadataResponse, erro
 }
 
 func (c *Client) probe(ctx context.Context, broker kmsg.MetadataResponseBroker, clusterID *string) error {
-	found, err := listBrokers(ctx, c.Broker(int(broker.NodeID)), min(c.timeout, probeTimeout))
+	address := hostPort(broker.Host, broker.Port)
+	found, err := c.listBrokers(ctx, address, min(c.timeout, probeTimeout))
 	if err == nil && clusterID != nil && found.ClusterID != nil && *found.ClusterID != *clusterID {
 		err = errors.New("another cluster answers there")
 	}
 	if err != nil {
-		return unreachable(broker.NodeID, broker.Host, broker.Port, err)
+		return unreachable(broker.NodeID, address, err)
 	}
 	return nil
 }
 
-func listBrokers(ctx context.Context, broker *kgo.Broker, timeout time.Duration) (*kmsg.MetadataResponse, error) {
+// listBrokers asks one address, once. It uses a client of its own, which cannot turn to another broker.
+func (c *Client) listBrokers(ctx context.Context, address string, timeout time.Duration) (*kmsg.MetadataResponse, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
+	single, err := kgo.NewClient(append(c.connection, kgo.SeedBrokers(address), kgo.WithContext(ctx))...)
+	if err != nil {
+		return nil, err
+	}
+	defer single.Close()
 	request := kmsg.NewPtrMetadataRequest()
 	request.Topics = []kmsg.MetadataRequestTopic{}
-	response, err := request.RequestWith(ctx, broker)
+	response, err := request.RequestWith(ctx, single.SeedBrokers()[0])
 	if err != nil && ctx.Err() != nil {
 		err = fmt.Errorf("silent for %s", timeout)
 	}
 	return response, err
 }
 
-func unreachable(node int32, host string, port int32, cause error) error {
+func hostPort(host string, port int32) string { return net.JoinHostPort(host, strconv.Itoa(int(port))) }
+
+func unreachable(node int32, address string, cause error) error {
 	return fmt.Errorf("cannot reach broker %d at its advertised address %q (%w); "+
 		"if it is running, set its advertised.listeners to an address that this machine can reach",
-		node, net.JoinHostPort(host, strconv.Itoa(int(port))), cause)
+		node, address, cause)
 }
 
 // faults keeps the failures that franz-go retries in silence, to explain a wait that came to nothing.
@@ -129,7 +139,7 @@ func (f *faults) OnBrokerConnect(broker kgo.BrokerMetadata, _ time.Duration, _ n
 		if f.brokers == nil {
 			f.brokers = map[int32]error{}
 		}
-		f.brokers[broker.NodeID] = unreachable(broker.NodeID, broker.Host, broker.Port, err)
+		f.brokers[broker.NodeID] = unreachable(broker.NodeID, hostPort(broker.Host, broker.Port), err)
 	}
 }
 
