@@ -52,7 +52,7 @@ func decode(r *request, message kmsg.Request) (err error) {
 
 func (s *session) offload(r request, answer func() (kmsg.Response, error)) {
 	pending, server := &pendingCall{request: r}, s.server
-	s.call = pending
+	s.call, s.now = pending, time.Time{}
 	s.conn.Offload(func() {
 		if size := int64(len(r.rest)); size > largeRequestBytes {
 			if pending.err = server.largeRequests.Acquire(server.stopping, size); pending.err != nil {
