@@ -12,13 +12,24 @@ type Broker struct {
 	NodeID    int32
 	ClusterID string // from CLUSTER_ID; empty when the node may pick one
 	Rack      string
-	// Listeners are the ones that clients use; controller listeners are left out.
-	Listeners   []Listener
-	LogDirs     []string // absolute
-	MetadataDir string   // absolute
 
-	Network Network
-	Storage Storage
+	IsBroker, IsController bool // process.roles
+	// Listeners are the ones that clients and other brokers use. A node that is only a controller has none.
+	Listeners []Listener
+	// ControllerListeners are in the order of controller.listener.names, and peers are told the first. Only a
+	// controller has any, and a single node needs none.
+	ControllerListeners []Listener
+	InterBrokerListener string // the name of one of Listeners, if there are any
+
+	LogDirs      []string // absolute
+	CordonedDirs []string // those of LogDirs that take no new partitions
+	MetadataDir  string   // absolute
+
+	Network     Network
+	Storage     Storage
+	Quorum      Quorum
+	Liveness    Liveness
+	Replication Replication
 
 	AutoCreateTopics          bool
 	DeleteTopics              bool
@@ -38,7 +49,7 @@ type Broker struct {
 	LogLevel              slog.Level // klamm.logging.level
 }
 
-// Listener is one address that the node serves clients on.
+// Listener is one address that the node listens on.
 type Listener struct {
 	Name           string
 	Host           string // empty for every interface
@@ -71,4 +82,40 @@ type Storage struct {
 	MaxUnsyncedBytes       int64         // klamm.log.dir.max.unsynced.bytes; 0 follows the kernel's limit
 	IndexCacheBytes        int64         // klamm.index.cache.bytes
 	MaxOpenFiles           int           // klamm.max.open.files; 0 is half the process's limit
+}
+
+// Quorum says where the controllers are.
+type Quorum struct {
+	Voters    []Voter  // controller.quorum.voters, by id; empty for a dynamic quorum
+	Bootstrap []string // host:port of controllers: the voters' addresses, or controller.quorum.bootstrap.servers
+	// Alone is set on a controller whose list names no other node. It founds a cluster by itself when it is blank.
+	Alone bool
+}
+
+// Voter is one controller of a static quorum.
+type Voter struct {
+	ID      int32
+	Address string // host:port
+}
+
+// Liveness is the settings that decide when a broker counts as gone, and how leadership moves.
+type Liveness struct {
+	SessionTimeout     time.Duration // broker.session.timeout.ms
+	HeartbeatInterval  time.Duration // klamm.heartbeat.interval.ms
+	Silence            time.Duration // klamm.fast.failover.silence.ms
+	Fast               bool          // klamm.fast.failover.enable
+	ControlledShutdown bool          // controlled.shutdown.enable
+	AutoRebalance      bool          // auto.leader.rebalance.enable
+	RebalanceInterval  time.Duration // leader.imbalance.check.interval.seconds
+}
+
+// Replication is the settings of the streams between leaders and followers.
+type Replication struct {
+	LagTime time.Duration // replica.lag.time.max.ms
+	// StallTime is how long a follower may acknowledge nothing of what it was sent: klamm.replica.stall.ms, or
+	// LagTime if that is shorter, if the setting is 0, or if fast failover is off.
+	StallTime      time.Duration
+	RackAwareReads bool // replica.selector.class
+	// The throttles, in bytes per second. One that is not set is math.MaxInt64.
+	LeaderRate, FollowerRate, MoveRate int64
 }

@@ -1,9 +1,6 @@
 package config
 
-import (
-	"regexp"
-	"time"
-)
+import "time"
 
 const (
 	maxInt  = "2147483647"
@@ -13,12 +10,7 @@ const (
 	hourMillis   = int64(time.Hour / time.Millisecond)
 )
 
-var (
-	throttledReplicaList = regexp.MustCompile(`^(\*|\d+:\d+(,\d+:\d+)*)?$`)
-	throttledReplicas    = listOf(text).where("* or a comma-separated list of partition:broker",
-		func(v value) bool { return throttledReplicaList.MatchString(string(v)) })
-	gzipLevel = intBetween(-1, 9).where("an integer from 1 to 9, or -1", func(v value) bool { return v != "0" })
-)
+var gzipLevel = intBetween(-1, 9).where("an integer from 1 to 9, or -1", func(v value) bool { return v != "0" })
 
 var topicSettings = []setting{
 	{name: "cleanup.policy", parent: "log.cleanup.policy", kind: listOf(oneOf("compact", "delete")), initial: "delete",
@@ -58,8 +50,19 @@ var topicSettings = []setting{
 		doc:   "Largest single record that is accepted inside a compressed batch, measured after decompression.",
 		topic: func(t *Topic, v value) { t.MaxDecompressedRecordBytes = v.int() }},
 	{name: "min.insync.replicas", parent: "min.insync.replicas", kind: intFrom(1), initial: "1",
-		doc:   "Fewest replicas that must be in sync for a write with acks=all.",
+		doc: "Fewest replicas that must be in sync for a write with acks=all, and for any record to become " +
+			"readable. A partition with fewer replicas needs all of them.",
 		topic: func(t *Topic, v value) { t.MinInSyncReplicas = v.int() }},
+	{name: "unclean.leader.election.enable", parent: "unclean.leader.election.enable", kind: boolean, initial: "false",
+		doc: "Whether the best surviving replica becomes leader when none is known to hold every acknowledged " +
+			"record. The records that it lacks are lost.",
+		topic: func(t *Topic, v value) { t.UncleanElection = v.bool() }},
+	{name: "leader.replication.throttled.replicas", kind: replicaSet,
+		doc:   "Replicas that, as leaders, send to followers outside the ISR at leader.replication.throttled.rate.",
+		topic: func(t *Topic, v value) { t.LeaderThrottled = v.replicas() }},
+	{name: "follower.replication.throttled.replicas", kind: replicaSet,
+		doc:   "Replicas that catch up at follower.replication.throttled.rate while they are outside the ISR.",
+		topic: func(t *Topic, v value) { t.FollowerThrottled = v.replicas() }},
 	{name: "compression.type", parent: "compression.type", initial: "producer",
 		kind:  oneOf("producer", "uncompressed", "gzip", "snappy", "lz4", "zstd"),
 		doc:   "Codec that batches are stored in. With producer, each keeps the codec it came in.",
@@ -105,12 +108,6 @@ var topicSettings = []setting{
 		doc: "Size of Kafka's index files."},
 	{name: "preallocate", parent: "log.preallocate", kind: boolean, initial: "false",
 		doc: "Whether Kafka reserves a segment's space ahead. Klamm always does, in growing steps."},
-	{name: "unclean.leader.election.enable", parent: "unclean.leader.election.enable", kind: boolean, initial: "false",
-		doc: "Whether a replica that is out of sync may become leader."},
-	{name: "leader.replication.throttled.replicas", kind: throttledReplicas,
-		doc: "Replicas whose replication is throttled at the leader."},
-	{name: "follower.replication.throttled.replicas", kind: throttledReplicas,
-		doc: "Replicas whose replication is throttled at the follower."},
 	{name: "local.retention.ms", parent: "log.local.retention.ms", kind: longFrom(-2), initial: "-2",
 		doc: "How long a tiered topic keeps segments on local disk."},
 	{name: "local.retention.bytes", parent: "log.local.retention.bytes", kind: longFrom(-2), initial: "-2",

@@ -24,4 +24,7 @@ type Topic struct {
 
 	LogAppendTime                               bool // message.timestamp.type
 	TimestampBeforeMillis, TimestampAfterMillis int64
+
+	UncleanElection                    bool // unclean.leader.election.enable
+	LeaderThrottled, FollowerThrottled ReplicaSet
 }
