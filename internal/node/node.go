@@ -22,6 +22,7 @@ import (
 	"github.com/klamm-io/klamm/internal/logging"
 	"github.com/klamm-io/klamm/internal/member"
 	"github.com/klamm-io/klamm/internal/meta"
+	"github.com/klamm-io/klamm/internal/peer"
 	"github.com/klamm-io/klamm/internal/replica"
 	"github.com/klamm-io/klamm/netio"
 	"github.com/klamm-io/klamm/segstore"
@@ -34,6 +35,7 @@ const ownDescriptors = 256
 type Options struct {
 	Settings *config.Settings
 	Files    disk.FS
+	Network  peer.Network // nil for TCP
 	Log      io.Writer
 }
 
