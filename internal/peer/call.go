@@ -1,0 +1,151 @@
+package peer
+
+import (
+	"context"
+	"encoding/json"
+	"net"
+	"time"
+)
+
+// A connection carries one call at a time. An empty frame from the caller asks whether the other end is alive, and
+// an empty frame back says that it is; the callee also sends them while it works.
+const (
+	aliveInterval = 500 * time.Millisecond
+	// A caller gives up an unused connection long before the callee does.
+	poolIdleTime   = time.Minute
+	serverIdleTime = 10 * time.Minute
+)
+
+// An answer ends a call.
+type answer struct {
+	Result json.RawMessage `json:"result,omitempty"`
+	Error  *failure        `json:"error,omitempty"`
+}
+
+func (a answer) decode(result any) error {
+	if a.Error != nil {
+		return a.Error.err()
+	}
+	return json.Unmarshal(a.Result, result)
+}
+
+// A link is a connection to one address that is dialled when needed and dropped at its first error. It is for one
+// goroutine at a time.
+type link struct {
+	host    *Host
+	address string
+	purpose Purpose
+
+	socket  net.Conn // nil while there is none
+	welcome welcome
+}
+
+func (l *link) connect(ctx context.Context) (err error) {
+	if l.socket == nil {
+		l.socket, l.welcome, err = l.host.dial(ctx, l.address, l.purpose)
+	}
+	return err
+}
+
+func (l *link) use(ctx context.Context, work func(net.Conn) error) error {
+	socket := l.socket
+	err := during(ctx, socket, func() error { return work(socket) })
+	if err != nil {
+		l.close()
+	}
+	return err
+}
+
+func (l *link) ping(ctx context.Context) error {
+	return l.use(ctx, func(socket net.Conn) error {
+		err := writeFrame(socket, nil)
+		if err == nil {
+			_, err = readFrame(socket, 0, patience)
+		}
+		return err
+	})
+}
+
+// ask fails if no answer came. The request may have been carried out all the same.
+func (l *link) ask(ctx context.Context, request []byte) (reply answer, err error) {
+	err = l.use(ctx, func(socket net.Conn) error {
+		var frame []byte
+		err := writeFrame(socket, request)
+		for err == nil && len(frame) == 0 {
+			frame, err = readFrame(socket, maxFrameBytes, patience)
+		}
+		if err != nil {
+			return err
+		}
+		return json.Unmarshal(frame, &reply)
+	})
+	return reply, err
+}
+
+func (l *link) close() {
+	if l.socket != nil {
+		hangUp(l.socket)
+		l.socket = nil
+	}
+}
+
+// serveFrames returns when the connection or the context ends, or handle fails. The caller learns of each by itself.
+func serveFrames(ctx context.Context, socket net.Conn, handle func(frame []byte) error) {
+	_ = during(ctx, socket, func() error {
+		for {
+			frame, err := readFrame(socket, maxFrameBytes, serverIdleTime)
+			if err == nil {
+				err = handle(frame)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	})
+}
+
+// respond answers a call with what work returns. The work is cancelled if the caller goes away.
+func respond(ctx context.Context, socket net.Conn, work func(context.Context) (any, error)) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	done := make(chan []byte)
+	go func() { done <- encodeAnswer(work(ctx)) }()
+	for {
+		select {
+		case frame := <-done:
+			return writeFrame(socket, frame)
+		case <-time.After(aliveInterval):
+			if err := writeFrame(socket, nil); err != nil {
+				cancel()
+				<-done
+				return err
+			}
+		}
+	}
+}
+
+func encodeAnswer(result any, err error) []byte {
+	var frame []byte
+	if err == nil {
+		frame, err = json.Marshal(struct {
+			Result any `json:"result"`
+		}{result})
+	}
+	if err == nil {
+		err = checkFrameSize(len(frame), maxFrameBytes)
+	}
+	if err != nil {
+		frame, _ = json.Marshal(answer{Error: failureOf(err)}) // numbers and strings always encode
+	}
+	return frame
+}
+
+// sleep reports whether the time has passed before the context ended.
+func sleep(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-time.After(duration):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
