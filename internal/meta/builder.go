@@ -71,7 +71,7 @@ func (b *Builder) replay(r *record.Record) error {
 	case *record.Record_Cluster:
 		return b.found(r.Cluster)
 	case *record.Record_Broker:
-		return b.register(r.Broker)
+		return b.setBroker(r.Broker)
 	case *record.Record_BrokerConfig:
 		b.configureBroker(r.BrokerConfig)
 		return nil
@@ -87,9 +87,24 @@ func (b *Builder) replay(r *record.Record) error {
 		return b.removeTopic(r.RemoveTopic)
 	case *record.Record_RemovedTopics:
 		return b.recallRemovals(r.RemovedTopics)
-	case *record.Record_RenewLeader:
-		b.renewLeader(r.RenewLeader.GetBrokerId())
+	case *record.Record_PartitionChanges:
+		return b.changePartitions(r.PartitionChanges)
+	case *record.Record_SoleReplicas:
+		return b.changeSoleReplicas(r.SoleReplicas)
+	case *record.Record_RemoveBroker:
+		b.next.brokers.Delete(r.RemoveBroker.GetId())
 		return nil
+	case *record.Record_BrokerEpochs:
+		b.next.LastBrokerEpoch = max(b.next.LastBrokerEpoch, r.BrokerEpochs.GetLast())
+		return nil
+	case *record.Record_Controller:
+		b.next.controllers.Set(r.Controller.GetId(), levelsOf(r.Controller.GetLevels()))
+		return nil
+	case *record.Record_RemoveController:
+		b.next.controllers.Delete(r.RemoveController.GetId())
+		return nil
+	case *record.Record_FeatureLevel:
+		return b.raiseLevel(int16(r.FeatureLevel.GetLevel()))
 	}
 	return errors.New("its type is unknown, so a later release probably wrote it")
 }
@@ -102,16 +117,24 @@ func (b *Builder) found(r *record.Cluster) error {
 	return nil
 }
 
-func (b *Builder) register(r *record.Broker) error {
-	if last := b.next.Broker(r.GetId()); last != nil && r.GetEpoch() <= last.Epoch {
+func (b *Builder) setBroker(r *record.Broker) error {
+	if last := b.next.Broker(r.GetId()); last != nil && r.GetEpoch() < last.Epoch {
 		return fmt.Errorf("broker %d has epoch %d after %d", r.GetId(), r.GetEpoch(), last.Epoch)
 	}
-	broker := &Broker{ID: r.GetId(), Epoch: r.GetEpoch(), Rack: r.GetRack()}
-	for _, e := range r.GetEndpoints() {
-		endpoint := Endpoint{Listener: e.GetListener(), Host: e.GetHost(), Port: e.GetPort()}
-		broker.Endpoints = append(broker.Endpoints, endpoint)
+	broker, err := brokerOf(r)
+	if err != nil {
+		return fmt.Errorf("broker %d: %w", r.GetId(), err)
 	}
 	b.next.brokers.Set(broker.ID, broker)
+	b.next.LastBrokerEpoch = max(b.next.LastBrokerEpoch, broker.Epoch)
+	return nil
+}
+
+func (b *Builder) raiseLevel(level int16) error {
+	if level <= b.next.Level {
+		return fmt.Errorf("%s is %d after %d", Feature, level, b.next.Level)
+	}
+	b.next.Level = level
 	return nil
 }
 

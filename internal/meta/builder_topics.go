@@ -10,7 +10,7 @@ import (
 )
 
 func (b *Builder) createTopic(r *record.Topic) error {
-	id, err := topicID(r.GetId())
+	id, err := idOf(r.GetId())
 	if err != nil {
 		return err
 	}
@@ -75,7 +75,7 @@ func (b *Builder) removeTopic(r *record.RemoveTopic) error {
 
 func (b *Builder) recallRemovals(r *record.RemovedTopics) error {
 	for _, raw := range r.GetIds() {
-		id, err := topicID(raw)
+		id, err := idOf(raw)
 		if err != nil {
 			return err
 		}
@@ -92,24 +92,44 @@ func (b *Builder) remember(removed uuid.UUID) {
 	}
 }
 
-func (b *Builder) renewLeader(broker int32) {
-	leads := func(p Partition) bool { return p.Leader == broker }
-	for _, topic := range b.next.byName.Values() {
-		if !slices.ContainsFunc(topic.Partitions, leads) {
-			continue
+func (b *Builder) changePartitions(r *record.PartitionChanges) error {
+	topic, err := b.topic(r.GetTopicId())
+	if err != nil {
+		return err
+	}
+	partitions := b.edit(topic).Partitions
+	for _, run := range r.GetRuns() {
+		first, end := int(run.GetFirst()), int(run.GetFirst())+int(run.GetCount())
+		if first < 0 || end > len(partitions) {
+			return fmt.Errorf("topic %q has %d partitions, not %d up to %d", topic.Name, len(partitions), first, end)
 		}
-		partitions := b.edit(topic).Partitions
-		for i := range partitions {
-			if leads(partitions[i]) {
-				partitions[i].LeaderEpoch++
+		for i := first; i < end; i++ {
+			partitions[i] = partitionOf(run)
+		}
+	}
+	return nil
+}
+
+func (b *Builder) changeSoleReplicas(r *record.SoleReplicas) error {
+	if _, known := record.SoleReplicas_Event_name[int32(r.GetEvent())]; !known || r.GetEvent() == 0 {
+		return fmt.Errorf("event %d is unknown, so a later release probably wrote it", r.GetEvent())
+	}
+	for _, topic := range b.next.byName.Values() {
+		for i := range topic.Partitions {
+			if p := &topic.Partitions[i]; p.IsSole(r.GetBrokerId()) {
+				if next, changed := p.afterSole(r.GetEvent()); changed {
+					topic = b.edit(topic)
+					topic.Partitions[i] = next
+				}
 			}
 		}
 	}
+	return nil
 }
 
 // topic finds the topic that a record refers to.
 func (b *Builder) topic(rawID []byte) (*Topic, error) {
-	id, err := topicID(rawID)
+	id, err := idOf(rawID)
 	if err != nil {
 		return nil, err
 	}
@@ -136,15 +156,9 @@ func (b *Builder) put(topic *Topic) {
 	b.next.byID.Set(string(topic.ID[:]), topic)
 }
 
-func topicID(raw []byte) (uuid.UUID, error) {
+func idOf(raw []byte) (uuid.UUID, error) {
 	if len(raw) != len(uuid.UUID{}) {
-		return uuid.UUID{}, fmt.Errorf("a topic id has %d bytes; want 16", len(raw))
+		return uuid.UUID{}, fmt.Errorf("an id has %d bytes; want 16", len(raw))
 	}
 	return uuid.UUID(raw), nil
-}
-
-func partitionOf(run *record.PartitionRun) Partition {
-	return Partition{
-		Leader: run.GetLeader(), LeaderEpoch: run.GetLeaderEpoch(), Replicas: run.GetReplicas(), ISR: run.GetIsr(),
-	}
 }

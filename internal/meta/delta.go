@@ -30,10 +30,5 @@ func Diff(before, after *Image) *Delta {
 }
 
 func (t *Topic) equal(other *Topic) bool {
-	return maps.Equal(t.Config, other.Config) && slices.EqualFunc(t.Partitions, other.Partitions, Partition.equal)
-}
-
-func (p Partition) equal(other Partition) bool {
-	return p.Leader == other.Leader && p.LeaderEpoch == other.LeaderEpoch &&
-		slices.Equal(p.Replicas, other.Replicas) && slices.Equal(p.ISR, other.ISR)
+	return maps.Equal(t.Config, other.Config) && slices.EqualFunc(t.Partitions, other.Partitions, Partition.Equal)
 }

@@ -23,7 +23,11 @@ type Image struct {
 	Index          uint64 // of the last raft entry applied
 	ClusterID      string
 	NextProducerID int64 // the lowest id not yet handed out
+	// LastBrokerEpoch is the highest epoch that any broker has had, including those since unregistered.
+	LastBrokerEpoch int64
+	Level           int16 // the active level of Feature
 
+	controllers   btree.Map[int32, Levels]
 	brokers       btree.Map[int32, *Broker]
 	brokerConfigs btree.Map[int32, map[string]string]
 	byName        btree.Map[string, *Topic]
@@ -31,20 +35,6 @@ type Image struct {
 	byMetricName  btree.Map[string, string]    // names with a dot or an underscore, under metricName
 	removed       btree.Map[uint64, uuid.UUID] // in order of removal
 	partitions    int
-}
-
-// Broker is the registration of a broker's latest run.
-type Broker struct {
-	ID        int32
-	Epoch     int64
-	Rack      string
-	Endpoints []Endpoint
-}
-
-// Endpoint is the address that a broker advertises for one listener.
-type Endpoint struct {
-	Listener, Host string
-	Port           int32
 }
 
 // Topic is a topic with its partitions, in order, and its overrides of the broker's settings.
@@ -55,22 +45,6 @@ type Topic struct {
 	Config     map[string]string
 }
 
-// Partition says where a partition lives and who leads it.
-type Partition struct {
-	Leader, LeaderEpoch int32
-	Replicas, ISR       []int32
-}
-
-// Endpoint finds the broker's address on a listener.
-func (b *Broker) Endpoint(listener string) (Endpoint, bool) {
-	for _, endpoint := range b.Endpoints {
-		if endpoint.Listener == listener {
-			return endpoint, true
-		}
-	}
-	return Endpoint{}, false
-}
-
 // Broker returns a registered broker, or nil.
 func (m *Image) Broker(id int32) *Broker {
 	broker, _ := m.brokers.Get(id)
@@ -79,6 +53,12 @@ func (m *Image) Broker(id int32) *Broker {
 
 // Brokers lists the registered brokers by id.
 func (m *Image) Brokers() []*Broker { return m.brokers.Values() }
+
+// Controller returns the levels that a registered controller can run.
+func (m *Image) Controller(id int32) (levels Levels, registered bool) { return m.controllers.Get(id) }
+
+// Controllers lists the ids of the registered controllers, in order.
+func (m *Image) Controllers() []int32 { return m.controllers.Keys() }
 
 // BrokerConfig returns the dynamic settings of one broker, or of AllBrokers.
 func (m *Image) BrokerConfig(id int32) map[string]string {
@@ -130,6 +110,7 @@ func metricName(topic string) string { return strings.ReplaceAll(topic, ".", "_"
 func (m *Image) fork() *Image {
 	fork := *m // Copy writes to its receiver, so it is not called on trees that others are reading.
 	fork.brokers = *fork.brokers.Copy()
+	fork.controllers = *fork.controllers.Copy()
 	fork.brokerConfigs = *fork.brokerConfigs.Copy()
 	fork.byName = *fork.byName.Copy()
 	fork.byID = *fork.byID.Copy()

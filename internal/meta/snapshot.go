@@ -9,8 +9,16 @@ func (m *Image) Snapshot() ([]byte, error) {
 	if m.ClusterID != "" {
 		records = append(records, FoundCluster(m.ClusterID))
 	}
+	if m.Level > 0 {
+		records = append(records, RaiseLevel(m.Level))
+	}
+	for id, levels := range m.controllers.Scan {
+		records = append(records, SetController(id, levels))
+	}
+	epochs := &record.BrokerEpochs{Last: m.LastBrokerEpoch}
+	records = append(records, &record.Record{Type: &record.Record_BrokerEpochs{BrokerEpochs: epochs}})
 	for _, broker := range m.Brokers() {
-		records = append(records, RegisterBroker(broker))
+		records = append(records, SetBroker(broker))
 	}
 	for id, values := range m.brokerConfigs.Scan {
 		records = append(records, ConfigureBroker(id, values))

@@ -4,6 +4,8 @@ package peer
 import (
 	"context"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/uuid"
@@ -11,33 +13,63 @@ import (
 
 // Controller is the active controller, as brokers see it. A call returns once all that its answer rests on is
 // committed. After an error the change may or may not have been made; errors.As finds the *kerr.Error for clients.
-// The callee may keep its arguments, and neither side changes what it has passed to the other.
+// A controller that is not active answers with a *NotActive. The callee may keep its arguments, and neither side
+// changes what it has passed to the other.
 type Controller interface {
-	// RegisterBroker starts a new run of a broker, and a new leader epoch in each partition that it leads.
+	// RegisterBroker starts a new run of a broker, fenced. INCONSISTENT_CLUSTER_ID, UNSUPPORTED_VERSION and
+	// INVALID_REGISTRATION are final; DUPLICATE_BROKER_REGISTRATION lasts until the other run's session has ended.
 	RegisterBroker(ctx context.Context, broker Registration) (Registered, error)
+	// Heartbeat goes to every voter, and those that are not active answer it too. From the active one,
+	// STALE_BROKER_EPOCH means that a later run has replaced this one, and BROKER_ID_NOT_REGISTERED that the cluster
+	// has forgotten it.
+	Heartbeat(ctx context.Context, beat Heartbeat) (HeartbeatReply, error)
 	// FetchMetadata waits until there is committed metadata beyond an index.
 	FetchMetadata(ctx context.Context, after uint64) (Update, error)
 	// AllocateProducerIDs gives the current run of a broker ids that nobody else has had or will have.
 	AllocateProducerIDs(ctx context.Context, broker int32, epoch int64) (ProducerIDs, error)
+	// AlterPartitions changes ISRs. The error of a result is a definite refusal, which also holds for every earlier
+	// copy of the request; an error of the call is not.
+	AlterPartitions(ctx context.Context, leader Run, changes []ISRChange) (Reply, error)
+	// ReportLogs is sent at once and then every second, for each failed log that is not yet listed as offline and for
+	// each of the broker's partitions that has no leader.
+	ReportLogs(ctx context.Context, broker Run, reports []LogReport) error
 
 	CreateTopics(ctx context.Context, topics []NewTopic, validateOnly bool) (Reply, error)
 	CreatePartitions(ctx context.Context, topics []Growth, validateOnly bool) (Reply, error)
 	DeleteTopics(ctx context.Context, topics []TopicRef) (Reply, error)
 	AlterConfigs(ctx context.Context, resources []Alteration, validateOnly bool) (Reply, error)
+
+	// ElectLeaders elects the preferred replica or, if unclean, the best survivor of a partition without a leader.
+	// A partition that needs no election gets ELECTION_NOT_NEEDED.
+	ElectLeaders(ctx context.Context, partitions []TopicPartition, unclean bool) (Reply, error)
+	// Reassign starts, replaces or cancels moves. Those under way are in the image, as Adding and Removing.
+	Reassign(ctx context.Context, moves []Move, allowFactorChange bool) (Reply, error)
+
+	// The replies of the next three have no results: a refusal is the error of the call.
+
+	UnregisterBroker(ctx context.Context, id int32) (Reply, error)
+	UnregisterController(ctx context.Context, id int32) (Reply, error)
+	// UpdateFeatures makes all of the updates or none.
+	UpdateFeatures(ctx context.Context, updates []FeatureUpdate, validateOnly bool) (Reply, error)
+	AddVoter(ctx context.Context, voter Voter) error
+	RemoveVoter(ctx context.Context, voter Voter) error
+
+	DescribeQuorum(ctx context.Context) (Quorum, error)
 }
 
-// Registration is what a starting broker says of itself.
-type Registration struct {
-	ID        int32
-	Rack      string
-	Endpoints []meta.Endpoint
+// NotActive is NOT_CONTROLLER from a controller that has done nothing with the call, so it is safe to try another.
+type NotActive struct {
+	Leader string // the address of the quorum's leader, or empty if none is known
 }
 
-// Registered is the epoch of a broker's new run, and an index by which the log holds it.
-type Registered struct {
-	Epoch int64
-	Index uint64
+func (e *NotActive) Error() string {
+	if e.Leader == "" {
+		return "No controller is active: the quorum is electing a leader, or most of its voters are out of reach."
+	}
+	return "This controller is not the active one; the quorum's leader is at " + e.Leader + "."
 }
+
+func (e *NotActive) Unwrap() error { return kerr.NotController }
 
 // An Update is either the entries that follow the index asked for, or a whole image in their place.
 type Update struct {

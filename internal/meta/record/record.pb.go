@@ -24,6 +24,61 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type SoleReplicas_Event int32
+
+const (
+	SoleReplicas_EVENT_UNSPECIFIED SoleReplicas_Event = 0
+	SoleReplicas_UNFENCED          SoleReplicas_Event = 1 // it leads them, but for those that are offline
+	SoleReplicas_FENCED            SoleReplicas_Event = 2 // those that it leads lose their leader, and it joins their ELR
+	SoleReplicas_RESTARTED_CLEAN   SoleReplicas_Event = 3 // as FENCED, and none is offline any more
+	SoleReplicas_RESTARTED_UNCLEAN SoleReplicas_Event = 4 // as RESTARTED_CLEAN, but it joins their last known ELR instead
+)
+
+// Enum value maps for SoleReplicas_Event.
+var (
+	SoleReplicas_Event_name = map[int32]string{
+		0: "EVENT_UNSPECIFIED",
+		1: "UNFENCED",
+		2: "FENCED",
+		3: "RESTARTED_CLEAN",
+		4: "RESTARTED_UNCLEAN",
+	}
+	SoleReplicas_Event_value = map[string]int32{
+		"EVENT_UNSPECIFIED": 0,
+		"UNFENCED":          1,
+		"FENCED":            2,
+		"RESTARTED_CLEAN":   3,
+		"RESTARTED_UNCLEAN": 4,
+	}
+)
+
+func (x SoleReplicas_Event) Enum() *SoleReplicas_Event {
+	p := new(SoleReplicas_Event)
+	*p = x
+	return p
+}
+
+func (x SoleReplicas_Event) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (SoleReplicas_Event) Descriptor() protoreflect.EnumDescriptor {
+	return file_record_proto_enumTypes[0].Descriptor()
+}
+
+func (SoleReplicas_Event) Type() protoreflect.EnumType {
+	return &file_record_proto_enumTypes[0]
+}
+
+func (x SoleReplicas_Event) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use SoleReplicas_Event.Descriptor instead.
+func (SoleReplicas_Event) EnumDescriptor() ([]byte, []int) {
+	return file_record_proto_rawDescGZIP(), []int{19, 0}
+}
+
 // A Batch is one entry of the metadata log, applied whole. A snapshot is a batch that starts from nothing.
 type Batch struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -89,8 +144,14 @@ type Record struct {
 	//	*Record_RemoveTopic
 	//	*Record_BrokerConfig
 	//	*Record_ProducerIds
-	//	*Record_RenewLeader
+	//	*Record_SoleReplicas
 	//	*Record_RemovedTopics
+	//	*Record_PartitionChanges
+	//	*Record_RemoveBroker
+	//	*Record_BrokerEpochs
+	//	*Record_Controller
+	//	*Record_RemoveController
+	//	*Record_FeatureLevel
 	Type          isRecord_Type `protobuf_oneof:"type"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -205,10 +266,10 @@ func (x *Record) GetProducerIds() *ProducerIds {
 	return nil
 }
 
-func (x *Record) GetRenewLeader() *RenewLeader {
+func (x *Record) GetSoleReplicas() *SoleReplicas {
 	if x != nil {
-		if x, ok := x.Type.(*Record_RenewLeader); ok {
-			return x.RenewLeader
+		if x, ok := x.Type.(*Record_SoleReplicas); ok {
+			return x.SoleReplicas
 		}
 	}
 	return nil
@@ -218,6 +279,60 @@ func (x *Record) GetRemovedTopics() *RemovedTopics {
 	if x != nil {
 		if x, ok := x.Type.(*Record_RemovedTopics); ok {
 			return x.RemovedTopics
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetPartitionChanges() *PartitionChanges {
+	if x != nil {
+		if x, ok := x.Type.(*Record_PartitionChanges); ok {
+			return x.PartitionChanges
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetRemoveBroker() *RemoveBroker {
+	if x != nil {
+		if x, ok := x.Type.(*Record_RemoveBroker); ok {
+			return x.RemoveBroker
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetBrokerEpochs() *BrokerEpochs {
+	if x != nil {
+		if x, ok := x.Type.(*Record_BrokerEpochs); ok {
+			return x.BrokerEpochs
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetController() *Controller {
+	if x != nil {
+		if x, ok := x.Type.(*Record_Controller); ok {
+			return x.Controller
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetRemoveController() *RemoveController {
+	if x != nil {
+		if x, ok := x.Type.(*Record_RemoveController); ok {
+			return x.RemoveController
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetFeatureLevel() *FeatureLevel {
+	if x != nil {
+		if x, ok := x.Type.(*Record_FeatureLevel); ok {
+			return x.FeatureLevel
 		}
 	}
 	return nil
@@ -259,12 +374,36 @@ type Record_ProducerIds struct {
 	ProducerIds *ProducerIds `protobuf:"bytes,8,opt,name=producer_ids,json=producerIds,proto3,oneof"`
 }
 
-type Record_RenewLeader struct {
-	RenewLeader *RenewLeader `protobuf:"bytes,9,opt,name=renew_leader,json=renewLeader,proto3,oneof"`
+type Record_SoleReplicas struct {
+	SoleReplicas *SoleReplicas `protobuf:"bytes,9,opt,name=sole_replicas,json=soleReplicas,proto3,oneof"`
 }
 
 type Record_RemovedTopics struct {
 	RemovedTopics *RemovedTopics `protobuf:"bytes,10,opt,name=removed_topics,json=removedTopics,proto3,oneof"`
+}
+
+type Record_PartitionChanges struct {
+	PartitionChanges *PartitionChanges `protobuf:"bytes,11,opt,name=partition_changes,json=partitionChanges,proto3,oneof"`
+}
+
+type Record_RemoveBroker struct {
+	RemoveBroker *RemoveBroker `protobuf:"bytes,12,opt,name=remove_broker,json=removeBroker,proto3,oneof"`
+}
+
+type Record_BrokerEpochs struct {
+	BrokerEpochs *BrokerEpochs `protobuf:"bytes,13,opt,name=broker_epochs,json=brokerEpochs,proto3,oneof"`
+}
+
+type Record_Controller struct {
+	Controller *Controller `protobuf:"bytes,14,opt,name=controller,proto3,oneof"`
+}
+
+type Record_RemoveController struct {
+	RemoveController *RemoveController `protobuf:"bytes,15,opt,name=remove_controller,json=removeController,proto3,oneof"`
+}
+
+type Record_FeatureLevel struct {
+	FeatureLevel *FeatureLevel `protobuf:"bytes,16,opt,name=feature_level,json=featureLevel,proto3,oneof"`
 }
 
 func (*Record_Cluster) isRecord_Type() {}
@@ -283,9 +422,21 @@ func (*Record_BrokerConfig) isRecord_Type() {}
 
 func (*Record_ProducerIds) isRecord_Type() {}
 
-func (*Record_RenewLeader) isRecord_Type() {}
+func (*Record_SoleReplicas) isRecord_Type() {}
 
 func (*Record_RemovedTopics) isRecord_Type() {}
+
+func (*Record_PartitionChanges) isRecord_Type() {}
+
+func (*Record_RemoveBroker) isRecord_Type() {}
+
+func (*Record_BrokerEpochs) isRecord_Type() {}
+
+func (*Record_Controller) isRecord_Type() {}
+
+func (*Record_RemoveController) isRecord_Type() {}
+
+func (*Record_FeatureLevel) isRecord_Type() {}
 
 // Cluster is the first record of every log.
 type Cluster struct {
@@ -332,13 +483,21 @@ func (x *Cluster) GetId() string {
 	return ""
 }
 
-// Broker registers one run of a broker, in place of its last.
+// Broker is the whole state of a broker's latest run.
 type Broker struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            int32                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	Epoch         int64                  `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	Rack          string                 `protobuf:"bytes,3,opt,name=rack,proto3" json:"rack,omitempty"`
 	Endpoints     []*Endpoint            `protobuf:"bytes,4,rep,name=endpoints,proto3" json:"endpoints,omitempty"`
+	PeerListener  string                 `protobuf:"bytes,5,opt,name=peer_listener,json=peerListener,proto3" json:"peer_listener,omitempty"`
+	Incarnation   []byte                 `protobuf:"bytes,6,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	Directories   [][]byte               `protobuf:"bytes,7,rep,name=directories,proto3" json:"directories,omitempty"`
+	Levels        *Levels                `protobuf:"bytes,8,opt,name=levels,proto3" json:"levels,omitempty"`
+	Fenced        bool                   `protobuf:"varint,9,opt,name=fenced,proto3" json:"fenced,omitempty"`
+	Stopping      bool                   `protobuf:"varint,10,opt,name=stopping,proto3" json:"stopping,omitempty"`
+	Cordoned      bool                   `protobuf:"varint,11,opt,name=cordoned,proto3" json:"cordoned,omitempty"`
+	CatchUp       uint64                 `protobuf:"varint,12,opt,name=catch_up,json=catchUp,proto3" json:"catch_up,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -401,6 +560,345 @@ func (x *Broker) GetEndpoints() []*Endpoint {
 	return nil
 }
 
+func (x *Broker) GetPeerListener() string {
+	if x != nil {
+		return x.PeerListener
+	}
+	return ""
+}
+
+func (x *Broker) GetIncarnation() []byte {
+	if x != nil {
+		return x.Incarnation
+	}
+	return nil
+}
+
+func (x *Broker) GetDirectories() [][]byte {
+	if x != nil {
+		return x.Directories
+	}
+	return nil
+}
+
+func (x *Broker) GetLevels() *Levels {
+	if x != nil {
+		return x.Levels
+	}
+	return nil
+}
+
+func (x *Broker) GetFenced() bool {
+	if x != nil {
+		return x.Fenced
+	}
+	return false
+}
+
+func (x *Broker) GetStopping() bool {
+	if x != nil {
+		return x.Stopping
+	}
+	return false
+}
+
+func (x *Broker) GetCordoned() bool {
+	if x != nil {
+		return x.Cordoned
+	}
+	return false
+}
+
+func (x *Broker) GetCatchUp() uint64 {
+	if x != nil {
+		return x.CatchUp
+	}
+	return 0
+}
+
+type RemoveBroker struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            int32                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveBroker) Reset() {
+	*x = RemoveBroker{}
+	mi := &file_record_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveBroker) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveBroker) ProtoMessage() {}
+
+func (x *RemoveBroker) ProtoReflect() protoreflect.Message {
+	mi := &file_record_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveBroker.ProtoReflect.Descriptor instead.
+func (*RemoveBroker) Descriptor() ([]byte, []int) {
+	return file_record_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *RemoveBroker) GetId() int32 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+// BrokerEpochs carries the highest epoch given to any broker through a snapshot.
+type BrokerEpochs struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Last          int64                  `protobuf:"varint,1,opt,name=last,proto3" json:"last,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BrokerEpochs) Reset() {
+	*x = BrokerEpochs{}
+	mi := &file_record_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BrokerEpochs) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BrokerEpochs) ProtoMessage() {}
+
+func (x *BrokerEpochs) ProtoReflect() protoreflect.Message {
+	mi := &file_record_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BrokerEpochs.ProtoReflect.Descriptor instead.
+func (*BrokerEpochs) Descriptor() ([]byte, []int) {
+	return file_record_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *BrokerEpochs) GetLast() int64 {
+	if x != nil {
+		return x.Last
+	}
+	return 0
+}
+
+// Controller says which feature levels a controller can run.
+type Controller struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            int32                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Levels        *Levels                `protobuf:"bytes,2,opt,name=levels,proto3" json:"levels,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Controller) Reset() {
+	*x = Controller{}
+	mi := &file_record_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Controller) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Controller) ProtoMessage() {}
+
+func (x *Controller) ProtoReflect() protoreflect.Message {
+	mi := &file_record_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Controller.ProtoReflect.Descriptor instead.
+func (*Controller) Descriptor() ([]byte, []int) {
+	return file_record_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Controller) GetId() int32 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Controller) GetLevels() *Levels {
+	if x != nil {
+		return x.Levels
+	}
+	return nil
+}
+
+type RemoveController struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            int32                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveController) Reset() {
+	*x = RemoveController{}
+	mi := &file_record_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveController) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveController) ProtoMessage() {}
+
+func (x *RemoveController) ProtoReflect() protoreflect.Message {
+	mi := &file_record_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveController.ProtoReflect.Descriptor instead.
+func (*RemoveController) Descriptor() ([]byte, []int) {
+	return file_record_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *RemoveController) GetId() int32 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+type Levels struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Min           int32                  `protobuf:"varint,1,opt,name=min,proto3" json:"min,omitempty"`
+	Max           int32                  `protobuf:"varint,2,opt,name=max,proto3" json:"max,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Levels) Reset() {
+	*x = Levels{}
+	mi := &file_record_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Levels) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Levels) ProtoMessage() {}
+
+func (x *Levels) ProtoReflect() protoreflect.Message {
+	mi := &file_record_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Levels.ProtoReflect.Descriptor instead.
+func (*Levels) Descriptor() ([]byte, []int) {
+	return file_record_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Levels) GetMin() int32 {
+	if x != nil {
+		return x.Min
+	}
+	return 0
+}
+
+func (x *Levels) GetMax() int32 {
+	if x != nil {
+		return x.Max
+	}
+	return 0
+}
+
+// FeatureLevel raises the active level of klamm.version.
+type FeatureLevel struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Level         int32                  `protobuf:"varint,1,opt,name=level,proto3" json:"level,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FeatureLevel) Reset() {
+	*x = FeatureLevel{}
+	mi := &file_record_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FeatureLevel) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FeatureLevel) ProtoMessage() {}
+
+func (x *FeatureLevel) ProtoReflect() protoreflect.Message {
+	mi := &file_record_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FeatureLevel.ProtoReflect.Descriptor instead.
+func (*FeatureLevel) Descriptor() ([]byte, []int) {
+	return file_record_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *FeatureLevel) GetLevel() int32 {
+	if x != nil {
+		return x.Level
+	}
+	return 0
+}
+
 type Endpoint struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Listener      string                 `protobuf:"bytes,1,opt,name=listener,proto3" json:"listener,omitempty"`
@@ -412,7 +910,7 @@ type Endpoint struct {
 
 func (x *Endpoint) Reset() {
 	*x = Endpoint{}
-	mi := &file_record_proto_msgTypes[4]
+	mi := &file_record_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -424,7 +922,7 @@ func (x *Endpoint) String() string {
 func (*Endpoint) ProtoMessage() {}
 
 func (x *Endpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[4]
+	mi := &file_record_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -437,7 +935,7 @@ func (x *Endpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Endpoint.ProtoReflect.Descriptor instead.
 func (*Endpoint) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{4}
+	return file_record_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Endpoint) GetListener() string {
@@ -472,7 +970,7 @@ type Topic struct {
 
 func (x *Topic) Reset() {
 	*x = Topic{}
-	mi := &file_record_proto_msgTypes[5]
+	mi := &file_record_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -484,7 +982,7 @@ func (x *Topic) String() string {
 func (*Topic) ProtoMessage() {}
 
 func (x *Topic) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[5]
+	mi := &file_record_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -497,7 +995,7 @@ func (x *Topic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Topic.ProtoReflect.Descriptor instead.
 func (*Topic) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{5}
+	return file_record_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Topic) GetId() []byte {
@@ -525,7 +1023,7 @@ type Partitions struct {
 
 func (x *Partitions) Reset() {
 	*x = Partitions{}
-	mi := &file_record_proto_msgTypes[6]
+	mi := &file_record_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -537,7 +1035,7 @@ func (x *Partitions) String() string {
 func (*Partitions) ProtoMessage() {}
 
 func (x *Partitions) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[6]
+	mi := &file_record_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -550,7 +1048,7 @@ func (x *Partitions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Partitions.ProtoReflect.Descriptor instead.
 func (*Partitions) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{6}
+	return file_record_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Partitions) GetTopicId() []byte {
@@ -575,13 +1073,21 @@ type PartitionRun struct {
 	LeaderEpoch   int32                  `protobuf:"varint,3,opt,name=leader_epoch,json=leaderEpoch,proto3" json:"leader_epoch,omitempty"`
 	Replicas      []int32                `protobuf:"varint,4,rep,packed,name=replicas,proto3" json:"replicas,omitempty"`
 	Isr           []int32                `protobuf:"varint,5,rep,packed,name=isr,proto3" json:"isr,omitempty"`
+	Epoch         int32                  `protobuf:"varint,6,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	MinIsr        int32                  `protobuf:"varint,7,opt,name=min_isr,json=minIsr,proto3" json:"min_isr,omitempty"`
+	Elr           []int32                `protobuf:"varint,8,rep,packed,name=elr,proto3" json:"elr,omitempty"`
+	LastKnownElr  []int32                `protobuf:"varint,9,rep,packed,name=last_known_elr,json=lastKnownElr,proto3" json:"last_known_elr,omitempty"`
+	Adding        []int32                `protobuf:"varint,10,rep,packed,name=adding,proto3" json:"adding,omitempty"`
+	Removing      []int32                `protobuf:"varint,11,rep,packed,name=removing,proto3" json:"removing,omitempty"`
+	Offline       []int32                `protobuf:"varint,12,rep,packed,name=offline,proto3" json:"offline,omitempty"`
+	First         int32                  `protobuf:"varint,13,opt,name=first,proto3" json:"first,omitempty"` // the index of the first partition, in PartitionChanges only
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PartitionRun) Reset() {
 	*x = PartitionRun{}
-	mi := &file_record_proto_msgTypes[7]
+	mi := &file_record_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -593,7 +1099,7 @@ func (x *PartitionRun) String() string {
 func (*PartitionRun) ProtoMessage() {}
 
 func (x *PartitionRun) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[7]
+	mi := &file_record_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -606,7 +1112,7 @@ func (x *PartitionRun) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartitionRun.ProtoReflect.Descriptor instead.
 func (*PartitionRun) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{7}
+	return file_record_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *PartitionRun) GetCount() uint32 {
@@ -644,6 +1150,115 @@ func (x *PartitionRun) GetIsr() []int32 {
 	return nil
 }
 
+func (x *PartitionRun) GetEpoch() int32 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *PartitionRun) GetMinIsr() int32 {
+	if x != nil {
+		return x.MinIsr
+	}
+	return 0
+}
+
+func (x *PartitionRun) GetElr() []int32 {
+	if x != nil {
+		return x.Elr
+	}
+	return nil
+}
+
+func (x *PartitionRun) GetLastKnownElr() []int32 {
+	if x != nil {
+		return x.LastKnownElr
+	}
+	return nil
+}
+
+func (x *PartitionRun) GetAdding() []int32 {
+	if x != nil {
+		return x.Adding
+	}
+	return nil
+}
+
+func (x *PartitionRun) GetRemoving() []int32 {
+	if x != nil {
+		return x.Removing
+	}
+	return nil
+}
+
+func (x *PartitionRun) GetOffline() []int32 {
+	if x != nil {
+		return x.Offline
+	}
+	return nil
+}
+
+func (x *PartitionRun) GetFirst() int32 {
+	if x != nil {
+		return x.First
+	}
+	return 0
+}
+
+// PartitionChanges replaces the state of some of a topic's partitions.
+type PartitionChanges struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	TopicId       []byte                 `protobuf:"bytes,1,opt,name=topic_id,json=topicId,proto3" json:"topic_id,omitempty"`
+	Runs          []*PartitionRun        `protobuf:"bytes,2,rep,name=runs,proto3" json:"runs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PartitionChanges) Reset() {
+	*x = PartitionChanges{}
+	mi := &file_record_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PartitionChanges) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PartitionChanges) ProtoMessage() {}
+
+func (x *PartitionChanges) ProtoReflect() protoreflect.Message {
+	mi := &file_record_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PartitionChanges.ProtoReflect.Descriptor instead.
+func (*PartitionChanges) Descriptor() ([]byte, []int) {
+	return file_record_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *PartitionChanges) GetTopicId() []byte {
+	if x != nil {
+		return x.TopicId
+	}
+	return nil
+}
+
+func (x *PartitionChanges) GetRuns() []*PartitionRun {
+	if x != nil {
+		return x.Runs
+	}
+	return nil
+}
+
 // TopicConfig replaces all overrides of a topic.
 type TopicConfig struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -655,7 +1270,7 @@ type TopicConfig struct {
 
 func (x *TopicConfig) Reset() {
 	*x = TopicConfig{}
-	mi := &file_record_proto_msgTypes[8]
+	mi := &file_record_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -667,7 +1282,7 @@ func (x *TopicConfig) String() string {
 func (*TopicConfig) ProtoMessage() {}
 
 func (x *TopicConfig) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[8]
+	mi := &file_record_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -680,7 +1295,7 @@ func (x *TopicConfig) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopicConfig.ProtoReflect.Descriptor instead.
 func (*TopicConfig) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{8}
+	return file_record_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *TopicConfig) GetTopicId() []byte {
@@ -706,7 +1321,7 @@ type RemoveTopic struct {
 
 func (x *RemoveTopic) Reset() {
 	*x = RemoveTopic{}
-	mi := &file_record_proto_msgTypes[9]
+	mi := &file_record_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -718,7 +1333,7 @@ func (x *RemoveTopic) String() string {
 func (*RemoveTopic) ProtoMessage() {}
 
 func (x *RemoveTopic) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[9]
+	mi := &file_record_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -731,7 +1346,7 @@ func (x *RemoveTopic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveTopic.ProtoReflect.Descriptor instead.
 func (*RemoveTopic) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{9}
+	return file_record_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *RemoveTopic) GetId() []byte {
@@ -752,7 +1367,7 @@ type BrokerConfig struct {
 
 func (x *BrokerConfig) Reset() {
 	*x = BrokerConfig{}
-	mi := &file_record_proto_msgTypes[10]
+	mi := &file_record_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -764,7 +1379,7 @@ func (x *BrokerConfig) String() string {
 func (*BrokerConfig) ProtoMessage() {}
 
 func (x *BrokerConfig) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[10]
+	mi := &file_record_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -777,7 +1392,7 @@ func (x *BrokerConfig) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BrokerConfig.ProtoReflect.Descriptor instead.
 func (*BrokerConfig) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{10}
+	return file_record_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *BrokerConfig) GetBrokerId() int32 {
@@ -804,7 +1419,7 @@ type ProducerIds struct {
 
 func (x *ProducerIds) Reset() {
 	*x = ProducerIds{}
-	mi := &file_record_proto_msgTypes[11]
+	mi := &file_record_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -816,7 +1431,7 @@ func (x *ProducerIds) String() string {
 func (*ProducerIds) ProtoMessage() {}
 
 func (x *ProducerIds) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[11]
+	mi := &file_record_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -829,7 +1444,7 @@ func (x *ProducerIds) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProducerIds.ProtoReflect.Descriptor instead.
 func (*ProducerIds) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{11}
+	return file_record_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ProducerIds) GetNext() int64 {
@@ -839,29 +1454,31 @@ func (x *ProducerIds) GetNext() int64 {
 	return 0
 }
 
-// RenewLeader raises by one the leader epoch of every partition that a broker leads.
-type RenewLeader struct {
+// SoleReplicas changes every partition whose only replica is on one broker. It keeps the restart of a single node to a
+// few bytes, however many partitions it has.
+type SoleReplicas struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	BrokerId      int32                  `protobuf:"varint,1,opt,name=broker_id,json=brokerId,proto3" json:"broker_id,omitempty"`
+	Event         SoleReplicas_Event     `protobuf:"varint,2,opt,name=event,proto3,enum=klamm.meta.SoleReplicas_Event" json:"event,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *RenewLeader) Reset() {
-	*x = RenewLeader{}
-	mi := &file_record_proto_msgTypes[12]
+func (x *SoleReplicas) Reset() {
+	*x = SoleReplicas{}
+	mi := &file_record_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *RenewLeader) String() string {
+func (x *SoleReplicas) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*RenewLeader) ProtoMessage() {}
+func (*SoleReplicas) ProtoMessage() {}
 
-func (x *RenewLeader) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[12]
+func (x *SoleReplicas) ProtoReflect() protoreflect.Message {
+	mi := &file_record_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -872,16 +1489,23 @@ func (x *RenewLeader) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use RenewLeader.ProtoReflect.Descriptor instead.
-func (*RenewLeader) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{12}
+// Deprecated: Use SoleReplicas.ProtoReflect.Descriptor instead.
+func (*SoleReplicas) Descriptor() ([]byte, []int) {
+	return file_record_proto_rawDescGZIP(), []int{19}
 }
 
-func (x *RenewLeader) GetBrokerId() int32 {
+func (x *SoleReplicas) GetBrokerId() int32 {
 	if x != nil {
 		return x.BrokerId
 	}
 	return 0
+}
+
+func (x *SoleReplicas) GetEvent() SoleReplicas_Event {
+	if x != nil {
+		return x.Event
+	}
+	return SoleReplicas_EVENT_UNSPECIFIED
 }
 
 // RemovedTopics carries the ids of deleted topics through a snapshot, oldest first.
@@ -894,7 +1518,7 @@ type RemovedTopics struct {
 
 func (x *RemovedTopics) Reset() {
 	*x = RemovedTopics{}
-	mi := &file_record_proto_msgTypes[13]
+	mi := &file_record_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -906,7 +1530,7 @@ func (x *RemovedTopics) String() string {
 func (*RemovedTopics) ProtoMessage() {}
 
 func (x *RemovedTopics) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[13]
+	mi := &file_record_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -919,7 +1543,7 @@ func (x *RemovedTopics) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemovedTopics.ProtoReflect.Descriptor instead.
 func (*RemovedTopics) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{13}
+	return file_record_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *RemovedTopics) GetIds() [][]byte {
@@ -937,7 +1561,7 @@ const file_record_proto_rawDesc = "" +
 	"klamm.meta\"O\n" +
 	"\x05Batch\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12,\n" +
-	"\arecords\x18\x02 \x03(\v2\x12.klamm.meta.RecordR\arecords\"\xd1\x04\n" +
+	"\arecords\x18\x02 \x03(\v2\x12.klamm.meta.RecordR\arecords\"\xeb\a\n" +
 	"\x06Record\x12/\n" +
 	"\acluster\x18\x01 \x01(\v2\x13.klamm.meta.ClusterH\x00R\acluster\x12,\n" +
 	"\x06broker\x18\x02 \x01(\v2\x12.klamm.meta.BrokerH\x00R\x06broker\x12)\n" +
@@ -948,18 +1572,50 @@ const file_record_proto_rawDesc = "" +
 	"\ftopic_config\x18\x05 \x01(\v2\x17.klamm.meta.TopicConfigH\x00R\vtopicConfig\x12<\n" +
 	"\fremove_topic\x18\x06 \x01(\v2\x17.klamm.meta.RemoveTopicH\x00R\vremoveTopic\x12?\n" +
 	"\rbroker_config\x18\a \x01(\v2\x18.klamm.meta.BrokerConfigH\x00R\fbrokerConfig\x12<\n" +
-	"\fproducer_ids\x18\b \x01(\v2\x17.klamm.meta.ProducerIdsH\x00R\vproducerIds\x12<\n" +
-	"\frenew_leader\x18\t \x01(\v2\x17.klamm.meta.RenewLeaderH\x00R\vrenewLeader\x12B\n" +
+	"\fproducer_ids\x18\b \x01(\v2\x17.klamm.meta.ProducerIdsH\x00R\vproducerIds\x12?\n" +
+	"\rsole_replicas\x18\t \x01(\v2\x18.klamm.meta.SoleReplicasH\x00R\fsoleReplicas\x12B\n" +
 	"\x0eremoved_topics\x18\n" +
-	" \x01(\v2\x19.klamm.meta.RemovedTopicsH\x00R\rremovedTopicsB\x06\n" +
+	" \x01(\v2\x19.klamm.meta.RemovedTopicsH\x00R\rremovedTopics\x12K\n" +
+	"\x11partition_changes\x18\v \x01(\v2\x1c.klamm.meta.PartitionChangesH\x00R\x10partitionChanges\x12?\n" +
+	"\rremove_broker\x18\f \x01(\v2\x18.klamm.meta.RemoveBrokerH\x00R\fremoveBroker\x12?\n" +
+	"\rbroker_epochs\x18\r \x01(\v2\x18.klamm.meta.BrokerEpochsH\x00R\fbrokerEpochs\x128\n" +
+	"\n" +
+	"controller\x18\x0e \x01(\v2\x16.klamm.meta.ControllerH\x00R\n" +
+	"controller\x12K\n" +
+	"\x11remove_controller\x18\x0f \x01(\v2\x1c.klamm.meta.RemoveControllerH\x00R\x10removeController\x12?\n" +
+	"\rfeature_level\x18\x10 \x01(\v2\x18.klamm.meta.FeatureLevelH\x00R\ffeatureLevelB\x06\n" +
 	"\x04type\"\x19\n" +
 	"\aCluster\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"v\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"\xf6\x02\n" +
 	"\x06Broker\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x03R\x05epoch\x12\x12\n" +
 	"\x04rack\x18\x03 \x01(\tR\x04rack\x122\n" +
-	"\tendpoints\x18\x04 \x03(\v2\x14.klamm.meta.EndpointR\tendpoints\"N\n" +
+	"\tendpoints\x18\x04 \x03(\v2\x14.klamm.meta.EndpointR\tendpoints\x12#\n" +
+	"\rpeer_listener\x18\x05 \x01(\tR\fpeerListener\x12 \n" +
+	"\vincarnation\x18\x06 \x01(\fR\vincarnation\x12 \n" +
+	"\vdirectories\x18\a \x03(\fR\vdirectories\x12*\n" +
+	"\x06levels\x18\b \x01(\v2\x12.klamm.meta.LevelsR\x06levels\x12\x16\n" +
+	"\x06fenced\x18\t \x01(\bR\x06fenced\x12\x1a\n" +
+	"\bstopping\x18\n" +
+	" \x01(\bR\bstopping\x12\x1a\n" +
+	"\bcordoned\x18\v \x01(\bR\bcordoned\x12\x19\n" +
+	"\bcatch_up\x18\f \x01(\x04R\acatchUp\"\x1e\n" +
+	"\fRemoveBroker\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x05R\x02id\"\"\n" +
+	"\fBrokerEpochs\x12\x12\n" +
+	"\x04last\x18\x01 \x01(\x03R\x04last\"H\n" +
+	"\n" +
+	"Controller\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x05R\x02id\x12*\n" +
+	"\x06levels\x18\x02 \x01(\v2\x12.klamm.meta.LevelsR\x06levels\"\"\n" +
+	"\x10RemoveController\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x05R\x02id\",\n" +
+	"\x06Levels\x12\x10\n" +
+	"\x03min\x18\x01 \x01(\x05R\x03min\x12\x10\n" +
+	"\x03max\x18\x02 \x01(\x05R\x03max\"$\n" +
+	"\fFeatureLevel\x12\x14\n" +
+	"\x05level\x18\x01 \x01(\x05R\x05level\"N\n" +
 	"\bEndpoint\x12\x1a\n" +
 	"\blistener\x18\x01 \x01(\tR\blistener\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
@@ -970,13 +1626,25 @@ const file_record_proto_rawDesc = "" +
 	"\n" +
 	"Partitions\x12\x19\n" +
 	"\btopic_id\x18\x01 \x01(\fR\atopicId\x12,\n" +
-	"\x04runs\x18\x02 \x03(\v2\x18.klamm.meta.PartitionRunR\x04runs\"\x8d\x01\n" +
+	"\x04runs\x18\x02 \x03(\v2\x18.klamm.meta.PartitionRunR\x04runs\"\xd8\x02\n" +
 	"\fPartitionRun\x12\x14\n" +
 	"\x05count\x18\x01 \x01(\rR\x05count\x12\x16\n" +
 	"\x06leader\x18\x02 \x01(\x05R\x06leader\x12!\n" +
 	"\fleader_epoch\x18\x03 \x01(\x05R\vleaderEpoch\x12\x1a\n" +
 	"\breplicas\x18\x04 \x03(\x05R\breplicas\x12\x10\n" +
-	"\x03isr\x18\x05 \x03(\x05R\x03isr\"\xa0\x01\n" +
+	"\x03isr\x18\x05 \x03(\x05R\x03isr\x12\x14\n" +
+	"\x05epoch\x18\x06 \x01(\x05R\x05epoch\x12\x17\n" +
+	"\amin_isr\x18\a \x01(\x05R\x06minIsr\x12\x10\n" +
+	"\x03elr\x18\b \x03(\x05R\x03elr\x12$\n" +
+	"\x0elast_known_elr\x18\t \x03(\x05R\flastKnownElr\x12\x16\n" +
+	"\x06adding\x18\n" +
+	" \x03(\x05R\x06adding\x12\x1a\n" +
+	"\bremoving\x18\v \x03(\x05R\bremoving\x12\x18\n" +
+	"\aoffline\x18\f \x03(\x05R\aoffline\x12\x14\n" +
+	"\x05first\x18\r \x01(\x05R\x05first\"[\n" +
+	"\x10PartitionChanges\x12\x19\n" +
+	"\btopic_id\x18\x01 \x01(\fR\atopicId\x12,\n" +
+	"\x04runs\x18\x02 \x03(\v2\x18.klamm.meta.PartitionRunR\x04runs\"\xa0\x01\n" +
 	"\vTopicConfig\x12\x19\n" +
 	"\btopic_id\x18\x01 \x01(\fR\atopicId\x12;\n" +
 	"\x06values\x18\x02 \x03(\v2#.klamm.meta.TopicConfig.ValuesEntryR\x06values\x1a9\n" +
@@ -992,9 +1660,17 @@ const file_record_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"!\n" +
 	"\vProducerIds\x12\x12\n" +
-	"\x04next\x18\x01 \x01(\x03R\x04next\"*\n" +
-	"\vRenewLeader\x12\x1b\n" +
-	"\tbroker_id\x18\x01 \x01(\x05R\bbrokerId\"!\n" +
+	"\x04next\x18\x01 \x01(\x03R\x04next\"\xc7\x01\n" +
+	"\fSoleReplicas\x12\x1b\n" +
+	"\tbroker_id\x18\x01 \x01(\x05R\bbrokerId\x124\n" +
+	"\x05event\x18\x02 \x01(\x0e2\x1e.klamm.meta.SoleReplicas.EventR\x05event\"d\n" +
+	"\x05Event\x12\x15\n" +
+	"\x11EVENT_UNSPECIFIED\x10\x00\x12\f\n" +
+	"\bUNFENCED\x10\x01\x12\n" +
+	"\n" +
+	"\x06FENCED\x10\x02\x12\x13\n" +
+	"\x0fRESTARTED_CLEAN\x10\x03\x12\x15\n" +
+	"\x11RESTARTED_UNCLEAN\x10\x04\"!\n" +
 	"\rRemovedTopics\x12\x10\n" +
 	"\x03ids\x18\x01 \x03(\fR\x03idsB0Z.github.com/klamm-io/klamm/internal/meta/recordb\x06proto3"
 
@@ -1010,46 +1686,65 @@ func file_record_proto_rawDescGZIP() []byte {
 	return file_record_proto_rawDescData
 }
 
-var file_record_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_record_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_record_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_record_proto_goTypes = []any{
-	(*Batch)(nil),         // 0: klamm.meta.Batch
-	(*Record)(nil),        // 1: klamm.meta.Record
-	(*Cluster)(nil),       // 2: klamm.meta.Cluster
-	(*Broker)(nil),        // 3: klamm.meta.Broker
-	(*Endpoint)(nil),      // 4: klamm.meta.Endpoint
-	(*Topic)(nil),         // 5: klamm.meta.Topic
-	(*Partitions)(nil),    // 6: klamm.meta.Partitions
-	(*PartitionRun)(nil),  // 7: klamm.meta.PartitionRun
-	(*TopicConfig)(nil),   // 8: klamm.meta.TopicConfig
-	(*RemoveTopic)(nil),   // 9: klamm.meta.RemoveTopic
-	(*BrokerConfig)(nil),  // 10: klamm.meta.BrokerConfig
-	(*ProducerIds)(nil),   // 11: klamm.meta.ProducerIds
-	(*RenewLeader)(nil),   // 12: klamm.meta.RenewLeader
-	(*RemovedTopics)(nil), // 13: klamm.meta.RemovedTopics
-	nil,                   // 14: klamm.meta.TopicConfig.ValuesEntry
-	nil,                   // 15: klamm.meta.BrokerConfig.ValuesEntry
+	(SoleReplicas_Event)(0),  // 0: klamm.meta.SoleReplicas.Event
+	(*Batch)(nil),            // 1: klamm.meta.Batch
+	(*Record)(nil),           // 2: klamm.meta.Record
+	(*Cluster)(nil),          // 3: klamm.meta.Cluster
+	(*Broker)(nil),           // 4: klamm.meta.Broker
+	(*RemoveBroker)(nil),     // 5: klamm.meta.RemoveBroker
+	(*BrokerEpochs)(nil),     // 6: klamm.meta.BrokerEpochs
+	(*Controller)(nil),       // 7: klamm.meta.Controller
+	(*RemoveController)(nil), // 8: klamm.meta.RemoveController
+	(*Levels)(nil),           // 9: klamm.meta.Levels
+	(*FeatureLevel)(nil),     // 10: klamm.meta.FeatureLevel
+	(*Endpoint)(nil),         // 11: klamm.meta.Endpoint
+	(*Topic)(nil),            // 12: klamm.meta.Topic
+	(*Partitions)(nil),       // 13: klamm.meta.Partitions
+	(*PartitionRun)(nil),     // 14: klamm.meta.PartitionRun
+	(*PartitionChanges)(nil), // 15: klamm.meta.PartitionChanges
+	(*TopicConfig)(nil),      // 16: klamm.meta.TopicConfig
+	(*RemoveTopic)(nil),      // 17: klamm.meta.RemoveTopic
+	(*BrokerConfig)(nil),     // 18: klamm.meta.BrokerConfig
+	(*ProducerIds)(nil),      // 19: klamm.meta.ProducerIds
+	(*SoleReplicas)(nil),     // 20: klamm.meta.SoleReplicas
+	(*RemovedTopics)(nil),    // 21: klamm.meta.RemovedTopics
+	nil,                      // 22: klamm.meta.TopicConfig.ValuesEntry
+	nil,                      // 23: klamm.meta.BrokerConfig.ValuesEntry
 }
 var file_record_proto_depIdxs = []int32{
-	1,  // 0: klamm.meta.Batch.records:type_name -> klamm.meta.Record
-	2,  // 1: klamm.meta.Record.cluster:type_name -> klamm.meta.Cluster
-	3,  // 2: klamm.meta.Record.broker:type_name -> klamm.meta.Broker
-	5,  // 3: klamm.meta.Record.topic:type_name -> klamm.meta.Topic
-	6,  // 4: klamm.meta.Record.partitions:type_name -> klamm.meta.Partitions
-	8,  // 5: klamm.meta.Record.topic_config:type_name -> klamm.meta.TopicConfig
-	9,  // 6: klamm.meta.Record.remove_topic:type_name -> klamm.meta.RemoveTopic
-	10, // 7: klamm.meta.Record.broker_config:type_name -> klamm.meta.BrokerConfig
-	11, // 8: klamm.meta.Record.producer_ids:type_name -> klamm.meta.ProducerIds
-	12, // 9: klamm.meta.Record.renew_leader:type_name -> klamm.meta.RenewLeader
-	13, // 10: klamm.meta.Record.removed_topics:type_name -> klamm.meta.RemovedTopics
-	4,  // 11: klamm.meta.Broker.endpoints:type_name -> klamm.meta.Endpoint
-	7,  // 12: klamm.meta.Partitions.runs:type_name -> klamm.meta.PartitionRun
-	14, // 13: klamm.meta.TopicConfig.values:type_name -> klamm.meta.TopicConfig.ValuesEntry
-	15, // 14: klamm.meta.BrokerConfig.values:type_name -> klamm.meta.BrokerConfig.ValuesEntry
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	2,  // 0: klamm.meta.Batch.records:type_name -> klamm.meta.Record
+	3,  // 1: klamm.meta.Record.cluster:type_name -> klamm.meta.Cluster
+	4,  // 2: klamm.meta.Record.broker:type_name -> klamm.meta.Broker
+	12, // 3: klamm.meta.Record.topic:type_name -> klamm.meta.Topic
+	13, // 4: klamm.meta.Record.partitions:type_name -> klamm.meta.Partitions
+	16, // 5: klamm.meta.Record.topic_config:type_name -> klamm.meta.TopicConfig
+	17, // 6: klamm.meta.Record.remove_topic:type_name -> klamm.meta.RemoveTopic
+	18, // 7: klamm.meta.Record.broker_config:type_name -> klamm.meta.BrokerConfig
+	19, // 8: klamm.meta.Record.producer_ids:type_name -> klamm.meta.ProducerIds
+	20, // 9: klamm.meta.Record.sole_replicas:type_name -> klamm.meta.SoleReplicas
+	21, // 10: klamm.meta.Record.removed_topics:type_name -> klamm.meta.RemovedTopics
+	15, // 11: klamm.meta.Record.partition_changes:type_name -> klamm.meta.PartitionChanges
+	5,  // 12: klamm.meta.Record.remove_broker:type_name -> klamm.meta.RemoveBroker
+	6,  // 13: klamm.meta.Record.broker_epochs:type_name -> klamm.meta.BrokerEpochs
+	7,  // 14: klamm.meta.Record.controller:type_name -> klamm.meta.Controller
+	8,  // 15: klamm.meta.Record.remove_controller:type_name -> klamm.meta.RemoveController
+	10, // 16: klamm.meta.Record.feature_level:type_name -> klamm.meta.FeatureLevel
+	11, // 17: klamm.meta.Broker.endpoints:type_name -> klamm.meta.Endpoint
+	9,  // 18: klamm.meta.Broker.levels:type_name -> klamm.meta.Levels
+	9,  // 19: klamm.meta.Controller.levels:type_name -> klamm.meta.Levels
+	14, // 20: klamm.meta.Partitions.runs:type_name -> klamm.meta.PartitionRun
+	14, // 21: klamm.meta.PartitionChanges.runs:type_name -> klamm.meta.PartitionRun
+	22, // 22: klamm.meta.TopicConfig.values:type_name -> klamm.meta.TopicConfig.ValuesEntry
+	23, // 23: klamm.meta.BrokerConfig.values:type_name -> klamm.meta.BrokerConfig.ValuesEntry
+	0,  // 24: klamm.meta.SoleReplicas.event:type_name -> klamm.meta.SoleReplicas.Event
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_record_proto_init() }
@@ -1066,21 +1761,28 @@ func file_record_proto_init() {
 		(*Record_RemoveTopic)(nil),
 		(*Record_BrokerConfig)(nil),
 		(*Record_ProducerIds)(nil),
-		(*Record_RenewLeader)(nil),
+		(*Record_SoleReplicas)(nil),
 		(*Record_RemovedTopics)(nil),
+		(*Record_PartitionChanges)(nil),
+		(*Record_RemoveBroker)(nil),
+		(*Record_BrokerEpochs)(nil),
+		(*Record_Controller)(nil),
+		(*Record_RemoveController)(nil),
+		(*Record_FeatureLevel)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_record_proto_rawDesc), len(file_record_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   16,
+			NumEnums:      1,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_record_proto_goTypes,
 		DependencyIndexes: file_record_proto_depIdxs,
+		EnumInfos:         file_record_proto_enumTypes,
 		MessageInfos:      file_record_proto_msgTypes,
 	}.Build()
 	File_record_proto = out.File

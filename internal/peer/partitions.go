@@ -1,0 +1,39 @@
+package peer
+
+import "github.com/klamm-io/klamm/internal/uuid"
+
+// PartitionID names a partition between nodes.
+type PartitionID struct {
+	Topic     uuid.UUID
+	Partition int32
+}
+
+// ISRChange is a leader's proposal. It is made only if the partition still has both epochs, and each new member is
+// that run of its broker, unfenced, not stopping and not offline (else INELIGIBLE_REPLICA).
+type ISRChange struct {
+	PartitionID
+	LeaderEpoch, Epoch int32
+	ISR                []Run // with epoch -1 for a member that is in the ISR already
+	Reason             string
+}
+
+// LogReport is the state of one log of a broker.
+type LogReport struct {
+	PartitionID
+	LeaderEpoch int32 // of the partition's state that the broker saw
+	Failed      bool
+	LastEpoch   int32 // of the last batch, or -1 if there is none
+	End         int64
+}
+
+// TopicPartition names a partition as clients do.
+type TopicPartition struct {
+	Topic     string
+	Partition int32
+}
+
+// Move asks for a partition's replicas to become the target.
+type Move struct {
+	TopicPartition
+	Target []int32 // nil cancels the move under way
+}
