@@ -136,6 +136,10 @@ func (scope Scope) find(key string) (*setting, error) {
 		return nil, fmt.Errorf("%s: want a name of 1 to %d letters, digits and . _ -", quote(key), maxKeyBytes)
 	case d != nil && !d.live:
 		return nil, fmt.Errorf("%s cannot be changed dynamically; set it in the node's settings and restart", key)
+	case d != nil && d.perBroker && scope == ClusterScope:
+		return nil, fmt.Errorf("%s has no default for the cluster; set it for one broker", key)
+	case d != nil && d.clusterWide && scope == NodeScope:
+		return nil, fmt.Errorf("%s cannot differ between brokers; set the default for the cluster, or a topic's", key)
 	case d == nil && mayHoldSecret(key):
 		return nil, fmt.Errorf("%s cannot be changed dynamically: passwords and security settings are not stored", key)
 	case d == nil && strings.HasPrefix(key, "klamm."):
@@ -164,8 +168,9 @@ func (d *setting) editList(values map[string]string, change Change) string {
 		return list + "," + *change.Value
 	}
 	unwanted := map[string]bool{}
-	for _, item := range value(strings.ToLower(*change.Value)).list() {
-		unwanted[item] = true
+	for _, item := range value(*change.Value).list() {
+		cleaned, _ := d.kind.clean(item)
+		unwanted[cleaned] = true
 	}
 	return strings.Join(slices.DeleteFunc(value(list).list(), func(item string) bool { return unwanted[item] }), ",")
 }

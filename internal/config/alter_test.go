@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"maps"
+	"reflect"
 	"strconv"
 	"strings"
 	"testing"
@@ -122,7 +123,7 @@ func TestBrokerDefaultActsLikeAnOverride(t *testing.T) {
 			if topicErr != nil || brokerErr != nil {
 				continue
 			}
-			if got, want := *s.WithDynamic(defaults, nil).Topic(nil), *s.Topic(overrides); got != want {
+			if got, want := *s.WithDynamic(defaults, nil).Topic(nil), *s.Topic(overrides); !reflect.DeepEqual(got, want) {
 				t.Fatalf("%s=%q gives %+v, but %s gives %+v", d.parent, raw, got, d.name, want)
 			}
 		}

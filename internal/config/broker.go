@@ -88,6 +88,7 @@ type Storage struct {
 type Quorum struct {
 	Voters    []Voter  // controller.quorum.voters, by id; empty for a dynamic quorum
 	Bootstrap []string // host:port of controllers: the voters' addresses, or controller.quorum.bootstrap.servers
+	Listener  string   // the name that controllers give the listener at those addresses
 	// Alone is set on a controller whose list names no other node. It founds a cluster by itself when it is blank.
 	Alone bool
 }

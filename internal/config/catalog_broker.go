@@ -10,30 +10,17 @@ import (
 
 const maxConnections = "max.connections"
 
-var (
-	directories = listOf(text).where("a comma-separated list of one or more directories, in UTF-8",
-		func(v value) bool { return v != "" })
-	bothRoles = listOf(oneOf("broker", "controller")).where(
-		"broker,controller: a node runs both roles, since a cluster has one node",
-		func(v value) bool { return v.has("broker") && v.has("controller") })
-)
+var directories = listOf(text).where("a comma-separated list of one or more directories, in UTF-8",
+	func(v value) bool { return v != "" })
 
 var nodeSettings = []setting{
 	{name: "node.id", kind: intFrom(0), initial: "1", doc: "This node's id.",
 		broker: func(b *Broker, v value) { b.NodeID = v.int32() }},
 	{name: "broker.id", kind: intFrom(-1), initial: "1", combined: true,
 		doc: "Older name of node.id. If both are set they must agree; -1 counts as not set."},
-	{name: "broker.rack", kind: text, null: true, doc: "Rack that clients are told this node is in.",
+	{name: "broker.rack", kind: text, null: true,
+		doc:    "Rack that this node is in. A new partition's replicas are spread over racks.",
 		broker: func(b *Broker, v value) { b.Rack = string(v) }},
-	{name: "process.roles", kind: bothRoles, initial: "broker,controller", combined: true,
-		doc: "What this node does."},
-	{name: "controller.quorum.voters", kind: listOf(voter), combined: true,
-		doc: "The controllers of the cluster. It may name only this node."},
-	{name: "controller.quorum.bootstrap.servers", kind: listOf(hostAndPort), combined: true,
-		doc: "Where to find the controllers. It may name only this node: the port of its controller listener, " +
-			"on loopback, its host name, or a host that it listens on or advertises."},
-	{name: "controller.listener.names", kind: listOf(listenerName), combined: true,
-		doc: "Listeners reserved for controllers. A single node does not open them."},
 }
 
 var networkSettings = []setting{
@@ -44,7 +31,7 @@ var networkSettings = []setting{
 			"advertises its own address, or the machine's host name if it listens on every interface."},
 	{name: "listener.security.protocol.map", kind: listOf(listenerProtocol).as(kmsg.ConfigTypeString), combined: true,
 		initial: "SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT",
-		doc:     "Protocol of each listener. Every listener for clients must be PLAINTEXT."},
+		doc:     "Protocol of each listener. Every listener in use must be PLAINTEXT."},
 	{name: maxConnections, kind: intFrom(0), initial: maxInt, live: true,
 		doc:    "Most client connections. listener.name.NAME.max.connections limits one listener as well.",
 		broker: func(b *Broker, v value) { b.Network.MaxConnections = v.int() }},
@@ -79,6 +66,10 @@ var storageSettings = []setting{
 		doc: "Directories that hold partitions, usually one per disk."},
 	{name: "log.dir", kind: directories, initial: "./data", combined: true,
 		doc: "Stands in for log.dirs when that is not set. Kafka's default is /tmp/kafka-logs."},
+	{name: cordonedKey, kind: cordonedDirectories, live: true, perBroker: true,
+		doc: "Log directories that take no new partitions. New partitions avoid a broker whose directories " +
+			"are all cordoned.",
+		broker: func(b *Broker, v value) { b.CordonedDirs, _ = b.cordoned(v) }},
 	{name: "metadata.log.dir", kind: text, null: true, combined: true,
 		doc: "Directory that holds the cluster's metadata. If not set, the first log directory does."},
 	{name: "metadata.log.max.record.bytes.between.snapshots", kind: longFrom(1), initial: "20971520",

@@ -150,6 +150,7 @@ func topicDefaults() []setting {
 		if len(d.fallbacks) > 0 {
 			parent.initial, parent.null = "", true
 		}
+		parent.clusterWide = d.name == "min.insync.replicas" // leaders and the controller must agree on it
 		if d.name == "retention.ms" {
 			parent.kind = anyLong // on a broker, Kafka takes every negative value for -1
 		}

@@ -2,7 +2,6 @@ package config
 
 import (
 	"fmt"
-	"net"
 	"slices"
 	"strings"
 )
@@ -32,7 +31,7 @@ func findEndpoint(all []endpoint, name string) (endpoint, bool) {
 }
 
 func (l *loader) isForControllers(e endpoint) bool {
-	return l.get("controller.listener.names").has(e.name)
+	return l.get(controllerNamesKey).has(e.name)
 }
 
 // listenWhereAdvertised does what Kafka's image does when it is given advertised listeners alone.
@@ -57,26 +56,50 @@ func (l *loader) resolveListeners() {
 	l.checkPortsDiffer(bound)
 	l.checkAdvertised(bound, advertised)
 	for _, e := range bound {
-		if l.isForControllers(e) {
-			continue
+		switch {
+		case l.isForControllers(e):
+		case l.hasRole("broker"):
+			l.checkProtocol(e.name, false)
+			l.Broker.Listeners = append(l.Broker.Listeners, l.listener(e, advertised))
+		default:
+			l.refuse("listeners", "%s is for clients, but the node lacks the broker role; want only listeners in %s",
+				e.name, controllerNamesKey)
 		}
-		l.checkProtocol(e.name)
-		public, ok := findEndpoint(advertised, e.name)
-		if !ok {
-			public = endpoint{host: e.host}
-		}
-		if isWildcard(public.host) {
-			public.host = l.hostname
-		}
-		if isWildcard(e.host) {
-			e.host = ""
-		}
-		l.Broker.Listeners = append(l.Broker.Listeners, Listener{
-			Name: e.name, Host: e.host, Port: e.port, AdvertisedHost: public.host, AdvertisedPort: public.port,
-		})
 	}
-	if len(l.Broker.Listeners) == 0 {
-		l.refuse("listeners", "want at least one listener that is not in controller.listener.names")
+	if l.hasRole("broker") && len(l.Broker.Listeners) == 0 {
+		l.refuse("listeners", "want at least one listener that is not in %s", controllerNamesKey)
+	}
+	l.resolveControllerListeners(bound, advertised)
+}
+
+// resolveControllerListeners also checks the protocol of those that the node only calls.
+func (l *loader) resolveControllerListeners(bound, advertised []endpoint) {
+	_, mapped := l.static["listener.security.protocol.map"]
+	for _, name := range l.get(controllerNamesKey).list() {
+		l.checkProtocol(name, !mapped)
+		switch e, ok := findEndpoint(bound, name); {
+		case !ok:
+		case l.hasRole("controller"):
+			l.Broker.ControllerListeners = append(l.Broker.ControllerListeners, l.listener(e, advertised))
+		default:
+			l.refuse("listeners", "%s is in %s, but the node lacks the controller role", name, controllerNamesKey)
+		}
+	}
+}
+
+func (l *loader) listener(bound endpoint, advertised []endpoint) Listener {
+	public, ok := findEndpoint(advertised, bound.name)
+	if !ok {
+		public = endpoint{host: bound.host}
+	}
+	if isWildcard(public.host) {
+		public.host = l.hostname
+	}
+	if isWildcard(bound.host) {
+		bound.host = ""
+	}
+	return Listener{
+		Name: bound.name, Host: bound.host, Port: bound.port, AdvertisedHost: public.host, AdvertisedPort: public.port,
 	}
 }
 
@@ -112,7 +135,8 @@ func (l *loader) checkAdvertised(bound, advertised []endpoint) {
 	}
 }
 
-func (l *loader) checkProtocol(listener string) {
+// checkProtocol may take a listener that has no protocol for PLAINTEXT, as Kafka does with those of controllers.
+func (l *loader) checkProtocol(listener string, assumePlaintext bool) {
 	const key = "listener.security.protocol.map"
 	chosen, known := protocol.clean(listener)
 	for _, item := range l.get(key).list() {
@@ -124,46 +148,10 @@ func (l *loader) checkProtocol(listener string) {
 		}
 	}
 	switch {
+	case !known && assumePlaintext:
 	case !known:
 		l.refuse(key, "listener %s has no protocol; add %[1]s:PLAINTEXT", listener)
 	case chosen != plaintext:
 		l.refuse("listeners", "%s uses %s, but %s", listener, chosen, noEncryption)
 	}
-}
-
-const oneNodeOnly = "a cluster has one node, so the list may name only this one"
-
-func (l *loader) checkVoters() {
-	if !l.valid("node.id", "broker.id") {
-		return
-	}
-	const key = "controller.quorum.voters"
-	for _, item := range l.get(key).list() {
-		if id, _ := cutLast(item, "@"); value(id) != l.get("node.id") {
-			l.refuse(key, "it names node %s and node.id is %s; %s", id, l.get("node.id"), oneNodeOnly)
-			return
-		}
-	}
-}
-
-func (l *loader) checkBootstrapServers() {
-	const key = "controller.quorum.bootstrap.servers"
-	own := slices.Concat(l.endpoints("listeners"), l.endpoints("advertised.listeners"))
-	for _, address := range l.get(key).list() {
-		host, port, _ := splitAddress(address)
-		ownPort := slices.ContainsFunc(own, func(e endpoint) bool { return e.port == port && l.isForControllers(e) })
-		if !ownPort || !l.isOwnHost(host, own) {
-			l.refuse(key, "%s is not a controller listener of this node (see controller.listener.names); %s",
-				address, oneNodeOnly)
-			return
-		}
-	}
-}
-
-// isOwnHost goes by names alone: a start must not wait for DNS, which may not know a new node yet.
-func (l *loader) isOwnHost(host string, own []endpoint) bool {
-	firstLabel, _, _ := strings.Cut(host, ".")
-	return net.ParseIP(host).IsLoopback() || strings.EqualFold(host, "localhost") ||
-		strings.EqualFold(host, l.hostname) || strings.EqualFold(firstLabel, l.hostname) ||
-		slices.ContainsFunc(own, func(e endpoint) bool { return strings.EqualFold(e.host, host) })
 }

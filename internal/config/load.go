@@ -49,11 +49,13 @@ func Load(in Input) (*Settings, error) {
 	}
 	l.resolveIdentity(in.variable("CLUSTER_ID"))
 	l.resolveDirectories()
-	if l.valid("listeners", "advertised.listeners", "controller.listener.names", "listener.security.protocol.map") {
+	if l.valid("listeners", "advertised.listeners", "listener.security.protocol.map", controllerNamesKey, rolesKey) {
 		l.resolveListeners()
-		l.checkBootstrapServers()
+		if l.valid("node.id", "broker.id", votersKey, bootstrapKey, interBrokerKey) {
+			l.resolveCluster()
+		}
 	}
-	l.checkVoters()
+	l.checkLiveness()
 	if err := errors.Join(append(l.problems, l.conflicts())...); err != nil {
 		return nil, err
 	}
@@ -145,6 +147,9 @@ func (l *loader) resolveDirectories() {
 		if dir = l.absolute(key, dir); !slices.Contains(l.Broker.LogDirs, dir) {
 			l.Broker.LogDirs = append(l.Broker.LogDirs, dir)
 		}
+	}
+	if l.valid("log.dirs", "log.dir") {
+		l.problems = append(l.problems, l.Broker.checkCordoned(l.get(cordonedKey)))
 	}
 	l.Broker.MetadataDir = l.Broker.LogDirs[0]
 	if dir := l.get("metadata.log.dir"); dir != "" {

@@ -60,7 +60,16 @@ func TestDefaults(t *testing.T) {
 	}
 	s := with(t)
 	equal(t, *s.Broker, Broker{
-		NodeID: 1,
+		NodeID: 1, IsBroker: true, IsController: true, InterBrokerListener: "PLAINTEXT",
+		Quorum: Quorum{Listener: "CONTROLLER", Alone: true},
+		Liveness: Liveness{
+			SessionTimeout: 9 * time.Second, HeartbeatInterval: 250 * time.Millisecond, Silence: 1500 * time.Millisecond,
+			Fast: true, ControlledShutdown: true, AutoRebalance: true, RebalanceInterval: 5 * time.Minute,
+		},
+		Replication: Replication{
+			LagTime: 30 * time.Second, StallTime: 5 * time.Second,
+			LeaderRate: math.MaxInt64, FollowerRate: math.MaxInt64, MoveRate: math.MaxInt64,
+		},
 		Listeners: []Listener{
 			{Name: "PLAINTEXT", Host: "127.0.0.1", Port: 9092, AdvertisedHost: "127.0.0.1", MaxConnections: math.MaxInt32},
 		},
@@ -96,7 +105,8 @@ func TestCombinedRoleFile(t *testing.T) {
 	})
 	equal(t, s.Broker.MetadataDir, "/tmp/kraft-combined-logs")
 	equal(t, s.Broker.Network.SendBufferBytes, 102400)
-	equal(t, len(s.Notices()), 9)
+	equal(t, len(s.Notices()), 8)
+	equal(t, s.Broker.Quorum.Alone, true)
 	for _, notice := range s.Notices() {
 		if !strings.Contains(notice, "has no effect") {
 			t.Errorf("unexpected notice: %s", notice)
@@ -133,8 +143,7 @@ func TestListeners(t *testing.T) {
 	s := with(t,
 		"listeners=inside://0.0.0.0:0, OUTSIDE://[::1]:0, THIRD://:9094, QUORUM://:9093",
 		"advertised.listeners=Outside://broker.example:443,THIRD://:19094", "controller.listener.names=quorum",
-		"listener.security.protocol.map=INSIDE:plaintext,OUTSIDE:PLAINTEXT,THIRD:PLAINTEXT,QUORUM:SSL,UNUSED:SASL_SSL",
-		"controller.quorum.bootstrap.servers=127.0.0.1:9093,broker.example:9093,"+host+".example:9093",
+		"listener.security.protocol.map=INSIDE:plaintext,OUTSIDE:PLAINTEXT,THIRD:PLAINTEXT,QUORUM:PLAINTEXT,UNUSED:SASL_SSL",
 		"listener.name.OUTSIDE.max.connections=5")
 	equal(t, s.Broker.Listeners, []Listener{
 		{Name: "INSIDE", AdvertisedHost: host, MaxConnections: math.MaxInt32},
@@ -144,7 +153,6 @@ func TestListeners(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	const quorum = "listeners=PLAINTEXT://:9092,C://:9093 controller.listener.names=C controller.quorum.bootstrap.servers="
 	for overrides, want := range map[string]string{
 		"num.partitions=0":          `num.partitions="0": want an integer from 1 to 2147483647`,
 		"log.segment.bytes=1g":      `log.segment.bytes="1g": want an integer from 1048576`,
@@ -160,7 +168,6 @@ func TestRefusals(t *testing.T) {
 		"broker.rack=a\nb":          `broker.rack="a\nb"`,
 		"klamm.http.listener=9644":  "want host:port, or nothing",
 		"node.id":                   `override "node.id": want key=value`,
-		"process.roles=broker":      "a node runs both roles",
 		"listeners=localhost:9092":  "NAME://host:port",
 		"listeners=A://:65536":      "a port up to 65535",
 		"listeners=":                "at least one listener",
@@ -183,9 +190,6 @@ func TestRefusals(t *testing.T) {
 		"advertised.listeners=PLAINTEXT://0.0.0.0:9092":       "clients cannot connect to 0.0.0.0",
 		"advertised.listeners=PLAINTEXT://[::]:9092":          "clients cannot connect to ::",
 		"advertised.listeners=OTHER://a:1":                    "OTHER is not in listeners",
-		"controller.quorum.voters=1@a:9093,2@b:9093":          "it names node 2 and node.id is 1",
-		quorum + "localhost:9093,localhost:9095":              "localhost:9095 is not a controller listener of this node",
-		quorum + "localhost:9093,another-node.invalid:9093":   "another-node.invalid:9093 is not",
 		"listeners=PLAINTEXT://:1 advertised.listeners=://:1": "advertised.listeners=",
 	} {
 		_, err := Load(Input{Overrides: strings.Split(overrides, " ")})

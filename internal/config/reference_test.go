@@ -37,7 +37,9 @@ func reference(t *testing.T) string {
 		"Node": brokerTable(nodeSettings), "Network": brokerTable(networkSettings),
 		"Storage": brokerTable(storageSettings), "Requests": brokerTable(requestSettings),
 		"Operation": brokerTable(operationSettings), "Fallbacks": brokerTable(fallbackSettings),
-		"Topics": topicTable(without(topicSettings, idle)), "IdleTopics": topicTable(without(topicSettings, active)),
+		"Quorum": brokerTable(quorumSettings), "Liveness": brokerTable(livenessSettings),
+		"Replication": brokerTable(replicationSettings),
+		"Topics":      topicTable(without(topicSettings, idle)), "IdleTopics": topicTable(without(topicSettings, active)),
 		"Idle": brokerTable(idleSettings), "Refused": refusedTable(), "Families": familyTable(),
 		"ScriptVariables": codes(scriptVariables...),
 		"MaxFileMiB":      maxFileBytes >> 20, "MaxValueBytes": maxValueBytes, "MaxDynamicKeys": maxDynamicKeys,
@@ -65,7 +67,10 @@ func brokerTable(settings []setting) string {
 	table := header("Setting", "Default", "Allowed", "Live", "Meaning")
 	for _, d := range settings {
 		live := ""
-		if d.live {
+		switch {
+		case d.perBroker:
+			live = "per broker"
+		case d.live:
 			live = "yes"
 		}
 		table += row(codes(d.name), codes(d.initial), d.kind.allowed, live, d.doc)

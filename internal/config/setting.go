@@ -23,6 +23,8 @@ type setting struct {
 	null    bool   // there is no default
 	doc     string
 	live    bool // a broker setting that clients may change
+	// A live setting may be limited to one scope: a single broker, or the default of all.
+	perBroker, clusterWide bool
 
 	// A setting with neither function and no mark below is accepted and has no effect.
 	broker func(*Broker, value)
@@ -88,6 +90,7 @@ var (
 	topicCatalog  = newCatalog(topicSettings)
 	brokerCatalog = newCatalog(
 		nodeSettings, networkSettings, storageSettings, requestSettings, operationSettings,
+		quorumSettings, livenessSettings, replicationSettings,
 		topicDefaults(), fallbackSettings, refusedSettings, idleSettings,
 	)
 )

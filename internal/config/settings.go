@@ -27,7 +27,6 @@ func (s *Settings) Notices() []string { return slices.Clone(s.notices) }
 func (s *Settings) WithDynamic(cluster, node map[string]string) *Settings {
 	next := s.layered(cluster, node)
 	broker := *s.Broker
-	broker.Listeners = slices.Clone(broker.Listeners)
 	next.Broker = &broker
 	next.bind()
 	return next
@@ -83,13 +82,9 @@ func (s *Settings) bind() {
 			d.broker(s.Broker, s.get(d.name))
 		}
 	}
-	for i := range s.Broker.Listeners {
-		listener := &s.Broker.Listeners[i]
-		listener.MaxConnections = math.MaxInt32
-		if limit := s.get(listenerPrefix + strings.ToLower(listener.Name) + "." + maxConnections); limit != "" {
-			listener.MaxConnections = limit.int()
-		}
-	}
+	s.Broker.Replication.StallTime = s.stallTime()
+	s.Broker.Listeners = s.withLimits(s.Broker.Listeners)
+	s.Broker.ControllerListeners = s.withLimits(s.Broker.ControllerListeners)
 	s.topic = &Topic{}
 	for _, d := range topicCatalog {
 		if d.topic != nil {
@@ -97,6 +92,17 @@ func (s *Settings) bind() {
 			d.topic(s.topic, inherited)
 		}
 	}
+}
+
+func (s *Settings) withLimits(listeners []Listener) []Listener {
+	listeners = slices.Clone(listeners)
+	for i := range listeners {
+		listeners[i].MaxConnections = math.MaxInt32
+		if limit := s.get(listenerPrefix + strings.ToLower(listeners[i].Name) + "." + maxConnections); limit != "" {
+			listeners[i].MaxConnections = limit.int()
+		}
+	}
+	return listeners
 }
 
 // values returns every value that a broker key has, strongest first.
