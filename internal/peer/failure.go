@@ -10,8 +10,9 @@ import (
 
 // A failure is an error on its way to another node.
 type failure struct {
-	Code    int16  `json:"code"`
-	Message string `json:"message"`
+	Code      int16      `json:"code"`
+	Message   string     `json:"message"`
+	NotActive *NotActive `json:"notActive,omitempty"`
 }
 
 func failureOf(err error) *failure {
@@ -20,12 +21,17 @@ func failureOf(err error) *failure {
 	}
 	code := kerr.UnknownServerError
 	errors.As(err, &code)
-	return &failure{Code: code.Code, Message: err.Error()}
+	f := &failure{Code: code.Code, Message: err.Error()}
+	errors.As(err, &f.NotActive)
+	return f
 }
 
 func (f *failure) err() error {
-	if f == nil {
+	switch {
+	case f == nil:
 		return nil
+	case f.NotActive != nil:
+		return f.NotActive
 	}
 	code := kerr.TypedErrorForCode(f.Code)
 	if code == nil {
