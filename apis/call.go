@@ -13,11 +13,27 @@ import (
 // Requests above this size take turns, so that together they are never more than one of the largest.
 const largeRequestBytes = 16 << 10
 
+// wideReplyTurns is how many wide replies are built at a time. Only once built do they count against the budget.
+const wideReplyTurns = 2
+
 // pendingCall is a request that is off the hot path: kmsg decodes it, and a goroutine answers it.
 type pendingCall struct {
 	request
 	reply []byte
 	err   error
+	wide  bool // it holds one of the turns
+}
+
+// isWide reports whether a small request can have a reply as large as the cluster. None of these waits for anything.
+func isWide(message kmsg.Request) bool {
+	switch message := message.(type) {
+	case *kmsg.DescribeConfigsRequest, *kmsg.ListConfigResourcesRequest:
+		return true
+	case *kmsg.MetadataRequest:
+		return message.Topics == nil || message.Version == 0 && len(message.Topics) == 0
+	default:
+		return false
+	}
 }
 
 // call makes a row's start function of a handler.
@@ -30,6 +46,9 @@ func call[Request any, Pointer interface {
 			message := Pointer(new(Request))
 			if err := decode(&r, message); err != nil {
 				return nil, r.malformed(err)
+			}
+			if s.call.wide = isWide(message); s.call.wide {
+				s.server.wideReplies <- struct{}{}
 			}
 			response := handle(s.server.stopping, admin.Caller{Listener: s.conn.Listener()}, message)
 			response.SetVersion(r.Version)
@@ -60,6 +79,11 @@ func (s *session) offload(r request, answer func() (kmsg.Response, error)) {
 			}
 			defer server.largeRequests.Release(size)
 		}
+		defer func() {
+			if pending.wide {
+				<-server.wideReplies
+			}
+		}()
 		var response kmsg.Response
 		if response, pending.err = answer(); pending.err == nil {
 			// A client must be able to read the ApiVersions header before it knows any version.
@@ -75,8 +99,11 @@ func (s *session) finishCall(now time.Time) error {
 	if s.call = nil; done.err != nil {
 		return done.err
 	}
-	out := s.conn.Output()
-	out.Bytes = append(out.Bytes, done.reply...)
+	if out := s.conn.Output(); len(out.Bytes) == 0 && len(done.reply) > cap(out.Bytes) {
+		out.Bytes = done.reply // the event loop has no time to copy a large one
+	} else {
+		out.Bytes = append(out.Bytes, done.reply...)
+	}
 	done.answered(now)
 	return nil
 }

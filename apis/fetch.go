@@ -96,11 +96,16 @@ func (f *fetcher) busy() bool { return f != nil && f.state != idle }
 
 func (f *fetcher) advance(now time.Time) {
 	deadline := f.began.Add(time.Duration(f.body.MaxWaitMillis) * time.Millisecond)
-	for {
+	for tried := false; ; tried = true {
 		expired := !now.Before(deadline)
 		if f.state != planned {
 			if marked := f.collect(); f.state == parked && !expired && !(marked && f.mayBeEnough()) {
 				f.conn.WakeBy(now, deadline)
+				return
+			}
+			if tried { // appends may come faster than plans, and the loop's other connections need their turn
+				f.state = fresh
+				f.conn.Wake()
 				return
 			}
 			if !f.plan(false) {
@@ -209,10 +214,11 @@ func (f *fetcher) memory() int {
 	}
 	slots := len(f.spare) + len(f.transient.due)
 	for _, session := range f.sessions {
-		slots += session.size()
+		slots += session.peak
 	}
 	return slots*int(unsafe.Sizeof(slot{})) + cap(f.body.Partitions)*int(unsafe.Sizeof(wire.FetchPartition{})) +
-		(cap(f.body.Topics)+cap(f.body.ForgottenTopics))*int(unsafe.Sizeof(wire.RequestTopic{}))
+		(cap(f.body.Topics)+cap(f.body.ForgottenTopics))*int(unsafe.Sizeof(wire.RequestTopic{})) +
+		cap(f.body.ForgottenPartitions)*int(unsafe.Sizeof(int32(0)))
 }
 
 func (f *fetcher) close() {

@@ -20,6 +20,7 @@ type fetchSession struct {
 	id, epoch int32
 	byID      bool
 	slots     map[slotKey]*slot
+	peak      int // the most slots so far, since a map does not shrink
 	// due is the slots that the next plan visits: those that have changed, on either side, or have more to give.
 	due, served []*slot
 }
@@ -96,6 +97,7 @@ func (f *fetcher) updateSession() {
 		}
 		partitions = partitions[topic.Partitions:]
 	}
+	session.peak = max(session.peak, len(session.slots))
 	forgotten := f.body.ForgottenPartitions
 	for i := range f.body.ForgottenTopics {
 		topic := &f.body.ForgottenTopics[i]

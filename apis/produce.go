@@ -39,6 +39,7 @@ type produceCall struct {
 	writes []write
 	// confirmed is how many of the writes are ready to be answered.
 	confirmed int
+	blamed    int // records that the reply names as faulty
 }
 
 // write is one partition's part of a produce.
@@ -64,7 +65,7 @@ func (s *session) startProduce(r request) error {
 	if err := call.body.Read(r.rest, r.Version); err != nil {
 		return r.malformed(err)
 	}
-	call.request, call.confirmed = r, 0
+	call.request, call.confirmed, call.blamed = r, 0, 0
 	call.topics = slices.Grow(call.topics[:0], len(call.body.Topics))
 	call.writes = slices.Grow(call.writes[:0], len(call.body.Partitions))
 	for i := range call.body.Topics {
@@ -196,7 +197,7 @@ func (p *producer) memory() (bytes int) {
 	for _, call := range p.calls {
 		bytes += len(call.writes)*int(unsafe.Sizeof(write{})) + len(call.topics)*int(unsafe.Sizeof(wire.RequestTopic{}))
 	}
-	return bytes
+	return bytes + len(p.retrying)*retryingBytes
 }
 
 func (p *producer) close() {

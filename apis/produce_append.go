@@ -18,6 +18,10 @@ const (
 	loopTime = 2 * time.Millisecond
 	// maxRetrying is how many refused batches a connection remembers.
 	maxRetrying = 4096
+	// retryingBytes is about what each of those takes.
+	retryingBytes = 128
+	// maxBlamed is how many faulty records one reply names. Each takes 20 times the room of a small record.
+	maxBlamed = 10_000
 )
 
 // appender gathers the writes of one socket read by partition, so that each partition takes one lock and one pwritev.
@@ -112,6 +116,7 @@ func (a *appender) appendRun(c *chain, now time.Time, mayBlock bool) bool {
 	a.run = a.run[:0]
 	for w := c.first; w != nil && stop == nil; w = w.next {
 		if stop = a.admit(w, now, mayBlock); stop == nil {
+			w.Overtakes = len(a.retrying) > 0 && a.overtakes(w)
 			a.run = append(a.run, &w.Append)
 		}
 		if mayBlock && w.topic.Rules.Recompress { // one at a time, since the result may be far larger than the frame
@@ -130,7 +135,7 @@ func (a *appender) appendRun(c *chain, now time.Time, mayBlock bool) bool {
 		return false
 	}
 	if stop != nil {
-		c.first.Err = stop
+		c.first.Err = c.first.call.limitBlame(stop)
 		a.settle(c.first)
 		c.first = c.first.next
 	}
@@ -162,11 +167,24 @@ func (a *appender) admit(w *write, now time.Time, mayBlock bool) (err error) {
 	if int64(len(b)) > w.topic.Settings.SegmentBytes {
 		return wire.Errorf(kerr.RecordListTooLarge, "the batch has %d bytes and segment.bytes is %d", len(b), w.topic.Settings.SegmentBytes)
 	}
-	if w.Batch = b; len(a.retrying) > 0 {
-		refused, found := a.retrying[producerPartition{b.ProducerID(), *w.ref, w.index}]
-		w.Overtakes = found && refused.epoch == b.ProducerEpoch() && refused.first < b.BaseSequence()
-	}
+	w.Batch = b
 	return nil
+}
+
+// overtakes is asked just before each attempt to append, since a batch may be refused after the next was admitted.
+func (a *appender) overtakes(w *write) bool {
+	refused, found := a.retrying[producerPartition{w.Batch.ProducerID(), *w.ref, w.index}]
+	return found && refused.epoch == w.Batch.ProducerEpoch() && refused.first < w.Batch.BaseSequence()
+}
+
+// limitBlame takes the list of faulty records off a refusal once the reply has no room for it.
+func (c *produceCall) limitBlame(err error) error {
+	if refusal, ok := errors.AsType[*batch.Error](err); ok {
+		if c.blamed += len(refusal.Records); c.blamed > maxBlamed {
+			refusal.Records = nil
+		}
+	}
+	return err
 }
 
 // checkEnvelope holds a batch against the request that carries it.

@@ -44,6 +44,7 @@ type Server struct {
 
 	routes        []*route // by API key
 	largeRequests *semaphore.Weighted
+	wideReplies   chan struct{}
 	produceCalls  sync.Pool
 	fetchSessions atomic.Int64
 }
@@ -58,6 +59,7 @@ func NewServer(stopping context.Context, options Options) *Server {
 		admin:         admin.Handlers{Member: options.Member, Controller: options.Controller},
 		validator:     batch.NewValidator(options.Member.Settings().Broker.MaxDecompressedBatchBytes),
 		largeRequests: semaphore.NewWeighted(bulkRequestBytes),
+		wideReplies:   make(chan struct{}, wideReplyTurns),
 	}
 	s.produceCalls.New = func() any { return new(produceCall) }
 	s.routes = newRoutes(s.table(), options.Metrics)

@@ -13,6 +13,8 @@ const maxRecordErrors = 1000
 // Rules is what a topic asks of the batches produced to it.
 type Rules struct {
 	MaxBytes int // of a whole batch, as it arrives and as it is stored
+	// MaxRecordBytes limits each record of a compressed batch, measured after decompression; 0 is no limit.
+	MaxRecordBytes int
 
 	// Recompress stores every batch in Codec, at Level. Without it, a batch keeps its producer's codec.
 	Recompress bool
@@ -42,6 +44,11 @@ func (r *Rules) checkRecords(b View, data []byte, nowMillis int64) (maxTimestamp
 	if err != nil {
 		return 0, err
 	}
+	if r.MaxRecordBytes > 0 && len(data) > r.MaxRecordBytes && b.Codec() != None {
+		if err := r.checkRecordSizes(data); err != nil {
+			return 0, err
+		}
+	}
 	first := b.FirstTimestamp()
 	low, high := first+s.minDelta, first+s.maxDelta
 	if (low < first) != (s.minDelta < 0) || (high < first) != (s.maxDelta < 0) {
@@ -54,6 +61,19 @@ func (r *Rules) checkRecords(b View, data []byte, nowMillis int64) (maxTimestamp
 		err = r.blameRecords(first, data, nowMillis)
 	}
 	return max(high, noTimestamp), err
+}
+
+// checkRecordSizes measures well-formed records by the length that each states.
+func (r *Rules) checkRecordSizes(data []byte) error {
+	for records, index := (cursor{data: data}), 0; records.at < len(data); index++ {
+		size := int(records.varint())
+		if size > r.MaxRecordBytes {
+			return refuse(kerr.InvalidRecord, "record %d has %d bytes uncompressed and max.decompressed.message.bytes is %d",
+				index, size, r.MaxRecordBytes)
+		}
+		records.skip(size)
+	}
+	return nil
 }
 
 // blameRecords names the records that break a rule, among well-formed ones. There may be none, since a record need not

@@ -144,6 +144,7 @@ func (m *Manager) update(source *meta.Topic) {
 func rulesOf(settings *config.Topic) batch.Rules {
 	rules := batch.Rules{
 		MaxBytes:              settings.MaxMessageBytes,
+		MaxRecordBytes:        settings.MaxDecompressedRecordBytes,
 		LogAppendTime:         settings.LogAppendTime,
 		TimestampBeforeMillis: settings.TimestampBeforeMillis,
 		TimestampAfterMillis:  settings.TimestampAfterMillis,

@@ -11,11 +11,15 @@ import (
 // MaxPartitions is the most partitions, and the most topics, that one Produce or Fetch may name.
 const MaxPartitions = 200_000
 
+// maxNameBytes is the longest name that a topic can have. A connection keeps the names it is sent, known or not.
+const maxNameBytes = 249
+
 var (
 	errTruncated = errors.New("the request ends inside a field")
 	errNull      = errors.New("the request has null in a field that cannot be null")
 	errVarint    = errors.New("the request has a length that does not fit 32 bits")
 	errTooMany   = fmt.Errorf("the request names more than %d topics or partitions", MaxPartitions)
+	errLongName  = fmt.Errorf("the request has a topic name of more than %d bytes", maxNameBytes)
 )
 
 // reader takes fields off a request. After the first error it returns zeros.
@@ -135,7 +139,11 @@ func (r *reader) count(already int) int {
 
 func (r *reader) topic(byID bool) Topic {
 	if !byID {
-		return Topic{Name: r.string()}
+		name := r.string()
+		if len(name) > maxNameBytes {
+			r.fail(errLongName)
+		}
+		return Topic{Name: name}
 	}
 	var id uuid.UUID
 	copy(id[:], r.take(len(id)))
