@@ -2,6 +2,7 @@ package perf
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -124,6 +125,10 @@ func (l *consumerLoad) readAll(ctx context.Context, reported consumerMark) (cons
 	for l.records < l.flags.records {
 		wanted := int(min(l.flags.records-l.records, math.MaxInt32))
 		fetches, err := l.cluster.Poll(ctx, wanted, millis(l.flags.timeoutMillis))
+		if errors.Is(err, client.ErrIdle) && l.flags.group != "" && l.joined.Load() == nil {
+			err = fmt.Errorf("group %q was never joined; if the cluster has no groups, leave out --group: %w",
+				l.flags.group, err)
+		}
 		if err != nil {
 			return reported, err
 		}
