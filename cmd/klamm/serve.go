@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -24,7 +25,12 @@ func serveCommand() *cobra.Command {
 		Long: "Run a broker until SIGTERM or SIGINT. Settings come from the file, then KAFKA_* variables, then --override.\n" +
 			"With none, it keeps its data in ./data and listens on 127.0.0.1:9092.",
 		Example: "  klamm serve\n  klamm serve server.properties --override log.dirs=/var/lib/klamm",
-		Args:    cobra.MaximumNArgs(1),
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 1 {
+				return fmt.Errorf("serve takes one settings file, and %q follows it; give a setting as --override key=value", args[1])
+			}
+			return nil
+		},
 		RunE: func(command *cobra.Command, args []string) error {
 			if len(args) == 1 {
 				input.File = args[0]
@@ -47,6 +53,9 @@ func serve(command *cobra.Command, input config.Input) error {
 	}
 	ctx := command.Context()
 	running, err := node.Start(ctx, node.Options{Settings: settings, Files: disk.OS{}, Log: command.ErrOrStderr()})
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		return nil // told to stop while starting
+	}
 	if err != nil {
 		return err
 	}

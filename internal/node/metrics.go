@@ -121,6 +121,7 @@ func (n *Node) writePartitions(w io.Writer) {
 	}{
 		{"kafka_topic_partition_current_offset", (*replica.Partition).HighWatermark},
 		{"kafka_topic_partition_oldest_offset", ofLog((*segstore.Log).Start)},
+		{"kafka_log_log_logstartoffset", ofLog((*segstore.Log).Start)},
 		{"kafka_log_log_logendoffset", ofLog((*segstore.Log).End)},
 		{"kafka_log_log_size", ofLog(func(log *segstore.Log) int64 { size, _ := log.Size(); return size })},
 		{"kafka_log_log_numlogsegments", ofLog(func(log *segstore.Log) int64 { _, count := log.Size(); return int64(count) })},
