@@ -1,4 +1,5 @@
 GOLANGCI_LINT ?= golangci-lint
+SHELLCHECK ?= shellcheck
 FUZZ_TIME ?= 30s
 
 # One static binary, and no C compiler needed.
@@ -13,23 +14,25 @@ run: ## a one-node cluster on 127.0.0.1:9092, with its data in ./data
 	go build -o bin/ ./cmd/klamm
 	bin/klamm serve
 
+# The suites in test/ run with -count=1, since go test cannot see that the program they build has changed.
 test: ## every test that needs only Go
 	go test -tags invariants ./...
-	go test -C test ./process/...
+	go test -C test -count=1 ./process/...
 
 race: ## the same packages under the race detector, which needs a C compiler
 	CGO_ENABLED=1 go test -race -tags invariants ./...
 
 compat: ## Kafka's own tools, kcat and strace against a real broker; installs what is missing
 	test/install-tools
-	go test -C test -timeout 15m ./compat/...
+	go test -C test -count=1 -timeout 15m ./compat/...
 
-lint:
+lint: ## needs golangci-lint 2.12 and shellcheck
 	go vet ./...
 	go vet -C test ./...
 	GOOS=darwin go vet ./cmd/... ./bench/...
 	$(GOLANGCI_LINT) run ./...
 	cd test && $(GOLANGCI_LINT) run ./...
+	$(SHELLCHECK) .ci/run test/install-tools
 
 fuzz: ## each fuzz target for FUZZ_TIME
 	@set -e; for package in $$(go list ./...); do \
@@ -42,4 +45,4 @@ bench: ## the Go benchmarks, with their allocations
 	go test -run '^$$' -bench . -benchmem ./...
 
 clean:
-	rm -rf bin
+	rm -rf bin .cache

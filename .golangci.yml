@@ -1,0 +1,179 @@
+version: "2"
+
+run:
+  allow-parallel-runners: true
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+formatters:
+  enable: [gofmt]
+
+linters:
+  default: standard # errcheck, govet, ineffassign, staticcheck, unused
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - gocheckcompilerdirectives
+    - gocritic
+    - godox
+    - intrange
+    - makezero
+    - nilnesserr
+    - nolintlint
+    - reassign
+    - sloglint
+    - unconvert
+    - usestdlibvars
+    - usetesting
+    - wastedassign
+
+  exclusions:
+    generated: strict
+
+  settings:
+    errcheck:
+      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+    gocritic:
+      disabled-checks: [appendAssign]
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+
+    # The layers. A package imports only its own family and lower rows; its tests may import anything. Each rule names
+    # what its package may import of this module, and a package that has no rule yet may import none of it.
+    depguard:
+      rules:
+        disk:
+          list-mode: lax
+          files: ["${config-path}/internal/disk/**", "!$test"]
+          deny: &module [{pkg: github.com/klamm-io/klamm/, desc: a package imports only its own family and lower rows}]
+          allow: [&disk github.com/klamm-io/klamm/internal/disk,
+            &uuid github.com/klamm-io/klamm/internal/uuid,
+            &invariants github.com/klamm-io/klamm/internal/invariants,
+            &logging github.com/klamm-io/klamm/internal/logging]
+        wire:
+          list-mode: lax
+          files: ["${config-path}/internal/wire/**", "!$test"]
+          deny: *module
+          allow: [&wire github.com/klamm-io/klamm/internal/wire,
+            *uuid, *invariants, *logging]
+        batch:
+          list-mode: lax
+          files: ["${config-path}/internal/batch/**", "!$test"]
+          deny: *module
+          allow: [&batch github.com/klamm-io/klamm/internal/batch,
+            *uuid, *invariants, *logging]
+        config:
+          list-mode: lax
+          files: ["${config-path}/internal/config/**", "!$test"]
+          deny: *module
+          allow: [&config github.com/klamm-io/klamm/internal/config,
+            *uuid, *invariants, *logging]
+        netio:
+          list-mode: lax
+          files: ["${config-path}/netio/**", "!$test"]
+          deny: *module
+          allow: [&netio github.com/klamm-io/klamm/netio,
+            *disk, *wire, *batch, *config, *uuid, *invariants, *logging]
+        segstore:
+          list-mode: lax
+          files: ["${config-path}/segstore/**", "!$test"]
+          deny: *module
+          allow: [&segstore github.com/klamm-io/klamm/segstore,
+            *disk, *wire, *batch, *config, *uuid, *invariants, *logging]
+        raft:
+          list-mode: lax
+          files: ["${config-path}/raft/**", "!$test"]
+          deny: *module
+          allow: [&raft github.com/klamm-io/klamm/raft,
+            *disk, *wire, *batch, *config, *uuid, *invariants, *logging]
+        meta:
+          list-mode: lax
+          files: ["${config-path}/internal/meta/**", "!$test"]
+          deny: *module
+          allow: [&meta github.com/klamm-io/klamm/internal/meta,
+            *disk, *wire, *batch, *config, *uuid, *invariants, *logging]
+        peer:
+          list-mode: lax
+          files: ["${config-path}/internal/peer/**", "!$test"]
+          deny: *module
+          allow: [&peer github.com/klamm-io/klamm/internal/peer,
+            *netio, *segstore, *raft, *meta, *disk, *wire, *batch, *config, *uuid, *invariants, *logging]
+        member:
+          list-mode: lax
+          files: ["${config-path}/internal/member/**", "!$test"]
+          deny: *module
+          allow: [&member github.com/klamm-io/klamm/internal/member,
+            *peer, *netio, *segstore, *raft, *meta, *disk, *wire, *batch, *config, *uuid, *invariants, *logging]
+        replica:
+          list-mode: lax
+          files: ["${config-path}/internal/replica/**", "!$test"]
+          deny: *module
+          allow: [&replica github.com/klamm-io/klamm/internal/replica,
+            *peer, *netio, *segstore, *raft, *meta, *disk, *wire, *batch, *config, *uuid, *invariants, *logging]
+        controller:
+          list-mode: lax
+          files: ["${config-path}/internal/controller/**", "!$test"]
+          deny: *module
+          allow: [&controller github.com/klamm-io/klamm/internal/controller,
+            *peer, *netio, *segstore, *raft, *meta, *disk, *wire, *batch, *config, *uuid, *invariants, *logging]
+        apis:
+          list-mode: lax
+          files: ["${config-path}/apis/**", "!$test"]
+          deny: *module
+          allow: [&apis github.com/klamm-io/klamm/apis,
+            *member, *replica, *controller, *peer, *netio, *segstore, *raft, *meta, *disk, *wire, *batch, *config,
+            *uuid, *invariants, *logging]
+        web:
+          list-mode: lax
+          files: ["${config-path}/internal/web/**", "!$test"]
+          deny: *module
+          allow: [&web github.com/klamm-io/klamm/internal/web,
+            *apis, *member, *replica, *controller, *peer, *netio, *segstore, *raft, *meta, *disk, *wire, *batch,
+            *config, *uuid, *invariants, *logging]
+        cli:
+          list-mode: lax
+          files: ["${config-path}/internal/cli/**", "!$test"]
+          deny: *module
+          allow: [&cli github.com/klamm-io/klamm/internal/cli,
+            *apis, *member, *replica, *controller, *peer, *netio, *segstore, *raft, *meta, *disk, *wire, *batch,
+            *config, *uuid, *invariants, *logging]
+        node:
+          list-mode: lax
+          files: ["${config-path}/internal/node/**", "!$test"]
+          deny: *module
+          allow: [&node github.com/klamm-io/klamm/internal/node,
+            *web, *cli, *apis, *member, *replica, *controller, *peer, *netio, *segstore, *raft, *meta, *disk, *wire,
+            *batch, *config, *uuid, *invariants, *logging]
+        cmd:
+          list-mode: lax
+          files: ["${config-path}/cmd/**", "!$test"]
+          deny: *module
+          allow: [&cmd github.com/klamm-io/klamm/cmd,
+            *node, *web, *cli, *apis, *member, *replica, *controller, *peer, *netio, *segstore, *raft, *meta, *disk,
+            *wire, *batch, *config, *uuid, *invariants, *logging]
+        bench:
+          list-mode: lax
+          files: ["${config-path}/bench/**", "!$test"]
+          deny: *module
+          allow: [&bench github.com/klamm-io/klamm/bench,
+            *node, *web, *cli, *apis, *member, *replica, *controller, *peer, *netio, *segstore, *raft, *meta, *disk,
+            *wire, *batch, *config, *uuid, *invariants, *logging]
+        bottom: # internal/uuid, internal/invariants, internal/logging, and any package without a rule
+          list-mode: lax
+          deny: *module
+          files:
+            - $all
+            - "!$test"
+            - "!${config-path}/{cmd,bench,apis,netio,segstore,raft,test}/**"
+            - "!${config-path}/internal/{node,web,cli,member,replica,controller,peer,meta,disk,wire,batch,config}/**"
+        black-box: # test/ knows the product only as a program
+          list-mode: lax
+          files: ["${config-path}/test/**"]
+          deny: *module
+          allow: [github.com/klamm-io/klamm/test]

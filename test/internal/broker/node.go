@@ -1,0 +1,105 @@
+package broker
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// Greeting ends what a node prints once it serves clients.
+const Greeting = "Try:"
+
+// Ports come from below the range that outgoing connections use, so that none is taken while its node is down.
+const firstPort, portCount = 20000, 12000
+
+var (
+	portOrigin = rand.Int32N(portCount)
+	portsTried atomic.Int32
+)
+
+// FreeAddress returns a loopback address that nothing listens on, and that this suite has not been given before.
+func FreeAddress(t testing.TB) string {
+	t.Helper()
+	for tried := portsTried.Add(1); tried < portCount; tried = portsTried.Add(1) {
+		address := fmt.Sprintf("127.0.0.1:%d", firstPort+(portOrigin+tried)%portCount)
+		if listener, err := net.Listen("tcp", address); err == nil {
+			Must(t, listener.Close())
+			return address
+		}
+	}
+	t.Fatal("no port is free")
+	return ""
+}
+
+// Node is a broker that keeps its address and directory from one start to the next. Change its fields between starts.
+type Node struct {
+	// Process is the latest start.
+	*Process
+	Address, Dir string
+	// Overrides are "key=value", and win over the address and directory.
+	Overrides []string
+	// Wrapper is a command that runs the broker, such as strace with its flags.
+	Wrapper []string
+
+	t testing.TB
+}
+
+// New returns a node that has not been started.
+func New(t testing.TB, overrides ...string) *Node {
+	t.Helper()
+	return &Node{t: t, Address: FreeAddress(t), Dir: filepath.Join(t.TempDir(), "data"), Overrides: overrides}
+}
+
+// Start returns a node that serves clients.
+func Start(t testing.TB, overrides ...string) *Node {
+	t.Helper()
+	node := New(t, overrides...)
+	node.Start()
+	return node
+}
+
+// Launch starts the process and does not wait for it.
+func (n *Node) Launch() {
+	n.t.Helper()
+	args := slices.Concat(n.Wrapper, []string{Binary(n.t), "serve"})
+	own := []string{"listeners=PLAINTEXT://" + n.Address, "log.dirs=" + n.Dir, "klamm.http.listener="}
+	for _, override := range slices.Concat(own, n.Overrides) {
+		args = append(args, "--override", override)
+	}
+	n.Process = Command{Args: args}.Start(n.t)
+}
+
+// Start starts the process, and returns once it serves clients.
+func (n *Node) Start() {
+	n.t.Helper()
+	n.Launch()
+	n.AwaitOutput(Greeting)
+}
+
+// Client returns a client that closes with the test.
+func Client(t testing.TB, address string, options ...kgo.Opt) *kgo.Client {
+	t.Helper()
+	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(address))...)
+	Must(t, err)
+	t.Cleanup(client.Close)
+	return client
+}
+
+// Admin returns a new admin client, which has no stale connection or metadata.
+func Admin(t testing.TB, address string) *kadm.Client {
+	t.Helper()
+	return kadm.NewClient(Client(t, address))
+}
+
+// Klamm is one of the program's client commands, aimed at an address.
+func Klamm(t testing.TB, address string, args ...string) Command {
+	t.Helper()
+	return Command{Args: slices.Concat([]string{Binary(t)}, args, []string{"-b", address})}
+}
