@@ -1,0 +1,95 @@
+package wire
+
+import (
+	"bytes"
+	"encoding/binary"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"pgregory.net/rapid"
+)
+
+// earlier stands for the replies that are in the buffer already.
+const earlier = "earlier"
+
+func wantReply(t *rapid.T, got []byte, message kmsg.Response) {
+	body := []byte{0, 0, 0, 7}
+	if message.IsFlexible() {
+		body = append(body, 0)
+	}
+	body = message.AppendTo(body)
+	if want := append(binary.BigEndian.AppendUint32([]byte(earlier), uint32(len(body))), body...); !bytes.Equal(got, want) {
+		t.Fatalf("v%d: wrote %x\nwant %x", message.GetVersion(), got, want)
+	}
+}
+
+func nullIfEmpty(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
+}
+
+func checkProduceReply(t *rapid.T) {
+	want := &kmsg.ProduceResponse{Version: rapid.Int16Range(3, 13).Draw(t, "version")}
+	topics := few.Draw(t, "topics")
+	reply := BeginProduceReply([]byte(earlier), Header{Version: want.Version, CorrelationID: 7}, topics)
+	for range topics {
+		topic := kmsg.ProduceResponseTopic{Topic: names.Draw(t, "name"), TopicID: ids.Draw(t, "id")}
+		results := rapid.SliceOfN(rapid.Make[ProduceResult](), 0, 3).Draw(t, "results")
+		reply.BeginTopic(topic.Topic, topic.TopicID, len(results))
+		for _, result := range results {
+			reply.Partition(&result)
+			p := kmsg.NewProduceResponseTopicPartition()
+			p.Partition, p.ErrorCode, p.ErrorMessage = result.Index, result.Code, nullIfEmpty(result.Message)
+			p.BaseOffset, p.LogAppendTime, p.LogStartOffset = result.BaseOffset, result.LogAppendTime, result.LogStart
+			for _, record := range result.RecordErrors {
+				p.ErrorRecords = append(p.ErrorRecords, kmsg.ProduceResponseTopicPartitionErrorRecord{
+					RelativeOffset: record.Index, ErrorMessage: nullIfEmpty(record.Message),
+				})
+			}
+			topic.Partitions = append(topic.Partitions, p)
+		}
+		reply.EndTopic()
+		want.Topics = append(want.Topics, topic)
+	}
+	wantReply(t, reply.End(), want)
+}
+
+func checkFetchReply(t *rapid.T) {
+	want := &kmsg.FetchResponse{
+		Version:   rapid.Int16Range(4, 18).Draw(t, "version"),
+		ErrorCode: rapid.Int16().Draw(t, "code"), SessionID: int32s.Draw(t, "session"),
+	}
+	topics, header := few.Draw(t, "topics"), Header{Version: want.Version, CorrelationID: 7}
+	reply := BeginFetchReply([]byte(earlier), header, want.ErrorCode, want.SessionID, topics)
+	for range topics {
+		topic := kmsg.FetchResponseTopic{Topic: names.Draw(t, "name"), TopicID: ids.Draw(t, "id")}
+		results := rapid.SliceOfN(rapid.Make[FetchResult](), 0, 3).Draw(t, "results")
+		reply.BeginTopic(topic.Topic, topic.TopicID, len(results))
+		for _, result := range results {
+			p := kmsg.NewFetchResponseTopicPartition()
+			p.Partition, p.ErrorCode, p.HighWatermark = result.Index, result.Code, result.HighWatermark
+			p.LastStableOffset, p.LogStartOffset = result.LastStable, result.LogStart
+			p.RecordBatches = bytes.Repeat([]byte{9}, rapid.IntRange(0, 300).Draw(t, "bytes"))
+			if rapid.Bool().Draw(t, "committed") {
+				p.AbortedTransactions = []kmsg.FetchResponseTopicPartitionAbortedTransaction{}
+			}
+			reply.BeginPartition(&result, p.AbortedTransactions != nil, len(p.RecordBatches))
+			reply.Bytes = append(reply.Bytes, p.RecordBatches...)
+			reply.EndPartition()
+			topic.Partitions = append(topic.Partitions, p)
+		}
+		reply.EndTopic()
+		want.Topics = append(want.Topics, topic)
+	}
+	wantReply(t, reply.End(0), want)
+}
+
+func TestProduceRepliesAreWhatKmsgWrites(t *testing.T) { rapid.Check(t, checkProduceReply) }
+
+func TestFetchRepliesAreWhatKmsgWrites(t *testing.T) { rapid.Check(t, checkFetchReply) }
+
+func FuzzProduceReply(f *testing.F) { f.Fuzz(rapid.MakeFuzz(checkProduceReply)) }
+
+func FuzzFetchReply(f *testing.F) { f.Fuzz(rapid.MakeFuzz(checkFetchReply)) }

@@ -1,0 +1,100 @@
+package netio
+
+import (
+	"bytes"
+	"testing"
+	"time"
+
+	"github.com/klamm-io/klamm/internal/config"
+)
+
+const smallBudget = 1 << 20
+
+func withSmallBudget(network *config.Network) { network.MemoryBudget = smallBudget }
+
+func TestHalfFramesStayWithinTheBudgetAndGiveWay(t *testing.T) {
+	onBothTransports(t, withSmallBudget, func(r *rig) {
+		data := frame(noise(echoNow, 200_000)) // reserves a quarter of the budget
+		for range 4 {
+			r.dial("A").send(data[:1000])
+		}
+		r.eventually("one waits", func(Stats) bool { return r.server.budget.waiting.Load() })
+		if used := r.server.Stats().MemoryUsed; used > smallBudget {
+			r.Errorf("%d bytes are used", used)
+		}
+		c := r.dial("B").ping() // small frames go on
+		c.pour(data)
+		c.expect(data)
+		r.eventually("a stalled one is closed", func(s Stats) bool { return s.Connections["A"] < 4 })
+	})
+}
+
+func TestAClientThatNeverReadsHoldsLittle(t *testing.T) {
+	onBothTransports(t, withSmallBudget, func(r *rig) {
+		c, data := r.dial("A"), bytes.Repeat(frame(noise(echoNow, 1000)), 16<<10)
+		c.pour(data)
+		r.eventually("replies are held", func(s Stats) bool { return s.MemoryUsed > 0 })
+		other := r.dial("B")
+		for range 300 {
+			other.ping()
+			if used := r.server.Stats().MemoryUsed; used > smallBudget/2 {
+				r.Fatalf("%d bytes are used", used)
+			}
+		}
+		c.expect(data)
+		r.awaitNoMemory()
+	})
+}
+
+func TestAClientThatNeverReadsIsEvictedWhenMemoryIsShort(t *testing.T) {
+	onBothTransports(t, withSmallBudget, func(r *rig) {
+		hoarder, data := r.dial("A"), frame(noise(echoNow, 2*smallBudget))
+		hoarder.send(data)
+		hoarder.expect(data[:sizeBytes])
+		r.eventually("its reply is charged", func(s Stats) bool { return s.MemoryUsed > smallBudget })
+		r.dial("B").ping()
+		r.awaitConnections(1)
+		r.awaitNoMemory()
+	})
+}
+
+func TestConnectionLimitsChangeLive(t *testing.T) {
+	onBothTransports(t, func(n *config.Network) { n.MaxConnections = 2 }, func(r *rig) {
+		reconfigure := func() { r.server.Reconfigure(new(r.settings)) }
+		first := r.dial("A").ping()
+		r.dial("B").ping()
+		r.dial("A").expectClosed()
+
+		r.settings.Network.MaxConnections, r.settings.Listeners = 100, []config.Listener{{Name: "A", MaxConnections: 1}}
+		reconfigure()
+		r.dial("A").expectClosed()
+		r.dial("B").ping()
+
+		r.settings.Network.MaxConnectionsPerIP = 2
+		reconfigure()
+		r.dial("B").expectClosed()
+		first.ping()
+
+		r.settings.Network.MaxConnectionsByIP = map[string]int{"127.0.0.1": 4}
+		reconfigure()
+		r.dial("B").ping()
+		r.dial("B").expectClosed()
+
+		r.must(first.Close())
+		r.awaitConnections(3)
+		r.dial("A").ping()
+		if refused := r.server.Stats().Refused; refused != 4 {
+			r.Errorf("%d were refused, want 4", refused)
+		}
+	})
+}
+
+func TestOnlyIdleConnectionsTimeOut(t *testing.T) {
+	onBothTransports(t, func(n *config.Network) { n.IdleTimeout = 2 * time.Second }, func(r *rig) {
+		busy, idle, halfway := r.dial("B").ping(), r.dial("A").ping(), r.dial("A").ping()
+		halfway.send([]byte{0, 0})
+		r.eventually("two are closed", func(s Stats) bool { busy.ping(); return s.Connections["A"] == 0 })
+		idle.expectClosed()
+		busy.ping()
+	})
+}
