@@ -40,15 +40,9 @@ func (l *Log) TryAppend(appends []*Append, leaderEpoch int32, now int64) (settle
 
 // Append settles all of the appends, waiting for the disk where it must.
 func (l *Log) Append(appends []*Append, leaderEpoch int32, now int64) {
-	for {
-		if appends = appends[l.TryAppend(appends, leaderEpoch, now):]; len(appends) == 0 {
-			return
-		}
+	for appends = appends[l.TryAppend(appends, leaderEpoch, now):]; len(appends) > 0; {
 		l.dir.dirty.await(&l.dir.fault)
-		if err := l.makeRoom(appends[0].Batch, now); err != nil {
-			refuse(appends, err)
-			return
-		}
+		appends = appends[l.makeRoom(appends, leaderEpoch, now):]
 	}
 }
 

@@ -32,6 +32,9 @@ type catalog struct {
 	path   string
 	logger *slog.Logger
 
+	// writing is held to commit, and to mend db after that or pebble's own work has run out of something.
+	writing sync.Mutex
+
 	mu    sync.RWMutex // held for writing to replace db
 	db    *pebble.DB
 	guard *guardedFS // nil while db cannot be written
@@ -57,6 +60,8 @@ func (c *catalog) open(write bool) error {
 			BackgroundError: guard.trip,
 		},
 	}
+	// The default scheduler wakes ten times a second, and goes on doing so after a failed Open.
+	options.Experimental.CompactionScheduler = pebble.NewConcurrencyLimitSchedulerWithNoPeriodicGrantingForTest()
 	db, err := pebble.Open(c.path, options)
 	if c.db, err = db, cmp.Or(guard.fault.get(), err); err != nil {
 		c.closeLocked()
@@ -66,7 +71,24 @@ func (c *catalog) open(write bool) error {
 	return err
 }
 
-func (c *catalog) writable() bool { return c.guard != nil && c.guard.fault.get() == nil }
+func (c *catalog) writable() bool {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.guard != nil && c.guard.fault.get() == nil
+}
+
+// isShortage reports whether an error is a lack of space or descriptors, which may pass.
+func isShortage(err error) bool { return disk.IsFull(err) || lacksDescriptor(err) }
+
+// mend reopens the store for reading if a shortage has closed it, or has made it refer to files that went nowhere.
+func (c *catalog) mend() error {
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	if c.db == nil || c.guard != nil && isShortage(c.guard.fault.get()) {
+		return c.open(false)
+	}
+	return nil
+}
 
 func (c *catalog) close() {
 	c.mu.Lock()
@@ -86,7 +108,9 @@ func (c *catalog) closeLocked() {
 
 // commit stores the changes, all or none, durably.
 func (c *catalog) commit(list changes) (err error) {
-	if c.guard != nil && !disk.IsFull(c.guard.fault.get()) {
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	if c.guard != nil && !isShortage(c.guard.fault.get()) {
 		err = c.guard.fault.get()
 	}
 	if err == nil && !c.writable() {
@@ -95,7 +119,7 @@ func (c *catalog) commit(list changes) (err error) {
 	if err == nil {
 		err = cmp.Or(c.apply(list), c.guard.fault.get())
 	}
-	if disk.IsFull(err) {
+	if isShortage(err) {
 		_ = c.open(false) // without a store, every chunk is still in memory
 	}
 	return err
@@ -144,7 +168,17 @@ func (c *catalog) scan(prefix, from []byte, visit func(key, value []byte) (bool,
 }
 
 // chunks loads the chunk that holds an offset of a segment, and a few that follow.
-func (c *catalog) chunks(log uuid.UUID, id segmentID, offset uint32) (loaded []*chunk, err error) {
+func (c *catalog) chunks(log uuid.UUID, id segmentID, offset uint32) ([]*chunk, error) {
+	if loaded, err := c.loadChunks(log, id, offset); err == nil {
+		return loaded, nil
+	}
+	if err := c.mend(); err != nil {
+		return nil, err
+	}
+	return c.loadChunks(log, id, offset)
+}
+
+func (c *catalog) loadChunks(log uuid.UUID, id segmentID, offset uint32) (loaded []*chunk, err error) {
 	err = c.scan(chunkPrefix(log, id), chunkKey(log, id, offset), func(key, value []byte) (bool, error) {
 		decoded, err := decodeChunk(key, value)
 		loaded = append(loaded, decoded)

@@ -1,7 +1,9 @@
 package segstore
 
 import (
+	"errors"
 	"os"
+	"strings"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
@@ -38,7 +40,20 @@ func (g *guardedFS) create(call func() (vfs.File, error)) (file vfs.File, err er
 }
 
 func (g *guardedFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
-	return g.create(func() (vfs.File, error) { return g.FS.Create(name, category) })
+	file, err := g.create(func() (vfs.File, error) { return g.FS.Create(name, category) })
+	// Pebble makes a manifest, makes a marker that names it and removes the old marker, with no sync in between.
+	if strings.Contains(g.PathBase(name), "MANIFEST") {
+		g.change(func() error { return g.syncDir(g.PathDir(name)) })
+	}
+	return file, err
+}
+
+func (g *guardedFS) syncDir(name string) error {
+	dir, err := g.FS.OpenDir(name)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
 }
 
 func (g *guardedFS) ReuseForWrite(from, to string, category vfs.DiskWriteCategory) (vfs.File, error) {

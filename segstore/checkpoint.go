@@ -4,8 +4,6 @@ import (
 	"errors"
 
 	"golang.org/x/sync/errgroup"
-
-	"github.com/klamm-io/klamm/internal/disk"
 )
 
 const (
@@ -161,7 +159,7 @@ func (d *directory) commit() error {
 			return d.judge(errors.Join(err, ErrFull))
 		}
 	}
-	if err := d.catalog.commit(r.changes); disk.IsFull(err) {
+	if err := d.catalog.commit(r.changes); isShortage(err) {
 		return d.judge(err)
 	} else if err != nil {
 		return d.fail(err)

@@ -3,7 +3,6 @@ package segstore
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"path/filepath"
 	"strings"
 
@@ -44,6 +43,7 @@ func (d *directory) loadLogs() error {
 	byName := make(map[string]*storedLog, len(stored.logs))
 	stored.byID = make(map[uuid.UUID]*storedLog, len(stored.logs))
 	for _, log := range stored.logs {
+		clean = clean && byName[log.String()] == nil // only the files can tell which of two is there
 		byName[log.String()], stored.byID[log.LogID] = log, log
 	}
 	for _, name := range names {
@@ -67,7 +67,8 @@ func (d *directory) loadLogs() error {
 func (d *directory) finishLoad(stored *contents) error {
 	rebuilt := true
 	for _, log := range d.logs {
-		rebuilt = rebuilt && !log.rebuilding
+		// A damaged log stores its own mark of an unfinished rebuild, unless it has lost its identity.
+		rebuilt = rebuilt && (!log.rebuilding || !log.TopicID.IsZero())
 	}
 	for _, old := range stored.logs {
 		if log := d.logs[old.Key]; (log == nil || log.LogID != old.LogID) && d.logs[Key{Topic: old.Topic, Partition: old.Partition}] == nil {
@@ -136,12 +137,11 @@ func (c *catalog) read() (*contents, error) {
 func (d *directory) takeCleanToken() (uuid.UUID, error) {
 	var mark cleanStop
 	path := filepath.Join(d.path, cleanName)
-	if err := cleanFile.Load(d.store.files, path, &mark); errors.Is(err, fs.ErrNotExist) {
-		return mark.Token, nil
-	}
-	if err := d.store.files.Remove(path); err != nil {
+	_ = cleanFile.Load(d.store.files, path, &mark) // one that cannot be read is as good as none
+	if err := disk.RemoveIfExists(d.store.files, path); err != nil {
 		return uuid.UUID{}, err
 	}
+	// Also when there was none: a start that was killed right here must not let a power cut bring it back.
 	return mark.Token, d.store.files.SyncDir(d.path)
 }
 

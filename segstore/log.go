@@ -52,6 +52,7 @@ type Log struct {
 	upkeep     sync.Mutex
 	generation uint32
 	growth     int64 // the last preallocation
+	deleted    int64 // the start that was last stored beside the segments, since the log was loaded
 	// rebuilding says that the log's checkpoint was lost, and the scan that replaces it has not reached the end.
 	rebuilding bool
 

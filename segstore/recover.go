@@ -2,10 +2,12 @@ package segstore
 
 import (
 	"bufio"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"path/filepath"
 	"slices"
 	"time"
@@ -15,7 +17,13 @@ import (
 	"github.com/klamm-io/klamm/internal/uuid"
 )
 
-const scanBufferBytes = 1 << 20
+const (
+	scanBufferBytes = 1 << 20
+	// maxTornBytes is the longest remnant of a batch that is dropped where there is no checkpoint.
+	maxTornBytes = 128 << 20
+)
+
+var errWrongLength = errors.New("a batch has the wrong length")
 
 // errCutShort says that a file ends inside a batch, as it does when the process dies during a write.
 var errCutShort = errors.New("the file ends inside a batch")
@@ -33,8 +41,8 @@ func (d *directory) recoverLog(name Key, stored *contents) error {
 		err = fmt.Errorf("%s is %w: it was made for %s-%d", path, disk.ErrCorrupt, meta.Topic, meta.Partition)
 	}
 	switch {
-	case errors.Is(err, fs.ErrNotExist) && len(ids) == 0: // its creation was cut off
-		return d.store.files.RemoveAll(path)
+	case errors.Is(err, fs.ErrNotExist) && len(ids) == 0:
+		return d.removeUnfinished(path)
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, disk.ErrCorrupt):
 		log := d.add(identity{Key: name, LogID: uuid.New()})
 		log.rebuilding = !stored.complete
@@ -48,12 +56,24 @@ func (d *directory) recoverLog(name Key, stored *contents) error {
 	if checkpoint == nil {
 		checkpoint = &storedLog{rebuilding: !stored.complete}
 	}
-	checkpoint.start, log.rebuilding = max(checkpoint.start, meta.Start), checkpoint.rebuilding
+	if log.rebuilding = checkpoint.rebuilding; meta.Start > checkpoint.start {
+		// A clean start reads only the catalog, so that must learn of it.
+		log.exclusively(func() { checkpoint.start = meta.Start })
+	}
 	if err = log.recover(checkpoint, ids); errors.Is(err, disk.ErrCorrupt) {
 		_ = log.damaged(err)
 		return nil
 	}
 	return err
+}
+
+// removeUnfinished clears away a log whose creation was cut off. A directory with anything else in it is not one.
+func (d *directory) removeUnfinished(path string) error {
+	names, err := d.store.files.List(path)
+	if err != nil || slices.ContainsFunc(names, func(name string) bool { return name != identityName+disk.TempSuffix }) {
+		return err
+	}
+	return d.store.files.RemoveAll(path)
 }
 
 func listSegments(files disk.FS, path string) (ids []segmentID, err error) {
@@ -102,19 +122,24 @@ func (l *Log) reconcile(ids []segmentID) (later []segmentID, err error) {
 	}
 	if len(l.segments) == 0 {
 		if len(ids) > 0 {
+			if ids[0].base > l.End() { // producers went on in files that are gone, and would seem to skip ahead
+				l.expireProducers(math.MaxInt64)
+			}
 			l.end.Store(ids[0].base)
 			l.synced.Store(ids[0].base)
 		}
 		return ids, nil
 	}
-	for ; len(ids) > 0 && ids[0].compare(l.segments[0].segmentID) < 0; ids = ids[1:] { // a crash kept them from being unlinked
-		if err := l.dir.store.files.Remove(filepath.Join(l.path(), ids[0].fileName())); err != nil {
-			return nil, err
-		}
-	}
+	first, _ := slices.BinarySearchFunc(ids, l.segments[0].segmentID, segmentID.compare)
+	earlier, ids := ids[:first], ids[first:]
 	for i, s := range l.segments {
 		if i >= len(ids) || ids[i] != s.segmentID {
 			return nil, fmt.Errorf("%w: %s is missing", disk.ErrCorrupt, s.file.Path())
+		}
+	}
+	for _, id := range earlier { // a crash kept them from being unlinked
+		if err := l.dir.store.files.Remove(filepath.Join(l.path(), id.fileName())); err != nil {
+			return nil, err
 		}
 	}
 	return ids[len(l.segments):], nil
@@ -157,8 +182,10 @@ func (l *Log) scan(s *segment) (flaw, err error) {
 	defer file.Release()
 	size, err := file.Size()
 	switch {
-	case err != nil || size == s.size:
+	case err != nil:
 		return nil, err
+	case size == s.size:
+		return nil, file.Truncate(size) // preallocated space
 	case size < s.size:
 		return nil, fmt.Errorf("%w: %s has %d bytes, and %d were synced", disk.ErrCorrupt, s.file.Path(), size, s.size)
 	}
@@ -171,7 +198,9 @@ func (l *Log) scan(s *segment) (flaw, err error) {
 	source := bufio.NewReaderSize(io.NewSectionReader(file, s.size, size-s.size), int(min(scanBufferBytes, size-s.size)))
 	now, b := time.Now().UnixMilli(), make(batch.View, batch.HeaderSize)
 	for s.size < size {
-		if b, flaw, err = readBatch(source, b, size-s.size, s.end); flaw != nil || err != nil {
+		if b, flaw, err = readBatch(source, b, size-s.size, s.end); l.rebuilding && errors.Is(flaw, errCutShort) {
+			return checkCutShort(file, s.size, size-s.size)
+		} else if flaw != nil || err != nil {
 			return flaw, err
 		}
 		l.note(s, now, b)
@@ -202,6 +231,30 @@ func readBatch(source io.Reader, buffer batch.View, remaining, offset int64) (b 
 	return b, b.Verify(), nil
 }
 
+// checkCutShort tells a batch that was cut short from a whole one with a rotten length, which no checksum covers.
+func checkCutShort(file io.ReaderAt, position, remaining int64) (flaw, err error) {
+	const lengthAt, lengthEnd = 8, 12
+	switch {
+	case remaining < batch.HeaderSize:
+		return errCutShort, nil
+	case remaining > maxTornBytes:
+		return errWrongLength, nil
+	}
+	rest := make(batch.View, remaining)
+	if n, err := file.ReadAt(rest, position); n < len(rest) {
+		return nil, err
+	}
+	for i := batch.HeaderSize; i+batch.HeaderSize <= len(rest); i++ {
+		if next := rest[i:]; next.BaseOffset() == rest.NextOffset() && next.CheckHeader() == nil {
+			return errWrongLength, nil
+		}
+	}
+	if binary.BigEndian.PutUint32(rest[lengthAt:], uint32(remaining-lengthEnd)); rest.Verify() == nil {
+		return errWrongLength, nil
+	}
+	return errCutShort, nil
+}
+
 // cutTail drops what a crash has torn, and goes on in a new file: no position is written twice. Without a
 // checkpoint nothing says what had been synced, so then only a file that simply stops short is taken for torn.
 func (l *Log) cutTail(active *segment, later []segmentID, flaw error) error {
@@ -223,8 +276,8 @@ func (l *Log) cutTail(active *segment, later []segmentID, flaw error) error {
 		return err
 	}
 	l.generation++
-	return l.dir.withReserve(func() error {
-		_, err := l.roll(time.Now().UnixMilli())
+	if _, err := l.roll(time.Now().UnixMilli()); !disk.IsFull(err) {
 		return err
-	})
+	}
+	return nil // the cut is synced, so the old file will do
 }

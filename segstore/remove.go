@@ -33,6 +33,9 @@ func (l *Log) isRemoved() bool { return errors.Is(l.fault.get(), ErrRemoved) }
 func (l *Log) leave(suffix string) {
 	l.upkeep.Lock()
 	defer l.upkeep.Unlock()
+	if l.isRemoved() { // the path may be another log's by now
+		return
+	}
 	dir := l.dir
 	for _, s := range l.retire() {
 		s.file.Retire()

@@ -7,18 +7,25 @@ import (
 	"github.com/klamm-io/klamm/internal/config"
 )
 
-// DeleteBefore durably moves the log's start up to an offset, which must not be past its end.
+// DeleteBefore durably moves the log's start up to an offset.
 func (l *Log) DeleteBefore(offset int64) error {
 	l.upkeep.Lock()
 	defer l.upkeep.Unlock()
-	if err := l.Err(); err != nil || offset <= l.Start() {
+	if err := l.Err(); err != nil || offset <= l.deleted {
 		return err
 	}
+	if offset > l.End() {
+		return ErrOutOfRange
+	}
+	offset = max(offset, l.Start())  // retention may have gone further, and not durably yet
 	if err := l.sync(); err != nil { // a power cut must not leave the start past the end
 		return err
 	}
 	if err := l.dir.withReserve(func() error { return l.storeIdentity(offset) }); err != nil {
 		return l.dir.judge(err)
+	}
+	if l.deleted = offset; offset == l.Start() {
+		return nil
 	}
 	defer signal(l.dir.urgent)
 	return l.advanceStart(offset)

@@ -16,14 +16,18 @@ const (
 	maxGrowth = 64 << 20
 )
 
-// makeRoom does whatever the next batch needs before it can be appended without waiting.
-func (l *Log) makeRoom(b batch.View, now int64) error {
+// makeRoom does whatever the first append needs, and settles those that then fit. Preparing pauses the log, so
+// callers that each did it for themselves would keep turning one another away.
+func (l *Log) makeRoom(appends []*Append, leaderEpoch int32, now int64) (settled int) {
 	l.upkeep.Lock()
 	defer l.upkeep.Unlock()
-	if err := l.Err(); err != nil {
-		return err
+	if settled = l.TryAppend(appends, leaderEpoch, now); settled > 0 {
+		return settled
 	}
-	return l.dir.judge(l.prepare(b, now))
+	if err := l.dir.judge(l.prepare(appends[0].Batch, now)); err != nil {
+		return refuse(appends, err)
+	}
+	return l.TryAppend(appends, leaderEpoch, now)
 }
 
 func (l *Log) prepare(b batch.View, now int64) error {
@@ -122,6 +126,8 @@ func (l *Log) trim(active *segment, room int64) error {
 	if err := file.Sync(); err != nil {
 		return l.dir.fail(err)
 	}
+	l.appending.Lock()
+	defer l.appending.Unlock()
 	l.torn = false
 	return nil
 }

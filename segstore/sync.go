@@ -76,7 +76,7 @@ func (c cut) sync() error {
 // flush runs a call that sends a segment's bytes to the device. Its failure is final: the kernel has dropped them.
 func (l *Log) flush(s *segment, call func(disk.File) error) error {
 	file, err := s.file.Pin()
-	if errors.Is(err, disk.ErrRetired) {
+	if errors.Is(err, disk.ErrRetired) || err != nil && l.isRemoved() {
 		return nil
 	}
 	if err != nil {
