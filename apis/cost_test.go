@@ -1,0 +1,103 @@
+package apis_test
+
+import (
+	"encoding/binary"
+	"io"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// A workload prepares a node, and returns one round trip that allocates nothing itself, and the bytes of its records.
+type workload struct {
+	name    string
+	prepare func(*client) (trip func(), bytes int)
+}
+
+var (
+	produces = []workload{
+		{"one record", producing(1, 100)},
+		{"8 KiB", producing(1, 8<<10)},
+		{"100 partitions", producing(100, 100)},
+		{"512 KiB", producing(1, 512<<10)},
+	}
+	fetches = []workload{
+		{"16 KiB copied", fetching(16<<10, false)},
+		{"16 KiB copied in a session", fetching(16<<10, true)},
+		{"512 KiB by sendfile", fetching(512<<10, false)},
+		{"512 KiB by sendfile in a session", fetching(512<<10, true)},
+	}
+)
+
+// repeat returns a round trip of a frame whose replies all have the size of the first.
+func (c *client) repeat(frame []byte, first kmsg.Response) func() {
+	const headerBytes = 9 // size, correlation id and tags
+	reply := make([]byte, headerBytes+len(first.AppendTo(nil)))
+	must(c, c.conn.SetReadDeadline(time.Time{}))
+	return func() {
+		_, err := c.conn.Write(frame)
+		if err == nil {
+			_, err = io.ReadFull(c.conn, reply[:4])
+		}
+		if size := int(binary.BigEndian.Uint32(reply)); err != nil || size != len(reply)-4 {
+			c.Fatalf("a reply of %d bytes, want %d: %v", size, len(reply)-4, err)
+		}
+		if _, err = io.ReadFull(c.conn, reply[4:]); err != nil {
+			c.Fatal(err)
+		}
+	}
+}
+
+func producing(partitions int32, size int) func(*client) (func(), int) {
+	return func(c *client) (func(), int) {
+		request := c.create("events", partitions, "retention.bytes=1").produce(0, filler(size).Bytes())
+		wanted := slices.Repeat(request.Topics[0].Partitions, int(partitions))
+		for i := range partitions {
+			wanted[i].Partition = i
+		}
+		request.Topics[0].Partitions = wanted
+		first := ask[*kmsg.ProduceResponse](c, request)
+		wantCode(c, "produce", first.Topics[0].Partitions[0].ErrorCode, nil)
+		return c.repeat(encode(request, 0), first), size * int(partitions)
+	}
+}
+
+func fetching(size int, inSession bool) func(*client) (func(), int) {
+	return func(c *client) (func(), int) {
+		const epochAt = 40 // in a frame of v12
+		events := c.create("events", 1)
+		c.put(events, 0, filler(size))
+		request := events.fetch(0)
+		if inSession {
+			request = c.openSession(events, 12, 0).next(0)
+		}
+		first, frame := ask[*kmsg.FetchResponse](c, request), encode(request, 0)
+		equal(c, "bytes fetched", len(c.text(first.Topics[0].Partitions[0])), size)
+		trip := c.repeat(frame, first)
+		return func() {
+			if inSession {
+				binary.BigEndian.PutUint32(frame[epochAt:], binary.BigEndian.Uint32(frame[epochAt:])+1)
+			}
+			trip()
+		}, size
+	}
+}
+
+func benchmark(b *testing.B, workloads []workload) {
+	for _, w := range workloads {
+		b.Run(w.name, func(b *testing.B) {
+			trip, bytes := w.prepare(startOnRealDisk(b, "klamm.event.loops=1", "log.retention.check.interval.ms=1000"))
+			b.SetBytes(int64(bytes))
+			b.ReportAllocs()
+			for b.Loop() {
+				trip()
+			}
+		})
+	}
+}
+
+func BenchmarkProduce(b *testing.B) { benchmark(b, produces) }
+
+func BenchmarkFetch(b *testing.B) { benchmark(b, fetches) }
