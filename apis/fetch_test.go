@@ -37,21 +37,34 @@ func TestAFetchWaitsForMinBytes(t *testing.T) {
 	equal(t, "records", c.text(partitions[0])+", "+c.text(partitions[1]), "a a a, a a a")
 }
 
-// Records that await a sync make every change worth a plan, and many partitions make plans slow.
+// Records that await a sync make every change worth a plan, and here each plan's read is overtaken by an append.
 func TestAFetchThatAppendsOutrunEndsOnTime(t *testing.T) {
-	c := start(t)
-	events, producer := c.create("events", 1, "flush.messages=1"), c.another()
-	flood := events.produce(0, values("a").Bytes())
-	flood.Acks = 0
-	go func() {
-		for data := encode(flood, 0); t.Context().Err() == nil; {
-			_, _ = producer.conn.Write(data)
+	t.Parallel()
+	files := memdisk.New()
+	c := startOn(t, files)
+	read, busy, unsynced := c.create("read", 1), c.create("busy", 1), c.create("unsynced", 1, "flush.messages=1")
+	c.put(read, 0, values("a"))
+	c.put(read, 0, values("b"))
+	producer, gate := c.another(), make(chan struct{}) // on another loop
+	defer close(gate)
+	files.Intercept(func(op memdisk.Op) error {
+		switch {
+		case op.Kind == memdisk.Sync && strings.Contains(op.Path, "unsynced-0") && strings.HasSuffix(op.Path, ".log"):
+			<-gate
+		case op.Kind == memdisk.Read && strings.Contains(op.Path, "read-0") && t.Context().Err() == nil:
+			producer.put(busy, 0, values("c"))
 		}
-	}()
-	request := c.create("quiet", 5000).fetch(make([]int64, 5000)...)
-	request.Topics = append(events.fetch(0).Topics, request.Topics...)
-	request.MinBytes, request.MaxWaitMillis, request.Topics[0].Partitions[0].PartitionMaxBytes = 1<<30, 100, 1<<30
-	equal(t, "partitions", len(c.fetch(request)), 5001)
+		return nil
+	})
+	hasty := unsynced.produce(0, values("d").Bytes())
+	hasty.TimeoutMillis = 1
+	c.produce(hasty, kerr.RequestTimedOut)
+
+	request := unsynced.fetch(0)
+	request.Topics = slices.Concat(request.Topics, busy.fetch(0).Topics, read.fetch(1).Topics)
+	request.MinBytes, request.MaxWaitMillis = 1<<30, 50
+	busyPart := c.fetch(request)[1]
+	equal(t, "ended by its time, not by a byte limit", len(busyPart.RecordBatches) < 8<<20, true)
 }
 
 func TestByteLimitsLetTheFirstBatchThroughWhole(t *testing.T) {
