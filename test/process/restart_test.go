@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -59,6 +60,17 @@ func TestSIGTERMUnderLoadIsClean(t *testing.T) {
 	records.Verify()
 	if log := node.Stderr(); strings.Contains(log, "level=WARN") || strings.Contains(log, "level=ERROR") {
 		t.Error("the start after a clean stop complains")
+	}
+}
+
+func TestRepeatedSIGTERMIsStillClean(t *testing.T) {
+	node := broker.Start(t)
+	ledgerOn(t, node).Write(10000)
+	process, err := os.FindProcess(node.ID())
+	broker.Must(t, err)
+	broker.Await(t, "the end of the node", func() bool { return process.Signal(syscall.SIGTERM) != nil })
+	if code := node.Wait(); code != 0 {
+		t.Errorf("exit code %d", code)
 	}
 }
 
