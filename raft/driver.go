@@ -1,99 +1,159 @@
 package raft
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"time"
 
 	etcd "go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
-	"google.golang.org/protobuf/proto"
 )
 
 const (
-	heartbeatTicks  = 1
-	electionTicks   = 10
-	maxMessageBytes = 1 << 20
-	maxInflight     = 256
-
-	// On a full disk, each kind of write must leave this much of the log's reserve to the kinds after it.
-	spareAfterProposal = 1 << 20
-	spareAfterElection = 64 << 10
-	spareAfterStart    = 0
-
-	electionRetryDelay = time.Second
+	maxAppendBytes   = 1 << 20
+	maxInflight      = 256
+	maxInflightBytes = 32 << 20
 )
 
-// A driver is the goroutine that owns raft's state, the store and the machine. A lone voter has nobody to time out on,
-// so it never ticks.
+// A driver is the goroutine that owns raft's state, the store and the machine. It leaves the disk and the network to
+// other goroutines, so that neither delays a heartbeat.
 type driver struct {
 	Options
-	store     *store
-	proposals *queue
-	raw       *etcd.RawNode
+	ctx   context.Context // ends when the node stops
+	node  *Node
+	store *store
+	raw   *etcd.RawNode
+	tasks sync.WaitGroup
 
-	applied       uint64
-	leading       bool
-	electionRetry <-chan time.Time
-	snapshots     snapshotter
+	// identity runs ahead of the store's while the node is joining.
+	identity identity
+	contacts map[uint64]contact
+	warned   warnings
+	waiting  string // for Status
+
+	applier
+	timers
+	reign     reign
+	search    search
+	writer    writer
+	snapshots snapshotter
 }
 
-func (d *driver) run(snapshot *pb.Snapshot, stop <-chan struct{}) error {
+func newDriver(ctx context.Context, options Options, node *Node, store *store) *driver {
+	d := &driver{Options: options, ctx: ctx, node: node, store: store, contacts: map[uint64]contact{}}
+	d.restoreIdentity()
+	d.publish()
+	return d
+}
+
+func (d *driver) run(snapshot *snapshot, leave <-chan struct{}) error {
 	err := d.start(snapshot)
-	for running := true; running && err == nil; {
-		d.maybeSnapshot()
-		select {
-		case <-stop:
-			running = false
-		case <-d.proposals.wake:
-			err = d.propose(d.proposals.take())
-		case <-d.electionRetry:
-			err = d.campaign(spareAfterElection)
-		case saveErr := <-d.snapshots.saved:
-			err = d.finishSnapshot(saveErr)
-		case <-d.snapshots.retry:
-			d.snapshots.retry = nil
-		}
+	if err == nil {
+		err = d.loop(leave)
 	}
 	d.follow()
-	d.snapshots.wait()
+	d.node.abort()
+	d.tasks.Wait()
+	if d.writer.done != nil {
+		err = errors.Join(err, d.abandonWrite())
+	}
 	if err == nil {
 		err = d.store.log.file.Sync() // for the log's mark
 	}
 	return errors.Join(err, d.store.log.file.Close())
 }
 
-func (d *driver) start(snapshot *pb.Snapshot) error {
-	if d.applied = snapshot.GetMetadata().GetIndex(); d.applied > 0 {
-		if err := d.Machine.Restore(d.applied, snapshot.GetData()); err != nil {
-			return fmt.Errorf("restore the snapshot at index %d: %w", d.applied, err)
+func (d *driver) start(snapshot *snapshot) error {
+	if snapshot != nil {
+		if err := d.restore(snapshot); err != nil {
+			return err
 		}
 	}
 	if err := d.reload(); err != nil {
 		return err
 	}
-	// The committed entries say who the voters are.
-	if err := d.drain(spareAfterStart); err != nil {
+	// The committed entries say who the members are.
+	if err := d.drain(); err != nil {
 		return err
 	}
-	if voters := d.store.members.GetVoters(); len(voters) != 1 || voters[0] != d.store.log.header.RaftID {
-		return fmt.Errorf("the quorum's voters are %x, and this release can only be the sole voter", voters)
+	if d.Transport == nil && !d.alone() {
+		return errors.New("the quorum has other members, and this node has no controller listener to meet them on")
 	}
-	return d.campaign(spareAfterStart)
+	d.patience = retryTicks + rankTicks*d.rank()
+	if d.soleVoter() {
+		return d.campaign()
+	}
+	d.knock()
+	return nil
 }
 
-// reload gives raft a fresh start from the store, which makes it forget whatever could not be stored.
+func (d *driver) loop(leave <-chan struct{}) (err error) {
+	defer d.setTicking(false)
+	var deadline <-chan time.Time // of the handover, once leaving
+	for err == nil {
+		if err := d.drain(); err != nil {
+			return err
+		}
+		if deadline != nil && d.succeeded() {
+			return nil
+		}
+		d.maybeSnapshot()
+		d.publish()
+		select {
+		case <-d.ctx.Done():
+			return nil
+		case <-deadline:
+			return nil
+		case <-leave:
+			if !d.resign("the node is stopping") {
+				return nil
+			}
+			leave, deadline = nil, time.After(electionTicks*tickInterval)
+		case <-d.setTicking(!d.alone() || !d.reign.established):
+			err = d.tick()
+		case <-d.proposalsWanted():
+			err = d.propose(d.node.proposals.take())
+		case writeErr := <-d.writer.done:
+			err = d.finishWrite(writeErr)
+		case event := <-d.node.events:
+			err = event(d)
+		case <-d.snapshots.retry:
+			d.snapshots.retry = nil
+		}
+	}
+	return err
+}
+
+// spawn runs work on a goroutine of its own, and then the event that it returns on the driver's.
+func (d *driver) spawn(work func() event) {
+	d.tasks.Go(func() {
+		select {
+		case d.node.events <- work():
+		case <-d.ctx.Done():
+		}
+	})
+}
+
+// reload gives raft a fresh start from the store, which makes it forget whatever could not be stored, as a crash would.
+// No write may be under way.
 func (d *driver) reload() (err error) {
 	d.follow()
+	d.reign, d.unapplied, d.writer.queue = reign{}, nil, nil
+	d.store.state = withCommit(d.store.state, d.applied)
+	d.restoreIdentity()
 	d.raw, err = etcd.NewRawNode(&etcd.Config{
-		ID:                        d.store.log.header.RaftID,
+		ID:                        d.identity.RaftID,
 		Storage:                   d.store,
 		Applied:                   d.applied,
-		HeartbeatTick:             heartbeatTicks,
+		AsyncStorageWrites:        true,
+		HeartbeatTick:             1,
 		ElectionTick:              electionTicks,
-		MaxSizePerMsg:             maxMessageBytes,
+		MaxSizePerMsg:             maxAppendBytes,
 		MaxInflightMsgs:           maxInflight,
+		MaxInflightBytes:          maxInflightBytes,
 		PreVote:                   true,
 		CheckQuorum:               true,
 		DisableProposalForwarding: true,
@@ -103,90 +163,58 @@ func (d *driver) reload() (err error) {
 	return err
 }
 
-func (d *driver) campaign(spare int64) error {
-	retrying := d.electionRetry != nil
-	d.electionRetry = nil
-	if err := d.raw.Campaign(); err != nil {
-		return err
-	}
-	err := d.drain(spare)
-	if !errors.Is(err, errNoRoom) {
-		return err
-	}
-	if !retrying {
-		d.Logger.Error("The disk is full: metadata cannot change until some space is freed", "dir", d.Dir)
-	}
-	d.electionRetry = time.After(electionRetryDelay)
-	return d.reload()
-}
-
-func (d *driver) propose(entries [][]byte) error {
-	for _, entry := range entries {
-		if err := d.raw.Propose(entry); err != nil {
+// drain does all the work that raft has ready. Raft itself holds back each vote and acknowledgement until what it
+// vouches for is stored: they travel with the write, as its responses.
+func (d *driver) drain() error {
+	for {
+		d.observe()
+		if err := d.applyCommitted(); err != nil {
 			return err
 		}
-	}
-	err := d.drain(spareAfterProposal)
-	if !errors.Is(err, errNoRoom) {
-		return err
-	}
-	d.Logger.Warn("The disk is full: metadata changes were dropped", "dir", d.Dir, "entries", len(entries))
-	// Later proposals may build on the dropped ones, so the term has to end.
-	if err := d.reload(); err != nil {
-		return err
-	}
-	return d.campaign(spareAfterElection)
-}
-
-// drain does all the work that raft has ready: first onto the disk, then into the machine.
-func (d *driver) drain(spare int64) error {
-	for d.raw.HasReady() {
+		if err := d.startWrite(); err != nil {
+			return err
+		}
+		if !d.raw.HasReady() {
+			d.settleConfirmations(nil)
+			return nil
+		}
 		ready := d.raw.Ready()
-		if err := d.store.save(ready, spare); err != nil {
-			return err
-		}
-		for _, entry := range ready.CommittedEntries {
-			if err := d.apply(entry); err != nil {
-				return fmt.Errorf("apply entry %d: %w", entry.GetIndex(), err)
+		d.settleConfirmations(ready.ReadStates)
+		for _, message := range ready.Messages {
+			switch message.GetTo() {
+			case etcd.LocalAppendThread:
+				d.writer.queue = append(d.writer.queue, message)
+			case etcd.LocalApplyThread:
+				d.unapplied = append(d.unapplied, message)
+			default:
+				d.send(message)
 			}
 		}
-		d.raw.Advance(ready)
 	}
-	return nil
 }
 
-func (d *driver) apply(entry *pb.Entry) error {
-	d.applied = entry.GetIndex()
-	d.snapshots.bytesSince += int64(proto.Size(entry))
-	switch {
-	case entry.GetType() == pb.EntryConfChangeV2:
-		change := &pb.ConfChangeV2{}
-		if err := proto.Unmarshal(entry.GetData(), change); err != nil {
+// respond delivers the messages that waited for a piece of local work.
+func (d *driver) respond(work *pb.Message) error {
+	for _, response := range work.GetResponses() {
+		if response.GetTo() != d.identity.RaftID {
+			d.send(response)
+		} else if err := d.step(response); err != nil {
 			return err
 		}
-		d.store.members = d.raw.ApplyConfChange(change)
-	case len(entry.GetData()) > 0:
-		return d.Machine.Apply(entry.GetIndex(), entry.GetData())
-	default:
-		d.maybeLead(entry.GetTerm())
 	}
 	return nil
 }
 
-// maybeLead is called with the entry that opens a term. Once a leader has applied its own, it has applied all before.
-func (d *driver) maybeLead(term uint64) {
-	if status := d.raw.BasicStatus(); status.RaftState == etcd.StateLeader && status.GetTerm() == term {
-		d.Logger.Debug("Leading the metadata quorum", "term", term, "index", d.applied)
-		d.leading = true
-		d.proposals.reset(term)
-		d.Machine.Lead(term)
+func (d *driver) step(message *pb.Message) error {
+	if err := d.raw.Step(message); err != nil && !errors.Is(err, etcd.ErrStepPeerNotFound) {
+		return fmt.Errorf("%v: %w", message.GetType(), err)
 	}
+	return nil
 }
 
-func (d *driver) follow() {
-	if d.leading {
-		d.leading = false
-		d.proposals.reset(0)
-		d.Machine.Follow()
-	}
+func (d *driver) soleVoter() bool {
+	voters := d.store.roster.voters()
+	return len(voters) == 1 && voters[0] == d.identity.RaftID
 }
+
+func (d *driver) alone() bool { return len(d.store.roster.Seats) == 1 && d.soleVoter() }

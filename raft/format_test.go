@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	pb "go.etcd.io/raft/v3/raftpb"
@@ -26,9 +27,10 @@ func history(t testing.TB, snapshotted int) *memdisk.Disk {
 	v.mustClose(t)
 	if snapshotted > 0 {
 		compacted := make(chan struct{})
+		announce := sync.OnceFunc(func() { close(compacted) })
 		files.Intercept(func(op memdisk.Op) error {
 			if op == (memdisk.Op{Kind: memdisk.Rename, Path: logPath(testDir)}) {
-				close(compacted)
+				announce()
 			}
 			return nil
 		})
@@ -218,9 +220,9 @@ func FuzzLog(f *testing.F) {
 func FuzzSnapshot(f *testing.F) {
 	f.Add(readFile(f, history(f, 2), snapshotPath(testDir)))
 	f.Fuzz(func(t *testing.T, file []byte) {
-		_, snapshot, err := parseSnapshot(file)
-		if err == nil && !bytes.HasSuffix(file, frame(snapshot.GetData())) {
-			t.Fatalf("%q is not what the file holds", snapshot.GetData())
+		snapshot, err := parseSnapshot(file)
+		if err == nil && !bytes.HasSuffix(file, frame(snapshot.data)) {
+			t.Fatalf("%q is not what the file holds", snapshot.data)
 		}
 	})
 }

@@ -1,43 +1,123 @@
 package raft
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"math"
 	"math/rand/v2"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	pb "go.etcd.io/raft/v3/raftpb"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/klamm-io/klamm/internal/disk"
+	"github.com/klamm-io/klamm/internal/uuid"
 )
 
-// found starts a quorum in one atomic step: a log whose first entry, already committed, makes this node the voter.
-func (s *store) found(nodeID int32) error {
-	// The id is random so that a wiped node can never pass for its former self. Raft keeps zero and the top for itself.
-	id := 1 + rand.Uint64N(math.MaxInt64)
-	change, err := proto.Marshal(&pb.ConfChangeV2{
-		Changes: []*pb.ConfChangeSingle{{Type: pb.ConfChangeAddNode.Enum(), NodeId: &id}},
-	})
+// Format prepares a blank directory in one atomic step. Of the options it uses Files, Dir and those that name the node.
+// The founders, by node id, address and directory id, must include this node:
+//   - With this node alone, the quorum is founded at once.
+//   - With several, it is founded once all are up and blank. A node formatted like that again joins and replaces itself.
+//   - With none, the node joins as a learner, or goes by the static voters if it is opened with them.
+func Format(options Options, founders []Member) error {
+	options = options.withDefaults()
+	if exists, err := Exists(options.Files, options.Dir); err != nil {
+		return err
+	} else if exists {
+		return fmt.Errorf("%s holds a metadata log: %w", options.Dir, fs.ErrExist)
+	}
+	if err := removeTemporaries(options); err != nil {
+		return err
+	}
+	log, _, err := format(options, founders)
 	if err != nil {
 		return err
 	}
-	const first = uint64(1)
-	content := &logContent{
-		header:  logHeader{RaftID: id, NodeID: nodeID},
-		state:   &pb.HardState{Term: new(first), Commit: new(first)},
-		entries: []*pb.Entry{{Term: new(first), Index: new(first), Type: pb.EntryConfChangeV2.Enum(), Data: change}},
+	return log.file.Close()
+}
+
+func format(o Options, founders []Member) (*logFile, *logContent, error) {
+	listed, err := checkFounders(o, founders)
+	if err != nil {
+		return nil, nil, err
 	}
-	if err := makeDurableDir(s.files, s.dir); err != nil {
-		return err
+	self := identity{ClusterID: o.ClusterID, Member: Member{
+		NodeID: o.NodeID, DirectoryID: cmp.Or(listed.DirectoryID, o.DirectoryID, uuid.New()),
+		RaftID: randomID(), Address: cmp.Or(listed.Address, o.Address),
+	}}
+	content := &logContent{header: logHeader{identity: self, Founders: founders}, state: &pb.HardState{}}
+	if len(founders) == 1 {
+		if content, err = foundingLog([]identity{self}, content.state); err != nil {
+			return nil, nil, err
+		}
 	}
-	if s.log, err = replaceLog(s.files, logPath(s.dir), content); err != nil {
-		return err
+	if err := makeDurableDir(o.Files, o.Dir); err != nil {
+		return nil, nil, err
 	}
-	s.state = content.state
-	return s.Append(content.entries)
+	log, err := replaceLog(o.Files, logPath(o.Dir), content)
+	return log, content, err
+}
+
+// checkFounders returns this node's entry.
+func checkFounders(o Options, founders []Member) (Member, error) {
+	self, listed := findNode(founders, o.NodeID)
+	switch {
+	case len(founders) > maxMembers:
+		return self, fmt.Errorf("%d initial controllers are over the limit of %d", len(founders), maxMembers)
+	case len(founders) > 0 && !listed:
+		return self, fmt.Errorf("the initial controllers do not include this node, %d", o.NodeID)
+	case !self.DirectoryID.IsZero() && !o.DirectoryID.IsZero() && self.DirectoryID != o.DirectoryID:
+		return self, fmt.Errorf("node %d is listed with directory %s, but has %s", o.NodeID, self.DirectoryID, o.DirectoryID)
+	}
+	for i, founder := range founders {
+		if _, twice := findNode(founders[:i], founder.NodeID); twice {
+			return self, fmt.Errorf("node %d is listed twice among the initial controllers", founder.NodeID)
+		}
+		if founder.Address == "" && len(founders) > 1 {
+			return self, fmt.Errorf("initial controller %d has no address", founder.NodeID)
+		}
+	}
+	return self, nil
+}
+
+func randomID() uint64 { return 1 + rand.Uint64N(math.MaxInt64) }
+
+// agreedClusterID returns the id that some of the founders were given, or an empty one.
+func agreedClusterID(founders []identity) (string, error) {
+	var first identity
+	for _, founder := range founders {
+		if first.ClusterID == "" {
+			first = founder
+		} else if founder.ClusterID != "" && founder.ClusterID != first.ClusterID {
+			return "", fmt.Errorf("node %d has the cluster id %s, and node %d has %s",
+				first.NodeID, first.ClusterID, founder.NodeID, founder.ClusterID)
+		}
+	}
+	return first.ClusterID, nil
+}
+
+// foundingLog returns the first founder's log. Its first entry, already committed, makes voters of them all.
+func foundingLog(founders []identity, state *pb.HardState) (*logContent, error) {
+	clusterID, err := agreedClusterID(founders)
+	if err != nil {
+		return nil, err
+	}
+	self := identity{Member: founders[0].Member, ClusterID: cmp.Or(clusterID, uuid.New().String()), Quorum: randomID()}
+	first := roster{Founding: len(founders) > 1}
+	for _, founder := range founders {
+		first.Seats = append(first.Seats, seat{Member: founder.Member, Voter: true})
+	}
+	slices.SortFunc(first.Seats, func(a, b seat) int { return cmp.Compare(a.NodeID, b.NodeID) })
+	change, err := roster{}.changeTo(first)
+	const one = uint64(1)
+	return &logContent{
+		header:  logHeader{identity: self},
+		state:   &pb.HardState{Term: new(max(one, state.GetTerm())), Vote: new(state.GetVote()), Commit: new(one)},
+		entries: []*pb.Entry{{Term: new(one), Index: new(one), Type: pb.EntryConfChangeV2.Enum(), Data: change}},
+	}, err
 }
 
 // makeDurableDir syncs every directory above dir, since any of them may be new. One that cannot be opened or does not

@@ -15,8 +15,9 @@ var logFormat = disk.Document{Kind: "raft-log", Version: 1}
 
 // The raft id shares a file with the vote, so that neither can outlive the other.
 type logHeader struct {
-	RaftID uint64 `json:"raftId,string"`
-	NodeID int32  `json:"nodeId"`
+	identity
+	// Founders are the initial controllers that Format was given, until the node is in a quorum.
+	Founders []Member `json:"founders,omitempty"`
 	// After is the index before the first entry. A snapshot covers everything up to it.
 	After uint64 `json:"after"`
 }
@@ -94,6 +95,12 @@ func parseLog(file []byte) (*logContent, error) {
 
 func (c *logContent) lastIndex() uint64 { return c.header.After + uint64(len(c.entries)) }
 
+// leadsTo reports whether the log holds the given entry, or starts right after its index.
+func (c *logContent) leadsTo(index, term uint64) bool {
+	after := c.header.After
+	return index == after || index > after && index <= c.lastIndex() && c.entries[index-after-1].GetTerm() == term
+}
+
 func (c *logContent) replay(payload []byte) error {
 	record := &pb.Message{}
 	if err := proto.Unmarshal(payload, record); err != nil {
@@ -116,13 +123,20 @@ func (c *logContent) replay(payload []byte) error {
 
 // add appends an entry. One that repeats an uncommitted index replaces the log from there, as raft requires.
 func (c *logContent) add(entry *pb.Entry, term uint64) error {
-	if kind := entry.GetType(); kind != pb.EntryNormal && kind != pb.EntryConfChangeV2 {
-		return fmt.Errorf("entry type %d is from a later release", kind)
+	if err := checkEntryType(entry); err != nil {
+		return err
 	}
 	index := entry.GetIndex()
 	if index <= max(c.header.After, c.state.GetCommit()) || index > c.lastIndex()+1 || entry.GetTerm() > term {
 		return damaged("entry %d of term %d cannot follow entry %d", index, entry.GetTerm(), c.lastIndex())
 	}
 	c.entries = append(c.entries[:index-c.header.After-1], entry)
+	return nil
+}
+
+func checkEntryType(entry *pb.Entry) error {
+	if kind := entry.GetType(); kind != pb.EntryNormal && kind != pb.EntryConfChangeV2 {
+		return fmt.Errorf("entry type %d is from a later release", kind)
+	}
 	return nil
 }

@@ -1,70 +1,59 @@
 // Package raft keeps a log of opaque entries on a quorum and feeds the committed ones to a state machine. It drives
-// etcd's raft over a store of its own. The quorum has one voter.
+// etcd's raft over a store of its own, and sees to founding the quorum and to changing its members.
 //
 // It is a part of the broker, not a library: its API may change in any release.
 package raft
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
-	"log/slog"
 	"sync"
+	"sync/atomic"
+	"time"
 
-	"github.com/klamm-io/klamm/internal/disk"
+	"github.com/klamm-io/klamm/internal/uuid"
 )
 
-const defaultSnapshotBytes = 20 << 20
+const maxWaitingEvents = 1024
 
-// Machine is the state that the log describes. Its methods are called from one goroutine, possibly before Open has
-// returned. They may call Propose, but not Close. An error from one stops the node.
-type Machine interface {
-	// Restore replaces the state with a snapshot taken at index, which may be past the last entry it had applied.
-	Restore(index uint64, snapshot []byte) error
-	// Apply takes the committed entries in order, and must not change their bytes. Indexes have gaps.
-	Apply(index uint64, entry []byte) error
-	// Snapshot captures the state after the last Apply. The function encodes it, on another goroutine.
-	Snapshot() func() ([]byte, error)
-	// Lead says that this node leads in a new term, and that everything from earlier terms has been applied.
-	Lead(term uint64)
-	// Follow ends the term that Lead began, also when the node stops. Any proposal of that term that has not been
-	// applied by the next Lead, in this process or a later one, never will be.
-	Follow()
-}
+// ErrStopped says that the node was closed.
+var ErrStopped = errors.New("the metadata log has been closed")
 
-// Options configure a Node.
-type Options struct {
-	Files disk.FS
-	// Dir holds the store. The caller keeps other processes out of it.
-	Dir    string
-	NodeID int32
-	// SnapshotBytes is how much log is applied between snapshots; zero means 20 MiB.
-	SnapshotBytes int64
-	Machine       Machine
-	Logger        *slog.Logger
-}
+// An event is work for the driver's goroutine. An error stops the node.
+type event func(*driver) error
 
 // Node is one member of the quorum. Its methods may be called from any goroutine.
 type Node struct {
 	proposals *queue
-	stop      func()
-	done      chan struct{}
-	err       error // set before done is closed
+	events    chan event
+	status    atomic.Pointer[Status]
+	joined    chan struct{} // closed once the directory belongs to a quorum
+
+	leave, abort func()
+	done         chan struct{}
+	err          error // set before done is closed
 }
 
-// Open starts the node stored in options.Dir. In a blank directory it founds a quorum with itself as the only voter.
+// Open starts the node stored in options.Dir, or formats a blank directory as options.Mode says. It does not wait for
+// other nodes.
 func Open(options Options) (*Node, error) {
-	options.SnapshotBytes = cmp.Or(options.SnapshotBytes, defaultSnapshotBytes)
-	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	options = options.withDefaults()
 	store, snapshot, err := openStore(options)
 	if err != nil {
 		return nil, fmt.Errorf("open the metadata log: %w", err)
 	}
-	stop := make(chan struct{})
-	node := &Node{proposals: newQueue(), stop: sync.OnceFunc(func() { close(stop) }), done: make(chan struct{})}
-	driver := &driver{Options: options, store: store, proposals: node.proposals}
+	ctx, abort := context.WithCancel(context.Background())
+	leave := make(chan struct{})
+	node := &Node{
+		proposals: newQueue(), events: make(chan event, maxWaitingEvents), joined: make(chan struct{}),
+		leave: sync.OnceFunc(func() { close(leave) }), abort: abort, done: make(chan struct{}),
+	}
+	driver := newDriver(ctx, options, node, store)
 	go func() {
 		defer close(node.done)
-		if err := driver.run(snapshot, stop); err != nil {
+		if err := driver.run(snapshot, leave); err != nil {
 			node.err = fmt.Errorf("metadata log in %s: %w", options.Dir, err)
 		}
 	}()
@@ -74,6 +63,93 @@ func Open(options Options) (*Node, error) {
 // Propose queues an entry for the term that Lead announced, and keeps its bytes. It never waits. Accepted entries are
 // applied in order until Follow; a refused one changes nothing.
 func (n *Node) Propose(term uint64, entry []byte) error { return n.proposals.add(term, entry) }
+
+// Status describes the quorum as this node last saw it. It never waits. The caller must not change Members.
+func (n *Node) Status() Status { return *n.status.Load() }
+
+// AwaitClusterID returns the cluster's id once this node has founded or joined a quorum, now or in an earlier run.
+func (n *Node) AwaitClusterID(ctx context.Context) (string, error) {
+	select {
+	case <-n.joined:
+		return n.Status().ClusterID, nil
+	case <-n.done:
+		return "", cmp.Or(n.err, ErrStopped)
+	case <-ctx.Done():
+		return "", context.Cause(ctx)
+	}
+}
+
+// Receive takes what another node gave to Transport.Send. It never waits, and does not keep the bytes.
+func (n *Node) Receive(message []byte) {
+	letter, err := parseEnvelope(message)
+	select {
+	case n.events <- func(d *driver) error { return d.receive(letter, err) }:
+	default:
+	}
+}
+
+// Answer replies to what another node gave to Transport.Ask.
+func (n *Node) Answer(ctx context.Context, message []byte) ([]byte, error) {
+	letter, err := parseEnvelope(message)
+	if err != nil {
+		return nil, err
+	}
+	reply, err := call(ctx, n, func(d *driver) (*envelope, error) { return d.answer(letter) })
+	if err != nil {
+		return nil, err
+	}
+	return reply.encode()
+}
+
+// AddVoter, on the leader, makes a voter of a learner, waiting for it to join and catch up. A zero directory id
+// matches any. After ErrNotLeader or the end of ctx the change may still commit.
+func (n *Node) AddVoter(ctx context.Context, nodeID int32, directoryID uuid.UUID) error {
+	return n.changeVoters(ctx, &voterChange{nodeID: nodeID, directoryID: directoryID, add: true})
+}
+
+// RemoveVoter, on the leader, makes a learner of a voter; learners are forgotten once they fall silent. A leader asked
+// to remove itself hands over and returns ErrNotLeader, so that the call is repeated at its successor.
+func (n *Node) RemoveVoter(ctx context.Context, nodeID int32, directoryID uuid.UUID) error {
+	return n.changeVoters(ctx, &voterChange{nodeID: nodeID, directoryID: directoryID})
+}
+
+func (n *Node) changeVoters(ctx context.Context, change *voterChange) error {
+	for {
+		outcome, err := call(ctx, n, func(d *driver) (outcome, error) { return d.advance(change), nil })
+		if err != nil || outcome.awaited == "" {
+			return cmp.Or(err, outcome.refusal)
+		}
+		select {
+		case <-time.After(tickInterval):
+		case <-ctx.Done():
+			return fmt.Errorf("%w while waiting for %s", context.Cause(ctx), outcome.awaited)
+		}
+	}
+}
+
+// call runs work on the driver's goroutine. An error from it stops the node.
+func call[T any](ctx context.Context, n *Node, work func(*driver) (T, error)) (none T, _ error) {
+	result := make(chan T, 1)
+	run := func(d *driver) error {
+		value, err := work(d)
+		if err == nil {
+			result <- value
+		}
+		return err
+	}
+	for events := n.events; ; {
+		select {
+		case events <- run:
+			events = nil
+		case value := <-result:
+			return value, nil
+		case <-n.done:
+			return none, cmp.Or(n.err, ErrStopped)
+		case <-ctx.Done():
+			return none, context.Cause(ctx)
+		}
+	}
+}
 
 // Done is closed once the node has stopped, by Close or by a failure, and will not call its Machine again.
 func (n *Node) Done() <-chan struct{} { return n.done }
@@ -88,9 +164,17 @@ func (n *Node) Err() error {
 	}
 }
 
-// Close stops the node, dropping proposals still queued, and returns Err.
+// Close stops the node, dropping proposals still queued, and returns Err. A leader first hands over to another voter,
+// which takes up to a second and needs the transport in both directions.
 func (n *Node) Close() error {
-	n.stop()
+	n.leave()
+	<-n.done
+	return n.err
+}
+
+// Abort is Close without the handover.
+func (n *Node) Abort() error {
+	n.abort()
 	<-n.done
 	return n.err
 }

@@ -1,110 +1,171 @@
 package raft
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
+	etcd "go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
-	"google.golang.org/protobuf/proto"
-
-	"github.com/klamm-io/klamm/internal/disk"
 )
 
-const snapshotRetryDelay = 10 * time.Second
-
-var snapshotFormat = disk.Document{Kind: "raft-snapshot", Version: 1}
-
-type snapshotHeader struct {
-	RaftID uint64 `json:"raftId,string"`
-}
+const (
+	snapshotRetryDelay = 10 * time.Second
+	// Sending a snapshot may take this long, and a second more for each MiB.
+	snapshotSendTimeout = 3 * time.Second
+)
 
 // A snapshotter is the driver's state for taking snapshots, one at a time.
 type snapshotter struct {
 	bytesSince int64 // of entries applied since the last snapshot
-	// While one is being saved: its index, how much of bytesSince it covers, and where the outcome arrives.
-	index        uint64
-	bytesCovered int64
-	saved        chan error
-	retry        <-chan time.Time // set for a while after a failure
+	saving     bool
+	saved      uint64           // the index of a snapshot behind which the log is yet to be dropped
+	covered    int64            // how much of bytesSince that snapshot covers
+	retry      <-chan time.Time // set for a while after a failure
+}
+
+// capture returns a function that makes a snapshot of the present state, on another goroutine.
+func (d *driver) capture() func() (*snapshot, error) {
+	header := snapshotHeader{Owner: d.identity, Index: d.applied, Term: d.appliedTerm, Roster: d.store.roster}
+	encode := d.Machine.Snapshot()
+	return func() (*snapshot, error) {
+		data, err := encode()
+		return &snapshot{header, data}, err
+	}
 }
 
 func (d *driver) maybeSnapshot() {
 	s := &d.snapshots
-	if s.saved != nil || s.retry != nil || s.bytesSince < max(1, d.SnapshotBytes) {
+	if s.saving || s.saved != 0 || s.retry != nil || s.bytesSince < max(1, d.SnapshotBytes) || d.installing() {
 		return
 	}
-	saved := make(chan error, 1)
-	s.index, s.bytesCovered, s.saved = d.applied, s.bytesSince, saved
-	term, err := d.store.Term(d.applied)
-	if err != nil {
-		saved <- err
-		return
-	}
-	metadata := &pb.SnapshotMetadata{Index: new(d.applied), Term: &term, ConfState: proto.CloneOf(d.store.members)}
-	header, encode := snapshotHeader{RaftID: d.store.log.header.RaftID}, d.Machine.Snapshot()
-	go func() {
-		data, err := encode()
+	s.saving, s.covered = true, s.bytesSince
+	index, take := d.applied, d.capture()
+	d.spawn(func() event {
+		snapshot, err := take()
 		if err == nil {
-			err = saveSnapshot(d.Files, snapshotPath(d.Dir), header, &pb.Snapshot{Metadata: metadata, Data: data})
+			err = snapshot.save(d.Files, d.Dir)
 		}
-		saved <- err
-	}()
+		return func(d *driver) error {
+			if s.saving = false; err != nil {
+				d.snapshotFailed(err)
+			} else {
+				s.saved = index
+			}
+			return nil
+		}
+	})
 }
 
-// finishSnapshot drops the log behind a snapshot that is durable. A failure costs only a longer log.
-func (d *driver) finishSnapshot(err error) error {
+// snapshotFailed costs only a longer log.
+func (d *driver) snapshotFailed(err error) {
+	d.Logger.Warn("A metadata snapshot failed and will be tried again", "dir", d.Dir, "error", err)
+	d.snapshots.retry = time.After(snapshotRetryDelay)
+}
+
+// startCompaction drops the log behind a snapshot that is durable.
+func (d *driver) startCompaction() (err error) {
 	s := &d.snapshots
-	s.saved = nil
-	if err == nil {
-		if err = d.store.compact(s.index); errors.Is(err, errLogInDoubt) {
+	content := &logContent{header: d.store.log.header, state: d.store.state}
+	// Memory keeps the entries since the snapshot before, so that a follower a little behind needs no snapshot.
+	keepAfter := content.header.After
+	if content.header.After = s.saved; d.alone() {
+		keepAfter = s.saved
+	}
+	if last, _ := d.store.LastIndex(); last > s.saved {
+		if content.entries, err = d.store.Entries(s.saved+1, last+1, math.MaxUint64); err != nil {
 			return err
 		}
 	}
-	if err != nil {
-		d.Logger.Warn("A metadata snapshot failed and will be tried again", "dir", d.Dir, "error", err)
-		s.retry = time.After(snapshotRetryDelay)
+	var failure error
+	d.write(func() error {
+		if failure = d.store.replace(content); errors.Is(failure, errLogInDoubt) {
+			return failure
+		}
 		return nil
-	}
-	s.bytesSince -= s.bytesCovered
+	}, func(err error) error {
+		if s.saved = 0; err != nil {
+			return err
+		}
+		if failure != nil {
+			d.snapshotFailed(failure)
+			return nil
+		}
+		s.bytesSince -= s.covered
+		if err := d.store.Compact(keepAfter); !errors.Is(err, etcd.ErrCompacted) {
+			return err
+		}
+		return nil
+	})
 	return nil
 }
 
-// wait lets a save end. Its outcome no longer matters, since the log is still whole.
-func (s *snapshotter) wait() {
-	if s.saved != nil {
-		<-s.saved
-	}
+// sendSnapshot sends the present state. The stored snapshot would not do: raft refuses one from before the receiver
+// became a member.
+func (d *driver) sendSnapshot(to Member, letter *envelope) {
+	take := d.capture()
+	d.spawn(func() event {
+		err := d.transfer(take, to, letter)
+		return func(d *driver) error {
+			status := etcd.SnapshotFinish
+			if err != nil {
+				status = etcd.SnapshotFailure
+				d.warn("A metadata snapshot could not be sent", fmt.Errorf("node %d: %w", to.NodeID, err))
+			}
+			d.raw.ReportSnapshot(to.RaftID, status)
+			return nil
+		}
+	})
 }
 
-func saveSnapshot(files disk.FS, path string, header snapshotHeader, snapshot *pb.Snapshot) error {
-	data := snapshot.GetData()
-	if len(data) > maxPayloadBytes {
-		return fmt.Errorf("a snapshot of %d bytes is over the limit of %d", len(data), maxPayloadBytes)
-	}
-	head, err := snapshotFormat.Encode(header)
+func (d *driver) transfer(take func() (*snapshot, error), to Member, letter *envelope) error {
+	snapshot, err := take()
 	if err != nil {
 		return err
 	}
-	metadata, err := proto.Marshal(snapshot.GetMetadata())
+	parts, err := snapshot.encode()
 	if err != nil {
 		return err
 	}
-	return disk.Replace(files, path, slices.Concat(head, frameHeader(metadata), metadata, frameHeader(data)), data)
+	letter.message.Snapshot = &pb.Snapshot{Data: slices.Concat(parts...)}
+	reply, err := d.ask(to.Address, letter, snapshotSendTimeout+time.Duration(len(snapshot.data)>>20)*time.Second)
+	if err == nil && reply.Refusal != "" {
+		return errors.New(reply.Refusal)
+	}
+	return err
 }
 
-func parseSnapshot(file []byte) (snapshotHeader, *pb.Snapshot, error) {
-	var header snapshotHeader
-	rest, err := cutDocument(snapshotFormat, file, &header)
-	if err != nil {
-		return header, nil, err
-	}
-	metadata, rest, metadataOK := cutFrame(rest)
-	data, rest, dataOK := cutFrame(rest)
-	snapshot := &pb.Snapshot{Metadata: &pb.SnapshotMetadata{}, Data: data}
-	if !metadataOK || !dataOK || len(rest) > 0 || proto.Unmarshal(metadata, snapshot.GetMetadata()) != nil {
-		return header, nil, damaged("the content does not match its checksum")
-	}
-	return header, snapshot, nil
+// startInstall stores the leader's snapshot, which is first in the queue, in place of the log.
+func (d *driver) startInstall() error {
+	w, message := &d.writer, d.writer.queue[0]
+	w.queue, w.installing = slices.Delete(w.queue, 0, 1), true
+	owner, state := d.identity, d.stateAfter(message)
+	var received *snapshot
+	var content *logContent
+	d.write(func() (err error) {
+		if received, err = parseSnapshot(message.GetSnapshot().GetData()); err != nil {
+			return err
+		}
+		received.Owner, received.Supersedes = owner, true
+		content = received.emptyLog(state)
+		content.entries = message.GetEntries()
+		if err := received.save(d.Files, d.Dir); err != nil {
+			return noRoomIfFull(err)
+		}
+		return noRoomIfFull(d.store.replace(content))
+	}, func(err error) error {
+		if w.installing = false; err != nil {
+			return d.writeFailed(err, false)
+		}
+		d.Logger.Info("Installed a metadata snapshot from the leader", "index", received.Index, "bytes", len(received.data))
+		d.announceJoined()
+		if err := cmp.Or(d.store.load(content, received), d.restore(received)); err != nil {
+			return err
+		}
+		return d.respond(message)
+	})
+	return nil
 }

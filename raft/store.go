@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"path/filepath"
 	"slices"
 
@@ -28,12 +27,16 @@ type store struct {
 	files disk.FS
 	dir   string
 	log   *logFile
-	state *pb.HardState
-	// members is the configuration as of the last entry applied.
-	members *pb.ConfState
+	// fresh is a log that a write has put in place, until the driver adopts it.
+	fresh *logFile
+
+	state        *pb.HardState
+	syncedCommit uint64
+	// roster is as of the last entry applied.
+	roster roster
 }
 
-// Exists reports whether a founded quorum is stored in dir.
+// Exists reports whether dir has been formatted, by Format or by Open.
 func Exists(files disk.FS, dir string) (bool, error) {
 	names, err := files.List(dir)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -43,115 +46,134 @@ func Exists(files disk.FS, dir string) (bool, error) {
 }
 
 // openStore also returns the snapshot that the log continues, which is nil before the first.
-func openStore(o Options) (*store, *pb.Snapshot, error) {
+func openStore(o Options) (*store, *snapshot, error) {
 	exists, err := Exists(o.Files, o.Dir)
 	if err != nil {
 		return nil, nil, err
 	}
-	for _, path := range []string{logPath(o.Dir), snapshotPath(o.Dir)} {
-		if err := disk.RemoveIfExists(o.Files, path+disk.TempSuffix); err != nil {
-			return nil, nil, err
-		}
+	s := &store{MemoryStorage: etcd.NewMemoryStorage(), files: o.Files, dir: o.Dir}
+	if err := removeTemporaries(o); err != nil {
+		return nil, nil, err
 	}
-	s := &store{MemoryStorage: etcd.NewMemoryStorage(), files: o.Files, dir: o.Dir, members: &pb.ConfState{}}
-	if !exists {
-		return s, nil, s.found(o.NodeID)
+	if exists {
+		snapshot, err := s.recover(o)
+		return s, snapshot, err
 	}
-	snapshot, err := s.recover(o)
-	return s, snapshot, err
+	var founders []Member
+	if o.Mode == FoundAlone {
+		founders = []Member{{NodeID: o.NodeID}}
+	}
+	var content *logContent
+	if s.log, content, err = format(o, founders); err != nil {
+		return nil, nil, err
+	}
+	return s, nil, s.load(content, nil)
 }
 
-func (s *store) recover(o Options) (_ *pb.Snapshot, err error) {
+func removeTemporaries(o Options) error {
+	if err := disk.RemoveIfExists(o.Files, logPath(o.Dir)+disk.TempSuffix); err != nil {
+		return err
+	}
+	return disk.RemoveIfExists(o.Files, snapshotPath(o.Dir)+disk.TempSuffix)
+}
+
+func (s *store) recover(o Options) (_ *snapshot, err error) {
 	// The last process may have died between a rename and its sync.
 	if err := s.files.SyncDir(s.dir); err != nil {
 		return nil, err
 	}
-	var content *logContent
-	if s.log, content, err = recoverLog(s.files, logPath(s.dir), o.Logger); errors.Is(err, fs.ErrNotExist) {
+	var stored *logContent
+	if s.log, stored, err = recoverLog(s.files, logPath(s.dir), o.Logger); errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s: %w", s.dir, damaged("there is a snapshot but no log"))
 	} else if err != nil {
 		return nil, err
 	}
-	defer closeOnError(s.log.file, &err)
-	if content.header.NodeID != o.NodeID {
-		return nil, fmt.Errorf("%s belongs to node %d, but node.id is %d", s.dir, content.header.NodeID, o.NodeID)
-	}
-	snapshot, err := s.loadSnapshot(content)
+	defer func() { closeOnError(s.log.file, &err) }()
+	snapshot, content, err := loadSnapshot(s.files, s.dir, stored)
 	if err != nil {
 		return nil, err
 	}
-	if metadata := snapshot.GetMetadata(); metadata != nil {
-		// The stored commit index may lag, and a snapshot holds only what is committed.
-		content.state.Commit = new(max(content.state.GetCommit(), metadata.GetIndex()))
-		s.members = metadata.GetConfState()
-		if err := s.ApplySnapshot(&pb.Snapshot{Metadata: metadata}); err != nil {
+	switch owner := content.header; {
+	case owner.NodeID != o.NodeID:
+		return nil, fmt.Errorf("%s belongs to node %d, but node.id is %d", s.dir, owner.NodeID, o.NodeID)
+	case owner.ClusterID != o.ClusterID && owner.ClusterID != "" && o.ClusterID != "":
+		return nil, fmt.Errorf("%s belongs to cluster %q, but this node to cluster %q", s.dir, owner.ClusterID, o.ClusterID)
+	}
+	if content != stored {
+		if err := s.replace(content); err != nil {
 			return nil, err
 		}
 	}
-	s.state = content.state
-	return snapshot, s.Append(content.entries)
+	return snapshot, s.load(content, snapshot)
 }
 
-func (s *store) loadSnapshot(log *logContent) (*pb.Snapshot, error) {
-	path := snapshotPath(s.dir)
-	file, err := disk.ReadFile(s.files, path)
+// loadSnapshot returns the snapshot, if any, and the log that continues it: the given one, unless that is superseded.
+func loadSnapshot(files disk.FS, dir string, log *logContent) (*snapshot, *logContent, error) {
+	path := snapshotPath(dir)
+	file, err := disk.ReadFile(files, path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && log.header.After == 0:
-		return nil, nil //nolint:nilnil // a log that starts at the founding needs no snapshot
+		return nil, log, nil
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, fmt.Errorf("%s: %w", path, damaged("it is missing, and the log starts after %d", log.header.After))
+		return nil, nil, fmt.Errorf("%s: %w", path, damaged("it is missing, and the log starts after %d", log.header.After))
 	case err != nil:
-		return nil, err
+		return nil, nil, err
 	}
-	header, snapshot, err := parseSnapshot(file)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+	s, err := parseSnapshot(file)
+	switch {
+	case err != nil:
+	case s.Owner.RaftID != log.header.RaftID:
+		err = damaged("it was made by another node than the log beside it")
+	case log.leadsTo(s.Index, s.Term):
+		return s, log, nil
+	case s.Supersedes && s.Index > log.header.After:
+		return s, s.emptyLog(log.state), nil
+	default:
+		err = damaged("it is at index %d, and the log runs from %d to %d", s.Index, log.header.After, log.lastIndex())
 	}
-	switch index := snapshot.GetMetadata().GetIndex(); {
-	case header.RaftID != log.header.RaftID:
-		return nil, fmt.Errorf("%s: %w", path, damaged("it was made by another node than the log beside it"))
-	case index < log.header.After || index > log.lastIndex():
-		return nil, fmt.Errorf("%s: %w", path,
-			damaged("it is at index %d, and the log runs from %d to %d", index, log.header.After, log.lastIndex()))
-	}
-	return snapshot, nil
+	return nil, nil, fmt.Errorf("%s: %w", path, err)
 }
 
-// InitialState implements etcd.Storage.
-func (s *store) InitialState() (*pb.HardState, *pb.ConfState, error) { return s.state, s.members, nil }
-
-// save stores what raft asks to. A change of the commit index alone waits for the next record: the next election would
-// work it out again.
-func (s *store) save(ready etcd.Ready, spare int64) error {
-	state := s.state
-	if !etcd.IsEmptyHardState(ready.HardState) {
-		state = ready.HardState
-	}
-	if ready.MustSync {
-		if err := s.log.append(state, ready.Entries, spare); err != nil {
+// load makes memory match a log that is on the disk, and the snapshot, if any, that it continues.
+func (s *store) load(content *logContent, snapshot *snapshot) error {
+	s.adopt()
+	s.state = content.state
+	if snapshot != nil {
+		// The stored commit index may lag, and a snapshot holds only what is committed.
+		s.state = withCommit(s.state, snapshot.Index)
+		if err := s.ApplySnapshot(&pb.Snapshot{Metadata: snapshot.metadata()}); err != nil {
 			return err
 		}
 	}
-	s.state = state
-	return s.Append(ready.Entries)
+	s.syncedCommit = s.state.GetCommit()
+	return s.Append(content.entries)
 }
 
-// compact drops the entries up to index, which a durable snapshot must cover.
-func (s *store) compact(index uint64) error {
-	content := &logContent{header: s.log.header, state: s.state}
-	content.header.After = index
-	last, err := s.LastIndex()
-	if err == nil && last > index {
-		content.entries, err = s.Entries(index+1, last+1, math.MaxUint64)
+// withCommit returns the state with a commit index of at least the given one.
+func withCommit(state *pb.HardState, commit uint64) *pb.HardState {
+	return &pb.HardState{Term: new(state.GetTerm()), Vote: new(state.GetVote()), Commit: new(max(state.GetCommit(), commit))}
+}
+
+// replace puts a new log on the disk, for adopt to use.
+func (s *store) replace(content *logContent) (err error) {
+	s.fresh, err = replaceLog(s.files, logPath(s.dir), content)
+	return err
+}
+
+func (s *store) adopt() {
+	if s.fresh != nil {
+		_ = s.log.file.Close() // nothing in it matters any more
+		s.log, s.fresh = s.fresh, nil
 	}
-	if err != nil {
-		return err
-	}
-	fresh, err := replaceLog(s.files, logPath(s.dir), content)
-	if err != nil {
-		return err
-	}
-	_ = s.log.file.Close() // nothing in it matters any more
-	s.log = fresh
-	return s.Compact(index)
+}
+
+// InitialState implements etcd.Storage.
+func (s *store) InitialState() (*pb.HardState, *pb.ConfState, error) {
+	return s.state, s.roster.confState(), nil
+}
+
+// Snapshot implements etcd.Storage. It says only where the log starts: the state is added when the message is sent.
+func (s *store) Snapshot() (*pb.Snapshot, error) {
+	first, err := s.FirstIndex()
+	return &pb.Snapshot{Metadata: &pb.SnapshotMetadata{Index: new(first - 1)}}, err
 }

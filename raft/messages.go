@@ -1,0 +1,192 @@
+package raft
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	pb "go.etcd.io/raft/v3/raftpb"
+)
+
+const (
+	// aliveWindow is how long after its last message a node still counts as running.
+	aliveWindow = 2 * time.Second
+	maxContacts = 4 * maxMembers
+
+	warningInterval = time.Minute
+	maxWarnings     = 64 // in one interval
+)
+
+var errInUse = errors.New("each node needs a node.id and a directory of its own")
+
+func inUse(holder Member) error {
+	return fmt.Errorf("node %d is already running at %s: %w", holder.NodeID, holder.Address, errInUse)
+}
+
+// A contact is what this node has heard from another itself. Its address is newer than the roster's.
+type contact struct {
+	Member
+	heard, caughtUp time.Time
+}
+
+func (d *driver) restoreIdentity() {
+	d.identity = d.store.log.header.identity
+	d.identity.ClusterID, d.identity.Address = cmp.Or(d.identity.ClusterID, d.ClusterID), d.Address
+	if founder, ok := findNode(d.store.log.header.Founders, d.NodeID); ok {
+		d.identity.Address = cmp.Or(d.Address, founder.Address)
+	}
+	d.announceJoined()
+}
+
+func (d *driver) announceJoined() {
+	select {
+	case <-d.node.joined:
+	default:
+		if !d.store.log.header.blank() {
+			d.publish()
+			close(d.node.joined)
+		}
+	}
+}
+
+func (d *driver) self() Member { return d.identity.Member }
+
+func (d *driver) member(raftID uint64) (Member, bool) {
+	if raftID == d.identity.RaftID {
+		return d.self(), true
+	}
+	if c, ok := d.contacts[raftID]; ok {
+		return c.Member, true
+	}
+	s, ok := d.store.roster.seat(raftID)
+	return s.Member, ok
+}
+
+func (d *driver) heardWithin(raftID uint64, span time.Duration) bool {
+	return raftID == d.identity.RaftID || time.Since(d.contacts[raftID].heard) < span
+}
+
+func (d *driver) forgetStrangers() {
+	maps.DeleteFunc(d.contacts, func(id uint64, c contact) bool {
+		_, member := d.store.roster.seat(id)
+		return !member && time.Since(c.heard) > aliveWindow
+	})
+}
+
+// meet notes that a node is alive, unless it is one with which this node must have nothing to do.
+func (d *driver) meet(other identity) error {
+	self := d.identity
+	known, _ := d.member(other.RaftID)
+	switch {
+	case other.ClusterID != self.ClusterID && other.ClusterID != "" && self.ClusterID != "":
+		return fmt.Errorf("node %d at %s belongs to cluster %s, and node %d to cluster %s",
+			other.NodeID, other.Address, other.ClusterID, self.NodeID, self.ClusterID)
+	case other.Quorum != self.Quorum && !other.blank() && !self.blank():
+		return fmt.Errorf("node %d at %s and node %d belong to quorums that were founded or recovered apart",
+			other.NodeID, other.Address, self.NodeID)
+	case other.Address != known.Address && d.heardWithin(other.RaftID, aliveWindow): // a copy of the directory
+		return inUse(known)
+	}
+	if c, ok := d.contacts[other.RaftID]; other.RaftID != self.RaftID && (ok || len(d.contacts) < maxContacts) {
+		d.contacts[other.RaftID] = contact{Member: other.Member, heard: time.Now(), caughtUp: c.caughtUp}
+	}
+	return nil
+}
+
+func (d *driver) send(message *pb.Message) {
+	to, ok := d.member(message.GetTo())
+	if !ok || d.Transport == nil {
+		return
+	}
+	letter := &envelope{From: d.identity, message: message}
+	if message.GetType() == pb.MsgSnap {
+		d.sendSnapshot(to, letter)
+	} else if data, err := letter.encode(); err != nil {
+		d.warn("Dropped a quorum message", err)
+	} else {
+		d.Transport.Send(to.Address, data)
+	}
+}
+
+func (d *driver) receive(letter *envelope, unreadable error) error {
+	if unreadable != nil {
+		d.warn("Dropped a quorum message", unreadable)
+		return nil
+	}
+	_, err := d.answer(letter)
+	return err
+}
+
+// answer acts on a message or a knock, and returns the reply.
+func (d *driver) answer(letter *envelope) (*envelope, error) {
+	reply := d.introduction()
+	refusal := d.meet(letter.From)
+	if refusal == nil && letter.message != nil {
+		refusal = d.screen(letter.message)
+	}
+	switch {
+	case refusal != nil:
+		d.warn("Dropped a quorum message", refusal)
+		reply.Refusal, reply.Duplicate = refusal.Error(), errors.Is(refusal, errInUse)
+		return reply, nil
+	case letter.message != nil:
+		return reply, d.deliver(letter)
+	}
+	leader, _ := d.member(d.leader)
+	reply.Leader = leader.Address
+	return reply, d.admit(letter, reply)
+}
+
+func (d *driver) screen(message *pb.Message) error {
+	switch {
+	case message.GetTo() != d.identity.RaftID:
+		return fmt.Errorf("it is for raft id %d and this directory has %d: it was wiped, or the address was another node's",
+			message.GetTo(), d.identity.RaftID)
+	case len(d.writer.queue) >= maxQueuedWrites:
+		return errors.New("too many writes are waiting for the disk")
+	case message.GetType() == pb.MsgSnap && (len(d.unapplied) > 0 || d.installing()):
+		// Raft takes a snapshot's members at once, and no earlier change may be applied on top of them.
+		return errors.New("a snapshot came while an earlier one, or a change of members, waits for the disk")
+	}
+	return nil
+}
+
+func (d *driver) deliver(letter *envelope) error {
+	message, kind := letter.message, letter.message.GetType()
+	if last, _ := d.store.LastIndex(); kind == pb.MsgHeartbeat && message.GetCommit() > last {
+		return fmt.Errorf("the log ends at %d, yet this node has acknowledged %d: the directory is an old copy, or its "+
+			"disk lost synced writes. Delete it, and the node joins again", last, message.GetCommit())
+	}
+	// A blank node commits to a quorum only as it gets that quorum's log, so it is never left with a name and no log.
+	startsLog := kind == pb.MsgSnap || kind == pb.MsgApp && message.GetIndex() == 0 && len(message.GetEntries()) > 0
+	if from := letter.From; d.identity.blank() && startsLog && message.GetTerm() >= d.term {
+		d.identity.ClusterID, d.identity.Quorum, d.identity.Generation = from.ClusterID, from.Quorum, from.Generation
+		d.Logger.Info("Joining the metadata quorum", "cluster", from.ClusterID, "leader", from.NodeID)
+	}
+	if err := d.step(message); err != nil {
+		return err
+	}
+	if d.observe(); d.leader == message.GetFrom() && (kind == pb.MsgHeartbeat || kind == pb.MsgApp || kind == pb.MsgSnap) {
+		d.heardLeader()
+	}
+	return nil
+}
+
+// warnings keep what recurs with every heartbeat from flooding the log.
+type warnings struct {
+	since time.Time
+	seen  map[string]bool
+}
+
+func (d *driver) warn(message string, reason error) {
+	w := &d.warned
+	if time.Since(w.since) > warningInterval {
+		*w = warnings{since: time.Now(), seen: map[string]bool{}}
+	}
+	if !w.seen[reason.Error()] && len(w.seen) < maxWarnings {
+		w.seen[reason.Error()] = true
+		d.Logger.Warn(message, "reason", reason)
+	}
+}
