@@ -1,6 +1,6 @@
 // Package admin answers the requests that describe or change the cluster's metadata. Each API has a file.
 //
-// Reads come from the broker's own image. Changes go to the controller, and are answered once this broker has
+// Reads come from the node's own image. Changes go to the active controller, and are answered once this node has
 // applied them, so a client can use a topic as soon as it hears that it was created.
 package admin
 
@@ -12,28 +12,46 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/klamm-io/klamm/internal/member"
+	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/peer"
 )
 
 const (
-	// defaultTimeout is for requests that carry none, or none that is positive.
-	defaultTimeout = 30 * time.Second
+	// defaultTimeout is for requests that carry none, or none that is positive. It is shorter than clients wait.
+	defaultTimeout = 10 * time.Second
+	// maxReplyMargin is the most that is kept of a request's timeout for the reply to travel in.
+	maxReplyMargin = time.Second
 	// maxMessageBytes keeps an error message that quotes the request from outgrowing a string on the wire.
 	maxMessageBytes = 1000
 )
 
+// View is a node's copy of the metadata.
+type View interface {
+	Image() *meta.Image
+	Settings() *config.Settings
+	// Await returns once the image is at or past an index.
+	Await(ctx context.Context, index uint64) error
+}
+
 // Handlers may be called concurrently. A reply may share memory with the request and with other replies, so it is
 // only to be encoded.
 type Handlers struct {
-	Member     *member.Member
-	Controller peer.Controller
+	View View
+	// ProducerIDs returns an unused id. Only InitProducerID needs it.
+	ProducerIDs func(context.Context) (int64, error)
+	Controller  peer.Controller
+
+	rounds rounds
 }
 
 // Caller is who sent a request.
 type Caller struct {
-	Listener string
+	Listener     string
+	OnController bool // the listener is a controller's
 }
+
+func (h *Handlers) self() int32 { return h.View.Settings().Broker.NodeID }
 
 // A change is one request to the controller, made of the items of a client's request that are well formed.
 type change[Item any] struct {
@@ -57,9 +75,7 @@ func (c *change[Item]) submit(
 	if len(c.items) == 0 {
 		return c.results
 	}
-	ctx, cancel := withTimeout(ctx, timeoutMillis)
-	defer cancel()
-	reply, err := call(ctx, c.items)
+	reply, err := h.ask(ctx, timeoutMillis, func(ctx context.Context) (peer.Reply, error) { return call(ctx, c.items) })
 	if err != nil {
 		for _, place := range c.places {
 			c.results[place].Err = err
@@ -69,16 +85,31 @@ func (c *change[Item]) submit(
 	for i, place := range c.places {
 		c.results[place] = reply.Results[i]
 	}
-	// The change is committed, so it is reported as made even if this broker is too slow to show it in time.
-	_ = h.Member.Await(ctx, reply.Index)
 	return c.results
 }
 
+// ask makes one call to the controller, and waits for this node to show what it changed.
+func (h *Handlers) ask(
+	ctx context.Context, timeoutMillis int32, call func(context.Context) (peer.Reply, error),
+) (peer.Reply, error) {
+	ctx, cancel := withTimeout(ctx, timeoutMillis)
+	defer cancel()
+	reply, err := call(ctx)
+	if err != nil {
+		return reply, err
+	}
+	// The change is committed, so it is reported as made even if this node is too slow to show it in time.
+	_ = h.View.Await(ctx, reply.Index)
+	return reply, nil
+}
+
+// withTimeout ends a little early: a client that gives up first never learns why.
 func withTimeout(ctx context.Context, millis int32) (context.Context, context.CancelFunc) {
 	if millis <= 0 {
 		return context.WithTimeout(ctx, defaultTimeout)
 	}
-	return context.WithTimeout(ctx, time.Duration(millis)*time.Millisecond)
+	timeout := time.Duration(millis) * time.Millisecond
+	return context.WithTimeout(ctx, timeout-min(timeout/5, maxReplyMargin))
 }
 
 // status is an error as a reply carries it. On success the message is null.

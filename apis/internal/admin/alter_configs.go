@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -13,7 +14,7 @@ import (
 
 // AlterConfigs serves versions 0 to 2. It replaces a resource's dynamic settings: those it does not name are dropped.
 func (h *Handlers) AlterConfigs(
-	ctx context.Context, _ Caller, request *kmsg.AlterConfigsRequest,
+	ctx context.Context, caller Caller, request *kmsg.AlterConfigsRequest,
 ) *kmsg.AlterConfigsResponse {
 	edits := make([]edit, len(request.Resources))
 	for i, r := range request.Resources {
@@ -23,7 +24,7 @@ func (h *Handlers) AlterConfigs(
 		}
 	}
 	response := &kmsg.AlterConfigsResponse{Version: request.Version}
-	for i, result := range h.alter(ctx, edits, request.ValidateOnly) {
+	for i, result := range h.alter(ctx, caller, edits, request.ValidateOnly) {
 		reply := kmsg.AlterConfigsResponseResource{ResourceType: edits[i].kind, ResourceName: edits[i].name}
 		reply.ErrorCode, reply.ErrorMessage = status(result.Err)
 		response.Resources = append(response.Resources, reply)
@@ -38,15 +39,14 @@ type edit struct {
 	replace bool
 }
 
-func (h *Handlers) alter(ctx context.Context, edits []edit, validateOnly bool) []peer.Result {
-	self := h.Member.Settings().Broker.NodeID
+func (h *Handlers) alter(ctx context.Context, caller Caller, edits []edit, validateOnly bool) []peer.Result {
 	_, repeated := distinct(edits, func(e edit) resource { return e.resource })
 	var alter change[peer.Alteration]
 	for _, e := range edits {
 		if repeated[e.resource] {
 			alter.add(peer.Alteration{}, wire.Errorf(kerr.InvalidRequest, "The request repeats this resource."))
 		} else {
-			alter.add(e.alteration(self))
+			alter.add(e.alteration(caller, h.View.Settings()))
 		}
 	}
 	return alter.submit(ctx, h, 0, func(ctx context.Context, alterations []peer.Alteration) (peer.Reply, error) {
@@ -54,10 +54,17 @@ func (h *Handlers) alter(ctx context.Context, edits []edit, validateOnly bool) [
 	})
 }
 
-func (e edit) alteration(self int32) (peer.Alteration, error) {
+func (e edit) alteration(caller Caller, own *config.Settings) (peer.Alteration, error) {
 	if e.kind == kmsg.ConfigResourceTypeTopic && e.name == "" {
 		return peer.Alteration{}, wire.Errorf(kerr.InvalidRequest, "Name a topic: their defaults are broker settings.")
 	}
-	scope, err := e.scope(self)
-	return peer.Alteration{Scope: scope, Topic: e.name, Broker: self, Changes: e.changes, Replace: e.replace}, err
+	broker := own.Broker.NodeID
+	if id, err := strconv.ParseUint(e.name, 10, 31); err == nil && caller.OnController {
+		broker = int32(id) // a client of the controllers knows no brokers to ask
+	}
+	scope, err := e.scope(broker)
+	if err == nil && scope == config.NodeScope && broker == own.Broker.NodeID {
+		err = own.CheckOwn(e.changes)
+	}
+	return peer.Alteration{Scope: scope, Topic: e.name, Broker: broker, Changes: e.changes, Replace: e.replace}, err
 }

@@ -17,28 +17,32 @@ const (
 	clusterOperations = sharedOperations | 1<<kmsg.ACLOperationClusterAction | 1<<kmsg.ACLOperationIdempotentWrite
 )
 
-const noLeader = -1
-
 // A clusterView is one image as it looks from one listener.
 type clusterView struct {
 	*meta.Image
-	brokers []kmsg.MetadataResponseBroker // those that have the listener
+	listener string
+	brokers  []kmsg.MetadataResponseBroker // those that are unfenced and have the listener
+	// controllerID is where clients send admin requests: one of brokers. Any of them passes those on, so a broker
+	// names itself unless it is on its way out.
+	controllerID int32
 }
 
 func (h *Handlers) view(caller Caller) clusterView {
-	view := clusterView{Image: h.Member.Image()}
+	view := clusterView{Image: h.View.Image(), listener: caller.Listener, controllerID: -1}
 	for _, broker := range view.Brokers() {
-		if endpoint, ok := broker.Endpoint(caller.Listener); ok {
-			view.brokers = append(view.brokers, kmsg.MetadataResponseBroker{
-				NodeID: broker.ID, Host: endpoint.Host, Port: endpoint.Port, Rack: nullIfEmpty(broker.Rack),
-			})
+		endpoint, ok := broker.Endpoint(caller.Listener)
+		if !ok || broker.Fenced {
+			continue
+		}
+		view.brokers = append(view.brokers, kmsg.MetadataResponseBroker{
+			NodeID: broker.ID, Host: endpoint.Host, Port: endpoint.Port, Rack: nullIfEmpty(broker.Rack),
+		})
+		if !view.Broker(view.controllerID).Active() || broker.ID == h.self() && broker.Active() {
+			view.controllerID = broker.ID
 		}
 	}
 	return view
 }
-
-// controllerID is where clients send admin requests. Any broker passes them on, so this one names itself.
-func (h *Handlers) controllerID() int32 { return h.Member.Settings().Broker.NodeID }
 
 func (v clusterView) reaches(id int32) bool {
 	return slices.ContainsFunc(v.brokers, func(b kmsg.MetadataResponseBroker) bool { return b.NodeID == id })
@@ -49,12 +53,12 @@ func (v clusterView) leader(p meta.Partition) int32 {
 	if v.reaches(p.Leader) {
 		return p.Leader
 	}
-	return noLeader
+	return meta.NoLeader
 }
 
 func (v clusterView) offline(p meta.Partition) (replicas []int32) {
 	for _, id := range p.Replicas {
-		if !v.reaches(id) {
+		if !v.reaches(id) || slices.Contains(p.Offline, id) {
 			replicas = append(replicas, id)
 		}
 	}

@@ -60,7 +60,7 @@ func TestEachLevelOfSettingsTakesEffectAtOnce(t *testing.T) {
 func TestAlterConfigsReplacesAndIncrementalKeeps(t *testing.T) {
 	n := newNode(t)
 	n.create(sized("a", 1))
-	overrides := func() map[string]string { return n.Member.Image().Topic("a").Config }
+	overrides := func() map[string]string { return n.View.Image().Topic("a").Config }
 	n.alter(set(topicKind, "a", "segment.ms", "1"))
 	edit := &kmsg.IncrementalAlterConfigsRequest{Resources: []incremental{set(topicKind, "a", "cleanup.policy", "compact")}}
 	edit.Resources[0].Configs[0].Op = kmsg.IncrementalAlterConfigOpAppend

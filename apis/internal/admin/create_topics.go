@@ -34,7 +34,7 @@ func (h *Handlers) CreateTopics(
 	results := h.create(ctx, &create, request.TimeoutMillis, request.ValidateOnly)
 
 	response := &kmsg.CreateTopicsResponse{Version: request.Version}
-	describer := newDescriber(h.Member.Settings())
+	describer := newDescriber(h.View.Settings())
 	for i, result := range results {
 		reply := kmsg.NewCreateTopicsResponseTopic()
 		reply.Topic, reply.Configs = topics[i].Topic, []kmsg.CreateTopicsResponseTopicConfig{}

@@ -17,32 +17,60 @@ const (
 
 // DescribeCluster serves versions 0 to 2. Version 1 adds the kind of endpoint, and v2 fenced brokers.
 func (h *Handlers) DescribeCluster(
-	_ context.Context, caller Caller, request *kmsg.DescribeClusterRequest,
+	ctx context.Context, caller Caller, request *kmsg.DescribeClusterRequest,
 ) *kmsg.DescribeClusterResponse {
 	response := kmsg.NewPtrDescribeClusterResponse()
 	response.Version = request.Version
-	if err := checkEndpointType(request); err != nil {
-		response.ErrorCode, response.ErrorMessage = status(err)
-		return response
+	err := checkEndpointType(caller, request)
+	switch {
+	case err != nil:
+	case caller.OnController:
+		err = h.describeControllers(ctx, response)
+	default:
+		h.view(caller).describeBrokers(response, request.IncludeFencedBrokers)
 	}
-	view := h.view(caller)
-	response.ClusterID, response.ControllerID = view.ClusterID, h.controllerID()
-	for _, b := range view.brokers {
-		broker := kmsg.DescribeClusterResponseBroker{NodeID: b.NodeID, Host: b.Host, Port: b.Port, Rack: b.Rack}
-		response.Brokers = append(response.Brokers, broker)
-	}
-	if request.IncludeClusterAuthorizedOperations {
+	response.ErrorCode, response.ErrorMessage = status(err)
+	if err == nil && request.IncludeClusterAuthorizedOperations {
 		response.ClusterAuthorizedOperations = clusterOperations
 	}
 	return response
 }
 
-func checkEndpointType(request *kmsg.DescribeClusterRequest) error {
-	switch {
-	case request.Version == 0 || request.EndpointType == brokerEndpoints:
-		return nil
-	case request.EndpointType == controllerEndpoints:
+func checkEndpointType(caller Caller, request *kmsg.DescribeClusterRequest) error {
+	switch wanted := request.EndpointType; {
+	case request.Version == 0 && caller.OnController:
+		return wire.Errorf(kerr.InvalidRequest, "Version 0 is for brokers, but this is a controller's listener.")
+	case request.Version == 0:
+	case wanted != brokerEndpoints && wanted != controllerEndpoints:
+		return wire.Errorf(kerr.UnsupportedEndpointType, "Endpoint type %d is not known.", wanted)
+	case wanted == brokerEndpoints && caller.OnController:
+		return wire.Errorf(kerr.MismatchedEndpointType, "The request is for a broker, but this is a controller's listener.")
+	case wanted == controllerEndpoints && !caller.OnController:
 		return wire.Errorf(kerr.MismatchedEndpointType, "The request is for a controller, but this is a broker's listener.")
 	}
-	return wire.Errorf(kerr.UnsupportedEndpointType, "Endpoint type %d is not known.", request.EndpointType)
+	return nil
+}
+
+func (h *Handlers) describeControllers(ctx context.Context, response *kmsg.DescribeClusterResponse) error {
+	ctx, cancel := withTimeout(ctx, 0)
+	defer cancel()
+	quorum, err := h.catchUp(ctx)
+	if err != nil {
+		return err
+	}
+	response.EndpointType, response.ClusterID = controllerEndpoints, h.View.Image().ClusterID
+	response.ControllerID, response.Brokers = quorum.Leader, controllers(quorum)
+	return nil
+}
+
+func (v clusterView) describeBrokers(response *kmsg.DescribeClusterResponse, fencedToo bool) {
+	response.ClusterID, response.ControllerID = v.ClusterID, v.controllerID
+	for _, broker := range v.Brokers() {
+		if endpoint, ok := broker.Endpoint(v.listener); ok && (fencedToo || !broker.Fenced) {
+			response.Brokers = append(response.Brokers, kmsg.DescribeClusterResponseBroker{
+				NodeID: broker.ID, Host: endpoint.Host, Port: endpoint.Port, Rack: nullIfEmpty(broker.Rack),
+				IsFenced: broker.Fenced,
+			})
+		}
+	}
 }

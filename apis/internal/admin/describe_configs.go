@@ -23,11 +23,12 @@ const (
 
 // DescribeConfigs serves versions 1 to 4. Version 3 adds each setting's type and documentation.
 func (h *Handlers) DescribeConfigs(
-	_ context.Context, _ Caller, request *kmsg.DescribeConfigsRequest,
+	ctx context.Context, _ Caller, request *kmsg.DescribeConfigsRequest,
 ) *kmsg.DescribeConfigsResponse {
+	h.refresh(ctx)
 	response := &kmsg.DescribeConfigsResponse{Version: request.Version}
 	page := configPage{
-		describer: newDescriber(h.Member.Settings()), image: h.Member.Image(), request: request, room: maxDescribedBytes,
+		describer: newDescriber(h.View.Settings()), image: h.View.Image(), request: request, room: maxDescribedBytes,
 	}
 	for _, r := range request.Resources {
 		settings, err := page.add(resource{r.ResourceType, r.ResourceName}, r.ConfigNames)

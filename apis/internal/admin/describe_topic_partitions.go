@@ -13,7 +13,7 @@ import (
 
 // DescribeTopicPartitions serves version 0: topics in order of name, a page of partitions at a time (KIP-966).
 func (h *Handlers) DescribeTopicPartitions(
-	_ context.Context, caller Caller, request *kmsg.DescribeTopicPartitionsRequest,
+	ctx context.Context, caller Caller, request *kmsg.DescribeTopicPartitionsRequest,
 ) *kmsg.DescribeTopicPartitionsResponse {
 	response := &kmsg.DescribeTopicPartitionsResponse{Version: request.Version}
 	cursor, ok := startingCursor(request)
@@ -26,8 +26,9 @@ func (h *Handlers) DescribeTopicPartitions(
 		return response
 	}
 
+	h.refresh(ctx)
 	view := h.view(caller)
-	room := int(max(1, min(request.ResponsePartitionLimit, h.Member.Settings().Broker.MaxDescribedPartitions)))
+	room := int(max(1, min(request.ResponsePartitionLimit, h.View.Settings().Broker.MaxDescribedPartitions)))
 	for topic := range view.topicsToDescribe(request.Topics, cursor.Topic) {
 		first := 0
 		if topic.Name == cursor.Topic {
@@ -96,7 +97,8 @@ func (v clusterView) describePartitions(topic *meta.Topic, first, end int) kmsg.
 		reply.Partitions = append(reply.Partitions, kmsg.DescribeTopicPartitionsResponseTopicPartition{
 			Partition: int32(first + i), LeaderID: v.leader(p), LeaderEpoch: p.LeaderEpoch,
 			Replicas: p.Replicas, ISR: p.ISR, OfflineReplicas: v.offline(p),
-			EligibleLeaderReplicas: []int32{}, LastKnownELR: []int32{}, // null would mean "unknown"
+			// Null would mean "unknown".
+			EligibleLeaderReplicas: append([]int32{}, p.ELR...), LastKnownELR: append([]int32{}, p.LastKnownELR...),
 		})
 	}
 	return reply

@@ -41,7 +41,7 @@ func newNode(t *testing.T, overrides ...string) *node {
 	})
 	n.check(err)
 	t.Cleanup(m.Close)
-	n.Handlers = &admin.Handlers{Member: m, Controller: c}
+	n.Handlers = &admin.Handlers{View: m, ProducerIDs: m.NextProducerID, Controller: c}
 	return n
 }
 

@@ -10,7 +10,7 @@ import (
 
 // IncrementalAlterConfigs serves versions 0 and 1, which differ only in their encoding.
 func (h *Handlers) IncrementalAlterConfigs(
-	ctx context.Context, _ Caller, request *kmsg.IncrementalAlterConfigsRequest,
+	ctx context.Context, caller Caller, request *kmsg.IncrementalAlterConfigsRequest,
 ) *kmsg.IncrementalAlterConfigsResponse {
 	edits := make([]edit, len(request.Resources))
 	for i, r := range request.Resources {
@@ -20,7 +20,7 @@ func (h *Handlers) IncrementalAlterConfigs(
 		}
 	}
 	response := &kmsg.IncrementalAlterConfigsResponse{Version: request.Version}
-	for i, result := range h.alter(ctx, edits, request.ValidateOnly) {
+	for i, result := range h.alter(ctx, caller, edits, request.ValidateOnly) {
 		reply := kmsg.IncrementalAlterConfigsResponseResource{ResourceType: edits[i].kind, ResourceName: edits[i].name}
 		reply.ErrorCode, reply.ErrorMessage = status(result.Err)
 		response.Resources = append(response.Resources, reply)

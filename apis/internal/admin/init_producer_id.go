@@ -30,7 +30,7 @@ func (h *Handlers) InitProducerID(
 	}
 	ctx, cancel := withTimeout(ctx, producerIDMillis)
 	defer cancel()
-	id, err := h.Member.NextProducerID(ctx)
+	id, err := h.ProducerIDs(ctx)
 	if err != nil {
 		// Producers retry on this code, whereas some take a timeout for fatal.
 		return refuse(kerr.CoordinatorLoadInProgress)

@@ -26,7 +26,7 @@ func (h *Handlers) ListConfigResources(
 		listed := kmsg.ListConfigResourcesResponseConfigResource{Name: name, Type: int8(kind)}
 		response.ConfigResources = append(response.ConfigResources, listed)
 	}
-	image := h.Member.Image()
+	image := h.View.Image()
 	if wants(kmsg.ConfigResourceTypeBroker) {
 		for _, broker := range image.Brokers() {
 			list(kmsg.ConfigResourceTypeBroker, strconv.Itoa(int(broker.ID)))

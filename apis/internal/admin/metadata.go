@@ -30,14 +30,18 @@ func (h *Handlers) Metadata(ctx context.Context, caller Caller, request *kmsg.Me
 		response.Topics = refuseTopics(request.Topics)
 		return response
 	}
+	all := request.Topics == nil || request.Version == 0 && len(request.Topics) == 0
+	if all || lacksAny(h.View.Image(), names, ids) {
+		h.refresh(ctx)
+	}
 	var pending map[string]bool
 	if request.Version < 4 || request.AllowAutoTopicCreation {
 		pending = h.autoCreate(ctx, names)
 	}
 
 	view := h.view(caller)
-	response.Brokers, response.ClusterID, response.ControllerID = view.brokers, &view.ClusterID, h.controllerID()
-	if request.Topics == nil || request.Version == 0 && len(request.Topics) == 0 {
+	response.Brokers, response.ClusterID, response.ControllerID = view.brokers, &view.ClusterID, view.controllerID
+	if all {
 		response.Topics = make([]kmsg.MetadataResponseTopic, 0, view.TopicCount())
 		for topic := range view.Topics() {
 			response.Topics = append(response.Topics, view.topicMetadata(topic, request))
@@ -76,6 +80,11 @@ func requestedTopics(request *kmsg.MetadataRequest) (names []string, ids []uuid.
 	return names, nil, true
 }
 
+func lacksAny(image *meta.Image, names []string, ids []uuid.UUID) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return image.Topic(name) == nil }) ||
+		slices.ContainsFunc(ids, func(id uuid.UUID) bool { return image.TopicByID(id) == nil })
+}
+
 func refuseTopics(topics []kmsg.MetadataRequestTopic) []kmsg.MetadataResponseTopic {
 	refused := make([]kmsg.MetadataResponseTopic, len(topics))
 	for i, topic := range topics {
@@ -91,10 +100,10 @@ func refuseTopics(topics []kmsg.MetadataRequestTopic) []kmsg.MetadataResponseTop
 // autoCreate waits for the topics, since some clients give up on UNKNOWN_TOPIC_OR_PARTITION. It returns the names
 // that are worth asking for again if the image does not have them yet.
 func (h *Handlers) autoCreate(ctx context.Context, names []string) (pending map[string]bool) {
-	if !h.Member.Settings().Broker.AutoCreateTopics {
+	if !h.View.Settings().Broker.AutoCreateTopics {
 		return nil
 	}
-	image := h.Member.Image()
+	image := h.View.Image()
 	// An internal topic is its coordinator's to create, with settings of its own.
 	missing := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
 		return image.Topic(name) != nil || meta.CheckTopicName(name) != nil || meta.IsInternal(name)
@@ -148,17 +157,17 @@ func (v clusterView) topicMetadata(topic *meta.Topic, request *kmsg.MetadataRequ
 			Partition: int32(i), Leader: v.leader(p), LeaderEpoch: p.LeaderEpoch,
 			Replicas: p.Replicas, ISR: p.ISR, OfflineReplicas: v.offline(p),
 		}
-		if reply.Partitions[i].Leader == noLeader {
-			reply.Partitions[i].ErrorCode = whyNoLeader(request.Version)
+		if reply.Partitions[i].Leader == meta.NoLeader {
+			reply.Partitions[i].ErrorCode = v.whyNoLeader(p, request.Version)
 		}
 	}
 	return reply
 }
 
-// whyNoLeader is for a leader that lacks the caller's listener. Clients before v6 do not know the exact code.
-func whyNoLeader(version int16) int16 {
-	if version < 6 {
-		return kerr.LeaderNotAvailable.Code
+// whyNoLeader tells of a leader that merely lacks the caller's listener, to clients that know the code for it.
+func (v clusterView) whyNoLeader(p meta.Partition, version int16) int16 {
+	if leader := v.Broker(p.Leader); leader != nil && !leader.Fenced && version >= 6 {
+		return kerr.ListenerNotFound.Code
 	}
-	return kerr.ListenerNotFound.Code
+	return kerr.LeaderNotAvailable.Code
 }

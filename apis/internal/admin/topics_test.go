@@ -24,7 +24,7 @@ func TestATopicsLifeAtEveryVersion(t *testing.T) {
 
 		grow := &kmsg.CreatePartitionsRequest{Topics: []kmsg.CreatePartitionsRequestTopic{{Topic: "a", Count: 3}}}
 		n.codes(call(n, version%4, n.CreatePartitions, grow).Topics, nil)
-		n.equal("partitions", n.Member.Image().PartitionCount(), 3)
+		n.equal("partitions", n.View.Image().PartitionCount(), 3)
 
 		remove := &kmsg.DeleteTopicsRequest{
 			TopicNames: []string{"a"}, Topics: []kmsg.DeleteTopicsRequestTopic{{Topic: new("a")}},
@@ -32,7 +32,7 @@ func TestATopicsLifeAtEveryVersion(t *testing.T) {
 		deleted := call(n, version-1, n.DeleteTopics, remove).Topics
 		n.codes(deleted, nil)
 		n.equal("deleted id", deleted[0].TopicID, created[0].TopicID)
-		n.equal("partitions", n.Member.Image().PartitionCount(), 0)
+		n.equal("partitions", n.View.Image().PartitionCount(), 0)
 	}
 }
 
@@ -52,7 +52,7 @@ func TestCreateTopicsDescribesWhatItMade(t *testing.T) {
 		}
 		n.equal("override", settings["retention.ms"], "7 DYNAMIC_TOPIC_CONFIG")
 		n.equal("default", settings["cleanup.policy"], "delete DEFAULT_CONFIG")
-		n.equal("exists", n.Member.Image().TopicByID(reply.TopicID) != nil, !validateOnly)
+		n.equal("exists", n.View.Image().TopicByID(reply.TopicID) != nil, !validateOnly)
 	}
 }
 
@@ -66,7 +66,7 @@ func TestCreateTopicsRefusesItemByItem(t *testing.T) {
 		sized("twice", 2), sized("", 1), manual, longKey)
 	n.codes(replies, kerr.InvalidRequest, kerr.InvalidConfig, nil, kerr.InvalidTopicException,
 		kerr.InvalidTopicException, kerr.InvalidReplicaAssignment, kerr.InvalidConfig)
-	n.equal("topics", n.Member.Image().TopicCount(), 1)
+	n.equal("topics", n.View.Image().TopicCount(), 1)
 	n.equal("length of a message that quotes the request", len(*replies[6].ErrorMessage) <= 1000, true)
 
 	many := make([]kmsg.CreateTopicsRequestTopic, 10_001)
@@ -116,7 +116,7 @@ func TestCreatePartitions(t *testing.T) {
 		request.ValidateOnly = validateOnly
 		n.codes(call(n, 3, n.CreatePartitions, request).Topics,
 			kerr.InvalidRequest, kerr.InvalidReplicaAssignment, nil, kerr.UnknownTopicOrPartition)
-		n.equal("partitions", n.Member.Image().PartitionCount(), 3+i)
+		n.equal("partitions", n.View.Image().PartitionCount(), 3+i)
 	}
 }
 
@@ -130,7 +130,7 @@ func TestDeleteTopicsByNameOrID(t *testing.T) {
 	n.codes(replies, nil, kerr.InvalidRequest, kerr.InvalidRequest, kerr.InvalidRequest,
 		kerr.UnknownTopicOrPartition, kerr.UnknownTopicID)
 	n.equal("name of the topic deleted by id", replies[0].Topic, new("a"))
-	n.equal("topics", n.Member.Image().TopicCount(), 1)
+	n.equal("topics", n.View.Image().TopicCount(), 1)
 }
 
 func TestDeletionCanBeDisabled(t *testing.T) {
