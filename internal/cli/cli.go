@@ -13,7 +13,18 @@ import (
 
 // Commands returns the client commands, for a root command to add.
 func Commands() []*cobra.Command {
-	return []*cobra.Command{topicCommand(), produceCommand(), consumeCommand()}
+	return []*cobra.Command{topicCommand(), produceCommand(), consumeCommand(), clusterCommand(), partitionCommand()}
+}
+
+// commandGroup returns a command that only holds others, and the flags that they share.
+func commandGroup(name, short string) (*cobra.Command, *common) {
+	cmd := &cobra.Command{
+		Use: name, Short: short, Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	flags := &common{}
+	flags.register(cmd)
+	return cmd, flags
 }
 
 // common holds the flags that every client command has.
@@ -40,6 +51,15 @@ func (c *common) connect(cmd *cobra.Command, config client.Config, extra ...kgo.
 	config.Properties["bootstrap.servers"] = c.bootstrap
 	config.Timeout, config.Warnings = c.timeout, cmd.ErrOrStderr()
 	return client.Connect(cmd.Context(), config, extra...)
+}
+
+func exactArgs(count int, advice string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) != count {
+			return fmt.Errorf("%s: %s", advice, cmd.UseLine())
+		}
+		return nil
+	}
 }
 
 func someTopics(cmd *cobra.Command, args []string) error {

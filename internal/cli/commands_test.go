@@ -92,7 +92,7 @@ func TestDescribe(t *testing.T) {
 		"topic describe orders": `(?s)^NAME +orders\nID +[\w-]{22}\nPARTITIONS +2\n\n` +
 			`PARTITION .*\n0 .* 0 +0\n1 .* 0 +3\n\n` +
 			`CONFIG .*\nretention.ms +86400000 +DYNAMIC_TOPIC_CONFIG\n`,
-		"topic describe orders --json":        `"isr":\[\d+],"start_offset":0,"end_offset":3}],"configs":\[`,
+		"topic describe orders --json":        `"isr":\[\d+],"elr":\[],.*"awaits":null,"start_offset":0,"end_offset":3}],"configs":\[`,
 		"topic describe orders --all-configs": `\ncleanup.policy +delete +DEFAULT_CONFIG\n`,
 	} {
 		got := s.run(line, "")

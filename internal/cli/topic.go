@@ -11,14 +11,7 @@ import (
 )
 
 func topicCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "topic",
-		Short: "Create, list, describe and delete topics",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	flags := &common{}
-	flags.register(cmd)
+	cmd, flags := commandGroup("topic", "Create, list, describe and delete topics")
 	cmd.AddCommand(createCommand(flags), listCommand(flags), describeCommand(flags), deleteCommand(flags))
 	return cmd
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/cli/client"
 )
 
 type topicDescription struct {
@@ -21,13 +23,16 @@ type topicDescription struct {
 }
 
 type partitionDescription struct {
-	Partition   int32   `json:"partition"`
-	Leader      int32   `json:"leader"`
-	LeaderEpoch int32   `json:"leader_epoch"`
-	Replicas    []int32 `json:"replicas"`
-	ISR         []int32 `json:"isr"`
-	StartOffset *int64  `json:"start_offset"`
-	EndOffset   *int64  `json:"end_offset"`
+	Partition    int32    `json:"partition"`
+	Leader       int32    `json:"leader"`
+	LeaderEpoch  int32    `json:"leader_epoch"`
+	Replicas     []int32  `json:"replicas"`
+	ISR          []int32  `json:"isr"`
+	ELR          []int32  `json:"elr"`
+	LastKnownELR []int32  `json:"last_known_elr"`
+	Awaits       *awaited `json:"awaits"`
+	StartOffset  *int64   `json:"start_offset"`
+	EndOffset    *int64   `json:"end_offset"`
 }
 
 type configDescription struct {
@@ -45,8 +50,13 @@ func describeCommand(flags *common) *cobra.Command {
   klamm topic describe orders --all-configs --json`,
 		Args: oneTopic,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return flags.administer(cmd, func(ctx context.Context, admin *kadm.Client) error {
-				description, err := describeTopic(ctx, admin, args[0], allConfigs)
+			cluster, err := flags.connect(cmd, client.Config{})
+			if err != nil {
+				return err
+			}
+			defer cluster.Close()
+			return cluster.Ask(cmd.Context(), func(ctx context.Context) error {
+				description, err := describeTopic(ctx, cluster, args[0], allConfigs)
 				if err != nil {
 					return err
 				}
@@ -58,8 +68,8 @@ func describeCommand(flags *common) *cobra.Command {
 	return cmd
 }
 
-func describeTopic(ctx context.Context, admin *kadm.Client, name string, allConfigs bool) (*topicDescription, error) {
-	topics, err := admin.ListTopicsWithInternal(ctx, name)
+func describeTopic(ctx context.Context, cluster *client.Client, name string, allConfigs bool) (*topicDescription, error) {
+	topics, err := cluster.Admin.ListTopicsWithInternal(ctx, name)
 	topic := topics[name]
 	if err == nil {
 		err = topic.Err
@@ -67,13 +77,13 @@ func describeTopic(ctx context.Context, admin *kadm.Client, name string, allConf
 	if err != nil {
 		return nil, refusal(name, err, "")
 	}
-	configs, err := topicConfigs(ctx, admin, name)
+	configs, err := topicConfigs(ctx, cluster.Admin, name)
 	if err != nil {
 		return nil, err
 	}
 	description := &topicDescription{
 		Name: name, ID: base64.RawURLEncoding.EncodeToString(topic.ID[:]), Internal: topic.IsInternal,
-		Partitions: describePartitions(ctx, admin, topic), Configs: []configDescription{},
+		Partitions: describePartitions(ctx, cluster, topic), Configs: []configDescription{},
 	}
 	for _, config := range configs {
 		if allConfigs || config.Source != kmsg.ConfigSourceDefaultConfig {
@@ -97,10 +107,12 @@ func topicConfigs(ctx context.Context, admin *kadm.Client, topic string) ([]kadm
 	return resource.Configs, nil
 }
 
-func describePartitions(ctx context.Context, admin *kadm.Client, topic kadm.TopicDetail) []partitionDescription {
+func describePartitions(ctx context.Context, cluster *client.Client, topic kadm.TopicDetail) []partitionDescription {
 	// People describe a topic when it is in trouble, so offsets that no leader gives are shown as unknown.
-	starts, _ := admin.ListStartOffsets(ctx, topic.Topic)
-	ends, _ := admin.ListEndOffsets(ctx, topic.Topic)
+	// So is the ELR, on a broker that is too old to have one.
+	states, _ := partitionStates(ctx, cluster.SeedBrokers()[0], topic.Topic)
+	starts, _ := cluster.Admin.ListStartOffsets(ctx, topic.Topic)
+	ends, _ := cluster.Admin.ListEndOffsets(ctx, topic.Topic)
 	known := func(offsets kadm.ListedOffsets, partition int32) *int64 {
 		if listed, found := offsets.Lookup(topic.Topic, partition); found && listed.Err == nil {
 			return &listed.Offset
@@ -109,9 +121,14 @@ func describePartitions(ctx context.Context, admin *kadm.Client, topic kadm.Topi
 	}
 	var partitions []partitionDescription
 	for _, p := range topic.Partitions.Sorted() {
+		state, described := states[p.Partition]
+		if !described {
+			state = partitionState{LeaderID: p.Leader, LeaderEpoch: p.LeaderEpoch, Replicas: p.Replicas, ISR: p.ISR}
+		}
 		partitions = append(partitions, partitionDescription{
-			Partition: p.Partition, Leader: p.Leader, LeaderEpoch: p.LeaderEpoch,
-			Replicas: append([]int32{}, p.Replicas...), ISR: append([]int32{}, p.ISR...),
+			Partition: p.Partition, Leader: state.LeaderID, LeaderEpoch: state.LeaderEpoch, Awaits: state.awaits(),
+			Replicas: append([]int32{}, state.Replicas...), ISR: append([]int32{}, state.ISR...),
+			ELR: append([]int32{}, state.EligibleLeaderReplicas...), LastKnownELR: append([]int32{}, state.LastKnownELR...),
 			StartOffset: known(starts, p.Partition), EndOffset: known(ends, p.Partition),
 		})
 	}
@@ -120,21 +137,30 @@ func describePartitions(ctx context.Context, admin *kadm.Client, topic kadm.Topi
 
 func (d *topicDescription) text() string {
 	summary := table{{"NAME", d.Name}, {"ID", d.ID}, {"PARTITIONS", len(d.Partitions)}}
-	partitions := table{{"PARTITION", "LEADER", "EPOCH", "REPLICAS", "ISR", "START", "END"}}
+	partitions := table{{"PARTITION", "LEADER", "EPOCH", "REPLICAS", "ISR", "ELR", "START", "END"}}
+	offline := table{{"OFFLINE", "AWAITS", "LAST KNOWN ELR"}}
 	for _, p := range d.Partitions {
+		leader := any(p.Leader)
+		if p.Awaits != nil {
+			leader = "none"
+			offline = append(offline, []any{p.Partition, p.Awaits, nodeList(p.LastKnownELR)})
+		}
 		partitions = append(partitions, []any{
-			p.Partition, p.Leader, p.LeaderEpoch, nodeList(p.Replicas), nodeList(p.ISR),
+			p.Partition, leader, p.LeaderEpoch, nodeList(p.Replicas), nodeList(p.ISR), nodeList(p.ELR),
 			orDash(p.StartOffset), orDash(p.EndOffset),
 		})
-	}
-	if len(d.Configs) == 0 {
-		return fmt.Sprintf("%s\n%s", summary, partitions)
 	}
 	configs := table{{"CONFIG", "VALUE", "SOURCE"}}
 	for _, config := range d.Configs {
 		configs = append(configs, []any{config.Key, orDash(config.Value), config.Source})
 	}
-	return fmt.Sprintf("%s\n%s\n%s", summary, partitions, configs)
+	text := summary.String()
+	for _, section := range []table{partitions, offline, configs} {
+		if len(section) > 1 {
+			text += "\n" + section.String()
+		}
+	}
+	return text
 }
 
 func nodeList(nodes []int32) string {

@@ -1,0 +1,156 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/cli/client"
+)
+
+// maxReasonsShown keeps the message about a large cluster readable. JSON has them all.
+const maxReasonsShown = 20
+
+func clusterCommand() *cobra.Command {
+	cmd, flags := commandGroup("cluster", "Check the state of a cluster")
+	cmd.AddCommand(canStopCommand(flags))
+	return cmd
+}
+
+type stopVerdict struct {
+	Node    int32    `json:"node"`
+	CanStop bool     `json:"can_stop"`
+	Reasons []string `json:"reasons"`
+}
+
+func canStopCommand(flags *common) *cobra.Command {
+	return &cobra.Command{
+		Use:   "can-stop BROKER",
+		Short: "Fail if stopping a node would lose the quorum or take a partition under its minimum ISR",
+		Example: `  klamm cluster can-stop 2 && systemctl stop klamm
+  until klamm cluster can-stop 2 -b broker1:9092; do sleep 1; done`,
+		Args: exactArgs(1, "name one node by its id"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			node, err := parseID("node id", args[0])
+			if err != nil {
+				return err
+			}
+			cluster, err := flags.connect(cmd, client.Config{})
+			if err != nil {
+				return err
+			}
+			defer cluster.Close()
+			reasons, err := reasonsNotToStop(cmd.Context(), cluster, node)
+			if err != nil {
+				return fmt.Errorf("cannot tell whether node %d can stop: %w", node, err)
+			}
+			verdict := stopVerdict{Node: node, CanStop: len(reasons) == 0, Reasons: append([]string{}, reasons...)}
+			return errors.Join(flags.print(cmd.OutOrStdout(), verdict, verdict.text()), verdict.err())
+		},
+	}
+}
+
+func (v stopVerdict) text() string {
+	if !v.CanStop {
+		return ""
+	}
+	return fmt.Sprintf("Node %d can stop.\n", v.Node)
+}
+
+func (v stopVerdict) err() error {
+	if v.CanStop {
+		return nil
+	}
+	shown := slices.Clone(v.Reasons[:min(len(v.Reasons), maxReasonsShown)])
+	if more := len(v.Reasons) - len(shown); more > 0 {
+		shown = append(shown, fmt.Sprintf("and %d more", more))
+	}
+	return fmt.Errorf("node %d cannot stop:\n  %s", v.Node, strings.Join(shown, "\n  "))
+}
+
+// reasonsNotToStop trusts nothing that is older than the call, in three steps whose order matters. Only brokers that
+// answer count, since a dead one stays in its ISRs until it is fenced. One of them then describes the quorum, which it
+// does only once it has caught up with it. So the ISRs that it gives next show every restart of those that answered.
+func reasonsNotToStop(ctx context.Context, cluster *client.Client, node int32) (reasons []string, err error) {
+	registered, err := registeredBrokers(ctx, cluster)
+	if err != nil {
+		return nil, err
+	}
+	running := runningBrokers(ctx, cluster, registered)
+	if len(running) == 0 {
+		return nil, cluster.Explain(errors.New("no broker answers"))
+	}
+	witness := cluster.Broker(int(running[0]))
+	err = cluster.Ask(ctx, func(ctx context.Context) error {
+		quorum, err := describeQuorum(ctx, witness)
+		if err != nil {
+			return err
+		}
+		if slices.Contains(replicaIDs(quorum.CurrentVoters), node) {
+			if reasons, err = quorumReasons(ctx, witness, quorum, node); err != nil {
+				return err
+			}
+		} else if _, isBroker := registered[node]; !isBroker && !slices.Contains(replicaIDs(quorum.Observers), node) {
+			return fmt.Errorf("the cluster has no such node; its brokers are %s and its voters %s",
+				nodeList(slices.Sorted(maps.Keys(registered))), nodeList(replicaIDs(quorum.CurrentVoters)))
+		}
+		partitions, err := partitionReasons(ctx, witness, node, running)
+		reasons = append(reasons, partitions...)
+		return err
+	})
+	return reasons, err
+}
+
+// registeredBrokers maps each broker to whether it is fenced.
+func registeredBrokers(ctx context.Context, cluster *client.Client) (fenced map[int32]bool, err error) {
+	request := kmsg.NewPtrDescribeClusterRequest()
+	request.IncludeFencedBrokers = true
+	fenced = map[int32]bool{}
+	return fenced, cluster.Ask(ctx, func(ctx context.Context) error {
+		response, err := request.RequestWith(ctx, cluster.SeedBrokers()[0])
+		if err != nil {
+			return err
+		}
+		for _, broker := range response.Brokers {
+			fenced[broker.NodeID] = broker.IsFenced
+		}
+		return refused(response.ErrorCode, response.ErrorMessage)
+	})
+}
+
+func runningBrokers(ctx context.Context, cluster *client.Client, fenced map[int32]bool) []int32 {
+	unfenced := slices.DeleteFunc(slices.Collect(maps.Keys(fenced)), func(id int32) bool { return fenced[id] })
+	answers := client.AskEach(ctx, cluster, unfenced,
+		func(ctx context.Context, broker kmsg.Requestor) (*kmsg.DescribeClusterResponse, error) {
+			return kmsg.NewPtrDescribeClusterRequest().RequestWith(ctx, broker)
+		})
+	return slices.Sorted(maps.Keys(answers))
+}
+
+// refused is the error that a reply carries, in the broker's own words if it has any.
+func refused(code int16, message *string) error {
+	err := kerr.TypedErrorForCode(code)
+	switch {
+	case err == nil:
+		return nil
+	case message == nil || *message == "":
+		return err
+	}
+	return fmt.Errorf("%s (%s)", printable(strings.TrimSuffix(*message, "."), ""), err.Message)
+}
+
+func parseID(what, text string) (int32, error) {
+	id, err := strconv.ParseUint(strings.TrimSpace(text), 10, 31)
+	if err != nil {
+		return 0, fmt.Errorf("%q is not a %s; use a number from 0 to 2147483647", text, what)
+	}
+	return int32(id), nil
+}
