@@ -7,61 +7,92 @@ package controller
 import (
 	"context"
 	"log/slog"
+	"net"
+	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/disk"
+	"github.com/klamm-io/klamm/internal/meta"
+	"github.com/klamm-io/klamm/internal/uuid"
 	"github.com/klamm-io/klamm/internal/wire"
 	"github.com/klamm-io/klamm/raft"
 )
 
-// Options is what a controller needs.
+// Options is what a controller needs. Settings.Broker.Quorum says what it does with a blank directory.
 type Options struct {
-	Files     disk.FS
-	Dir       string // of the metadata log
-	Settings  *config.Settings
-	ClusterID string
-	Logger    *slog.Logger
+	Files       disk.FS
+	Dir         string    // of the metadata log
+	DirectoryID uuid.UUID // for a blank directory; zero means a random one
+	Settings    *config.Settings
+	ClusterID   string // empty takes that of the quorum
+	Logger      *slog.Logger
+
+	// Address is where other nodes reach this controller, and Transport leads to their Receive and Answer. A node
+	// without a controller listener has neither.
+	Address   string
+	Transport raft.Transport
+	// Dial connects to a broker whose heartbeat is late, only to see whether it is refused. Nil leaves that out.
+	Dial func(ctx context.Context, address string) (net.Conn, error)
 }
 
 // Controller implements peer.Controller.
 type Controller struct {
-	settings *config.Settings
-	logger   *slog.Logger
-	machine  *machine
-	node     *raft.Node
+	settings  *config.Settings
+	logger    *slog.Logger
+	transport raft.Transport
+	dial      func(ctx context.Context, address string) (net.Conn, error)
+	machine   *machine
+	node      *raft.Node
 	// turn is held from deciding to proposing. The raft driver never needs it, so a long decision delays no commit.
 	turn chan struct{}
+
+	livenessMu    sync.Mutex
+	liveness      *liveness
+	looks, chores chan struct{} // wake watch and tend
+	stopWorkers   context.CancelFunc
+	workers       sync.WaitGroup
 }
 
-// Open starts to replay the metadata log, or founds one. It refuses the log of another cluster.
+// Open starts to replay the metadata log, or to found or join one. It waits for neither that nor other nodes.
 func Open(options Options) (*Controller, error) {
-	state := newMachine(options.ClusterID)
-	node, err := raft.Open(raft.Options{
-		Files:         options.Files,
-		Dir:           options.Dir,
-		NodeID:        options.Settings.Broker.NodeID,
-		SnapshotBytes: options.Settings.Broker.MetadataSnapshotBytes,
-		Machine:       state,
-		Logger:        options.Logger,
-	})
+	broker := options.Settings.Broker
+	state := newMachine(options.ClusterID, meta.Supported(), options.Logger)
+	node, err := raft.Open(raftOptions(options, state))
 	if err != nil {
 		return nil, err
 	}
+	ctx, stop := context.WithCancel(context.Background())
 	c := &Controller{
-		settings: options.Settings,
-		logger:   options.Logger,
-		machine:  state,
-		node:     node,
-		turn:     make(chan struct{}, 1),
+		settings: options.Settings, logger: options.Logger, transport: options.Transport, dial: options.Dial,
+		machine: state, node: node, turn: make(chan struct{}, 1),
+		liveness: newLiveness(broker.Liveness, broker.NodeID, time.Now()),
+		looks:    make(chan struct{}, 1), chores: state.leads, stopWorkers: stop,
 	}
-	// Waiting to lead would hang on a full disk, so wait only until it is clear whose log this is.
-	ours := func(m *machine) bool { return m.tenure != nil || m.committed.View().ClusterID != "" }
-	if err := c.await(context.Background(), ours); err != nil {
-		return nil, c.Close()
-	}
+	c.workers.Go(func() { c.watch(ctx) })
+	c.workers.Go(func() { c.tend(ctx) })
 	return c, nil
+}
+
+func raftOptions(options Options, state *machine) raft.Options {
+	broker := options.Settings.Broker
+	o := raft.Options{
+		Files: options.Files, Dir: options.Dir, NodeID: broker.NodeID, DirectoryID: options.DirectoryID,
+		ClusterID: options.ClusterID, Address: options.Address, Mode: raft.JoinOnly, Bootstrap: broker.Quorum.Bootstrap,
+		SnapshotBytes: broker.MetadataSnapshotBytes, Machine: state, Logger: options.Logger,
+	}
+	for _, voter := range broker.Quorum.Voters {
+		o.Mode, o.Voters = raft.FoundTogether, append(o.Voters, raft.Member{NodeID: voter.ID, Address: voter.Address})
+	}
+	if broker.Quorum.Alone {
+		o.Mode = raft.FoundAlone
+	}
+	if options.Transport != nil {
+		o.Transport = tagged{options.Transport}
+	}
+	return o
 }
 
 // Active reports whether this controller is the one that decides.
@@ -71,9 +102,15 @@ func (c *Controller) Active() bool {
 		return false
 	default:
 	}
+	_, t := c.state()
+	return t != nil
+}
+
+// state returns the committed image, and the tenure if there is one.
+func (c *Controller) state() (*meta.Image, *tenure) {
 	c.machine.mu.Lock()
 	defer c.machine.mu.Unlock()
-	return c.machine.tenure != nil
+	return c.machine.image(), c.machine.tenure
 }
 
 // Done is closed when the controller has stopped, by Close or because its log failed.
@@ -82,8 +119,18 @@ func (c *Controller) Done() <-chan struct{} { return c.node.Done() }
 // Err says why the log failed, if it did.
 func (c *Controller) Err() error { return c.node.Err() }
 
-// Close stops the controller and fails the calls that wait for it.
-func (c *Controller) Close() error { return c.node.Close() }
+// Close stops the controller and fails the calls that wait for it. A leader first hands over, for which the transport
+// must still work in both directions.
+func (c *Controller) Close() error { return c.stop(c.node.Close) }
+
+// Abort is Close without the handover.
+func (c *Controller) Abort() error { return c.stop(c.node.Abort) }
+
+func (c *Controller) stop(stopNode func() error) error {
+	c.stopWorkers()
+	c.workers.Wait()
+	return stopNode()
+}
 
 // await returns once ready, which runs with the machine locked, says so.
 func (c *Controller) await(ctx context.Context, ready func(*machine) bool) error {

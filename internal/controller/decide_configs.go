@@ -28,9 +28,14 @@ func (d *decision) alterTopic(request peer.Alteration) error {
 	if err != nil {
 		return err
 	}
-	return d.reconfigure(topic.Config, request, func(values map[string]string) *record.Record {
+	changed, err := d.reconfigure(topic.Config, request, func(values map[string]string) *record.Record {
 		return meta.ConfigureTopic(topic.ID, values)
 	})
+	if changed {
+		d.account.note("Altered the settings of a topic", "topic", topic.Name, "keys", keysOf(request))
+		d.sweepTopic(d.image().TopicByID(topic.ID), "the topic's settings changed", replicated)
+	}
+	return err
 }
 
 func (d *decision) alterBroker(request peer.Alteration) error {
@@ -40,24 +45,45 @@ func (d *decision) alterBroker(request peer.Alteration) error {
 			return wire.Errorf(kerr.BrokerIDNotRegistered, "Broker %d is not registered.", id)
 		}
 	}
-	return d.reconfigure(d.image().BrokerConfig(id), request, func(values map[string]string) *record.Record {
+	changed, err := d.reconfigure(d.image().BrokerConfig(id), request, func(values map[string]string) *record.Record {
 		return meta.ConfigureBroker(id, values)
 	})
+	if !changed {
+		return err
+	}
+	if id == meta.AllBrokers {
+		d.account.note("Altered the default settings of brokers", "keys", keysOf(request))
+	} else {
+		d.account.note("Altered the settings of a broker", "broker", id, "keys", keysOf(request))
+	}
+	d.loadSettings()
+	d.settleAll("the cluster's settings changed")
+	return nil
+}
+
+// keysOf is what may be logged of a request: some values are secrets.
+func keysOf(request peer.Alteration) []string {
+	keys := make([]string, len(request.Changes))
+	for i, change := range request.Changes {
+		keys[i] = change.Key
+	}
+	return keys
 }
 
 // reconfigure writes nothing for a request that changes nothing, which tools that reconcile send all the time.
 func (d *decision) reconfigure(
 	current map[string]string, request peer.Alteration, toRecord func(map[string]string) *record.Record,
-) error {
+) (changed bool, err error) {
 	kept := current
 	if request.Replace {
 		kept = nil
 	}
 	values, err := d.alter(request.Scope, kept, request.Changes)
 	if err != nil || maps.Equal(values, current) {
-		return err
+		return false, err
 	}
-	return d.emit(toRecord(values))
+	err = d.emit(toRecord(values))
+	return err == nil, err
 }
 
 // alter applies changes, within what the log can store.

@@ -20,7 +20,7 @@ func (d *decision) createTopic(request peer.NewTopic) peer.Result {
 		topic.Config, err = d.alter(config.TopicScope, nil, request.Config)
 	}
 	if err == nil {
-		topic.Partitions, err = d.firstPartitions(request)
+		topic.Partitions, err = d.firstPartitions(topic, request)
 	}
 	if err == nil {
 		err = d.emit(meta.CreateTopic(topic)...)
@@ -28,6 +28,7 @@ func (d *decision) createTopic(request peer.NewTopic) peer.Result {
 	if err != nil {
 		return peer.Result{Err: err}
 	}
+	d.account.note("Created a topic", "topic", topic.Name, "id", topic.ID, "partitions", len(topic.Partitions))
 	return peer.Result{Topic: topic}
 }
 
@@ -49,7 +50,7 @@ func (d *decision) checkNewName(name string) error {
 	return nil
 }
 
-func (d *decision) firstPartitions(request peer.NewTopic) ([]meta.Partition, error) {
+func (d *decision) firstPartitions(topic *meta.Topic, request peer.NewTopic) ([]meta.Partition, error) {
 	count, factor := request.Partitions, request.ReplicationFactor
 	if len(request.Assignments) > 0 {
 		if count != peer.Default || factor != peer.Default {
@@ -60,7 +61,7 @@ func (d *decision) firstPartitions(request peer.NewTopic) ([]meta.Partition, err
 		if err != nil {
 			return nil, err
 		}
-		return d.assign(replicas, len(replicas[0]))
+		return d.assign(topic, replicas, len(replicas[0]))
 	}
 	if count == peer.Default {
 		count = d.settings.Broker.DefaultPartitions
@@ -76,7 +77,7 @@ func (d *decision) firstPartitions(request peer.NewTopic) ([]meta.Partition, err
 		return nil, wire.Errorf(kerr.InvalidPartitions,
 			"The number of partitions is %d; it must be at least 1, or -1 for the default.", count)
 	}
-	return d.place(int(count), int(factor))
+	return d.place(topic, int(count), int(factor))
 }
 
 func (d *decision) createPartitions(request peer.Growth) peer.Result {
@@ -85,26 +86,30 @@ func (d *decision) createPartitions(request peer.Growth) peer.Result {
 		return peer.Result{Err: err}
 	}
 	partitions, err := d.morePartitions(topic, request)
-	if err != nil {
-		return peer.Result{Err: err}
+	if err == nil {
+		err = d.emit(meta.AddPartitions(topic.ID, partitions))
 	}
-	return peer.Result{Err: d.emit(meta.AddPartitions(topic.ID, partitions))}
+	if err == nil {
+		d.account.note("Added partitions", "topic", topic.Name, "partitions", request.Total)
+	}
+	return peer.Result{Err: err}
 }
 
 func (d *decision) morePartitions(topic *meta.Topic, request peer.Growth) ([]meta.Partition, error) {
-	count, factor := int(request.Total)-len(topic.Partitions), len(topic.Partitions[0].Replicas)
+	first := topic.Partitions[0]
+	count, factor := int(request.Total)-len(topic.Partitions), len(first.Replicas)-len(first.Removing)
 	switch {
 	case count < 1:
 		return nil, wire.Errorf(kerr.InvalidPartitions,
 			"Topic %q already has %d partition(s); %d is not an increase.",
 			topic.Name, len(topic.Partitions), request.Total)
 	case request.Replicas == nil:
-		return d.place(count, factor)
+		return d.place(topic, count, factor)
 	case len(request.Replicas) != count:
 		return nil, wire.Errorf(kerr.InvalidReplicaAssignment,
 			"The request adds %d partition(s) but assigns %d.", count, len(request.Replicas))
 	}
-	return d.assign(request.Replicas, factor)
+	return d.assign(topic, request.Replicas, factor)
 }
 
 // deleteTopics looks all topics up first: one that is named twice, by name and by id, is refused as in Kafka.
@@ -123,7 +128,9 @@ func (d *decision) deleteTopics(refs []peer.TopicRef) []peer.Result {
 			results[i].Err = wire.Errorf(kerr.InvalidRequest,
 				"Topic %q is named both by name and by id.", result.Topic.Name)
 		default:
-			results[i].Err = d.emit(meta.RemoveTopic(result.Topic.ID))
+			if results[i].Err = d.emit(meta.RemoveTopic(result.Topic.ID)); results[i].Err == nil {
+				d.account.note("Deleted a topic", "topic", result.Topic.Name, "id", result.Topic.ID)
+			}
 		}
 	}
 	return results

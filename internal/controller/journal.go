@@ -10,7 +10,7 @@ import (
 // A broker that lags by more than a journal holds is given a whole image.
 const (
 	maxJournalEntries = 1024
-	maxJournalBytes   = 1 << 20
+	maxJournalBytes   = 16 << 20
 )
 
 // A journal is the latest committed entries.

@@ -2,17 +2,25 @@ package controller
 
 import (
 	"fmt"
+	"log/slog"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/klamm-io/klamm/internal/meta"
 )
 
 // machine is the committed state. It implements raft.Machine.
 type machine struct {
-	clusterID string
+	clusterID        string // empty if this node takes the log's
+	levels           meta.Levels
+	logger           *slog.Logger
+	leads            chan struct{} // signalled when a tenure begins
+	uncleanElections atomic.Int64
 
 	mu        sync.Mutex
 	committed *meta.Builder
+	latest    *meta.Image // of committed, if anybody has asked since it changed
 	journal   journal
 	tenure    *tenure       // nil while this node does not lead
 	changed   chan struct{} // closed and replaced whenever any of the above changes
@@ -21,16 +29,34 @@ type machine struct {
 // A tenure is one unbroken spell as the active controller. Within it, entries commit in the order proposed. When it
 // ends, whatever was decided but not committed goes with it: there is no undo.
 type tenure struct {
-	term    uint64
-	applied int // guarded by machine.mu
+	term  uint64
+	began time.Time
+
+	// These are guarded by machine.mu.
+	applied  int
+	accounts map[int]*account // by the number of the entry that completes their decision
 
 	// These belong to whoever holds Controller.turn.
-	proposed int
-	tip      *meta.Image // the image once all that is proposed commits
+	proposed   int
+	tip        *meta.Image // the image once all that is proposed commits
+	settled    bool        // no decision has been left half made
+	reports    reports
+	rebalanced time.Time
 }
 
-func newMachine(clusterID string) *machine {
-	return &machine{clusterID: clusterID, committed: meta.NewBuilder(&meta.Image{}), changed: make(chan struct{})}
+func newMachine(clusterID string, levels meta.Levels, logger *slog.Logger) *machine {
+	return &machine{
+		clusterID: clusterID, levels: levels, logger: logger, leads: make(chan struct{}, 1),
+		committed: meta.NewBuilder(&meta.Image{}), changed: make(chan struct{}),
+	}
+}
+
+// image needs the lock.
+func (m *machine) image() *meta.Image {
+	if m.latest == nil {
+		m.latest = m.committed.Image()
+	}
+	return m.latest
 }
 
 func (m *machine) Restore(index uint64, snapshot []byte) error {
@@ -41,38 +67,66 @@ func (m *machine) Restore(index uint64, snapshot []byte) error {
 }
 
 func (m *machine) Apply(index uint64, entry []byte) error {
+	completed, err := m.apply(index, entry)
+	if completed != nil {
+		completed.log(m.logger)
+	}
+	return err
+}
+
+func (m *machine) apply(index uint64, entry []byte) (completed *account, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if err := m.replay(index, entry); err != nil {
-		return err
+		return nil, err
 	}
 	m.journal.add(index, entry)
-	if m.tenure != nil {
-		m.tenure.applied++
+	if t := m.tenure; t != nil {
+		t.applied++
+		if completed = t.accounts[t.applied]; completed != nil {
+			delete(t.accounts, t.applied)
+			m.uncleanElections.Add(int64(completed.uncleanElections))
+		}
 	}
-	return nil
+	return completed, nil
 }
 
 func (m *machine) replay(index uint64, batch []byte) error {
 	err := m.committed.Apply(index, batch)
-	if found := m.committed.View().ClusterID; err == nil && found != "" && found != m.clusterID {
-		err = fmt.Errorf("the log belongs to cluster %q, but this node to cluster %q", found, m.clusterID)
+	if err == nil {
+		err = m.check(m.committed.View())
 	}
 	if err != nil {
 		// The node is about to stop. Until then nobody may be given half a batch, or another cluster's topics.
 		m.committed, m.tenure = meta.NewBuilder(&meta.Image{}), nil
 	}
+	m.latest = nil
 	m.notify()
 	return err
+}
+
+// check allows a level below this release's range, since an old part of the log may be what is replayed.
+func (m *machine) check(image *meta.Image) error {
+	if image.ClusterID != "" && m.clusterID != "" && image.ClusterID != m.clusterID {
+		return fmt.Errorf("the log belongs to cluster %q, but this node to cluster %q", image.ClusterID, m.clusterID)
+	}
+	if image.Level > m.levels.Max {
+		return fmt.Errorf("the cluster is at %s %d, but this release runs %v", meta.Feature, image.Level, m.levels)
+	}
+	return nil
 }
 
 func (m *machine) Snapshot() func() ([]byte, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.committed.Image().Snapshot
+	return m.image().Snapshot
 }
 
-func (m *machine) Lead(term uint64) { m.setTenure(&tenure{term: term}) }
+func (m *machine) Lead(term uint64) {
+	now := time.Now()
+	m.setTenure(&tenure{term: term, began: now, rebalanced: now, accounts: map[int]*account{}, reports: reports{}})
+	signal(m.leads)
+}
 
 func (m *machine) Follow() { m.setTenure(nil) }
 

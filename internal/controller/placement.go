@@ -10,42 +10,54 @@ import (
 	"github.com/klamm-io/klamm/internal/wire"
 )
 
-// place makes new partitions, whose leaders take turns around the brokers.
-func (d *decision) place(count, factor int) ([]meta.Partition, error) {
-	brokers := d.image().Brokers()
-	if factor > len(brokers) {
+// place makes new partitions for a topic, spread over brokers and racks.
+func (d *decision) place(topic *meta.Topic, count, factor int) ([]meta.Partition, error) {
+	s := newSpread(d.image().Brokers())
+	if factor > len(s.up)+len(s.down) {
 		return nil, wire.Errorf(kerr.InvalidReplicationFactor,
-			"A replication factor of %d cannot be reached: only %d broker(s) are registered.", factor, len(brokers))
+			"A replication factor of %d cannot be reached: only %d broker(s) are registered and not cordoned.",
+			factor, len(s.up)+len(s.down))
+	}
+	if len(s.up) == 0 {
+		return nil, wire.Errorf(kerr.InvalidReplicationFactor, "Every broker is fenced, stopping or cordoned.")
 	}
 	if err := d.checkRoom(count); err != nil {
 		return nil, err
 	}
-	ring := make([]int32, len(brokers)+factor)
-	for i := range ring {
-		ring[i] = brokers[i%len(brokers)].ID
+	assignment := make([][]int32, count)
+	for i := range assignment {
+		assignment[i] = s.deal(d.image().PartitionCount()+i, factor)
 	}
-	partitions := make([]meta.Partition, count)
-	for i := range partitions {
-		first := (d.image().PartitionCount() + i) % len(brokers)
-		partitions[i] = newPartition(ring[first : first+factor : first+factor])
-	}
-	return partitions, nil
+	return d.newPartitions(topic, assignment)
 }
 
 // assign makes new partitions on the replicas that a client chose.
-func (d *decision) assign(assignment [][]int32, factor int) ([]meta.Partition, error) {
-	partitions := make([]meta.Partition, len(assignment))
-	for i, replicas := range assignment {
-		if err := d.checkReplicas(replicas, factor); err != nil {
+func (d *decision) assign(topic *meta.Topic, assignment [][]int32, factor int) ([]meta.Partition, error) {
+	for _, replicas := range assignment {
+		if err := d.checkReplicas(replicas, nil); err != nil {
 			return nil, err
 		}
-		partitions[i] = newPartition(replicas)
+		if len(replicas) != factor {
+			return nil, badAssignment("gives a partition %d replica(s), but the topic's first has %d.", len(replicas), factor)
+		}
 	}
-	return partitions, d.checkRoom(len(partitions))
+	if err := d.checkRoom(len(assignment)); err != nil {
+		return nil, err
+	}
+	return d.newPartitions(topic, assignment)
 }
 
-func newPartition(replicas []int32) meta.Partition {
-	return meta.Partition{Leader: replicas[0], Replicas: replicas, ISR: replicas}
+func (d *decision) newPartitions(topic *meta.Topic, assignment [][]int32) ([]meta.Partition, error) {
+	settings := d.settings.Topic(topic.Config)
+	partitions := make([]meta.Partition, len(assignment))
+	for i, replicas := range assignment {
+		isr := filter(replicas, func(id int32) bool { return d.broker(id).Active() })
+		if len(isr) == 0 {
+			return nil, badAssignment("puts a partition on brokers %v, which are all fenced or stopping.", replicas)
+		}
+		partitions[i] = meta.Partition{Leader: isr[0], MinISR: minISR(settings, len(replicas)), Replicas: replicas, ISR: isr}
+	}
+	return partitions, nil
 }
 
 func (d *decision) checkRoom(count int) error {
@@ -57,20 +69,21 @@ func (d *decision) checkRoom(count int) error {
 	return nil
 }
 
-func (d *decision) checkReplicas(replicas []int32, factor int) error {
+// checkReplicas lets a broker keep a replica that it holds, even if it could not be given one.
+func (d *decision) checkReplicas(replicas, holders []int32) error {
 	if len(replicas) == 0 {
 		return badAssignment("gives a partition no replicas.")
 	}
 	for i, id := range replicas {
-		if d.image().Broker(id) == nil {
-			return badAssignment("names broker %d, which is not registered.", id)
-		}
-		if slices.Contains(replicas[:i], id) {
+		switch broker := d.broker(id); {
+		case slices.Contains(replicas[:i], id):
 			return badAssignment("names broker %d twice for one partition.", id)
+		case slices.Contains(holders, id):
+		case broker == nil:
+			return badAssignment("names broker %d, which is not registered.", id)
+		case broker.Cordoned:
+			return badAssignment("names broker %d, whose log directories are all cordoned.", id)
 		}
-	}
-	if len(replicas) != factor {
-		return badAssignment("gives a partition %d replica(s), but the topic's first has %d.", len(replicas), factor)
 	}
 	return nil
 }

@@ -1,0 +1,119 @@
+package controller
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/internal/meta"
+	"github.com/klamm-io/klamm/internal/peer"
+	"github.com/klamm-io/klamm/internal/wire"
+)
+
+// An election is the ground on which a leader was chosen, as the log words it.
+type election string
+
+const (
+	inSyncElection     election = "an in-sync replica"
+	preferredElection  election = "the preferred replica"
+	eligibleElection   election = "an eligible leader replica"
+	longestLogElection election = "the longest log after unclean stops"
+	uncleanElection    election = "the best survivor, in an unclean election"
+)
+
+// elect finds a leader on the safest ground there is, or leaves the partition without one.
+func (p *draft) elect() {
+	p.Leader = meta.NoLeader
+	usable := filter(p.Replicas, p.usable)
+	if inSync := within(usable, p.ISR); len(inSync) > 0 {
+		p.Leader, p.election = inSync[0], inSyncElection
+		return
+	}
+	if eligible := within(usable, p.ELR); len(eligible) > 0 {
+		p.leadAlone(eligible[0], eligibleElection)
+		return
+	}
+	// Any last known member may be the only one that kept a record, so all must be heard. Other replicas that are
+	// up compete too: a later log holds all that was committed in an earlier one.
+	if len(p.ELR) == 0 && len(p.LastKnownELR) > 0 && len(without(p.LastKnownELR, usable...)) == 0 {
+		if best, found := p.longestLog(usable); found {
+			p.leadAlone(best, longestLogElection)
+		}
+		return
+	}
+	if p.settings.UncleanElection {
+		p.electUncleanly()
+	}
+}
+
+func (p *draft) electUncleanly() bool {
+	best, found := p.longestLog(filter(p.Replicas, p.usable))
+	if found {
+		p.ELR, p.LastKnownELR = nil, nil // Their logs may now differ from the leader's.
+		p.leadAlone(best, uncleanElection)
+	}
+	return found
+}
+
+func (p *draft) leadAlone(id int32, ground election) {
+	p.Leader, p.ISR, p.election = id, []int32{id}, ground
+}
+
+// longestLog compares the candidates once all have reported. A single one need not.
+func (p *draft) longestLog(candidates []int32) (best int32, found bool) {
+	if len(candidates) == 1 {
+		return candidates[0], true
+	}
+	var longest report
+	for _, id := range candidates {
+		r, reported := p.d.reports[p.id()][id]
+		// A log stands still only within one run of its broker and one spell without a leader.
+		if !reported || r.brokerEpoch != p.d.broker(id).Epoch || r.LeaderEpoch != p.LeaderEpoch {
+			return 0, false
+		}
+		if !found || cmp.Or(cmp.Compare(r.LastEpoch, longest.LastEpoch), cmp.Compare(r.End, longest.End)) > 0 {
+			best, longest, found = id, r, true
+		}
+	}
+	return best, found
+}
+
+func (p *draft) electPreferred() bool {
+	preferred := p.Replicas[0]
+	if p.Leader == preferred || !slices.Contains(p.ISR, preferred) || !p.usable(preferred) {
+		return false
+	}
+	p.Leader, p.election = preferred, preferredElection
+	return true
+}
+
+// rebalance gives each partition back to its preferred leader, where that is in sync.
+func (d *decision) rebalance() { d.sweep("automatic leader rebalancing", (*draft).electPreferred) }
+
+func (d *decision) electLeader(name peer.TopicPartition, unclean bool) error {
+	p, err := d.named(name)
+	switch {
+	case err != nil:
+		return err
+	case unclean && p.hasLeader():
+		return wire.Errorf(kerr.ElectionNotNeeded, "The partition has a leader, broker %d.", p.Leader)
+	case unclean && !p.electUncleanly():
+		return p.noSurvivor()
+	case !unclean && p.Leader == p.Replicas[0]:
+		return wire.Errorf(kerr.ElectionNotNeeded, "The preferred replica, broker %d, leads already.", p.Leader)
+	case !unclean && !p.electPreferred():
+		return wire.Errorf(kerr.PreferredLeaderNotAvailable,
+			"The preferred replica, broker %d, is not in the ISR %v.", p.Replicas[0], p.ISR)
+	}
+	p.save("an election was requested")
+	return nil
+}
+
+func (p *draft) noSurvivor() error {
+	if usable := filter(p.Replicas, p.usable); len(usable) > 0 {
+		return wire.Errorf(kerr.EligibleLeadersNotAvailable,
+			"Brokers %v have not all reported their logs yet; try again in a second.", usable)
+	}
+	return wire.Errorf(kerr.EligibleLeadersNotAvailable, "None of the replicas %v is up with a working log.", p.Replicas)
+}
