@@ -16,61 +16,59 @@ type view struct {
 	replaced chan struct{} // closed when there is a later view
 }
 
-// catchUp publishes nothing before index, so that the broker never leads under an epoch of its last run.
-func (m *Member) catchUp(ctx context.Context, index uint64) error {
-	image := m.Image()
-	for image.Index < index {
-		delta, err := m.fetch(ctx, image)
+// follow applies the metadata log until the run is over. It publishes nothing before the registration, so that the
+// broker never leads under an epoch of its last run.
+func (m *Member) follow(registered uint64) error {
+	for image := m.Image(); ; {
+		update, err := m.options.Controller.FetchMetadata(m.running, image.Index)
+		if m.running.Err() != nil {
+			return context.Cause(m.running)
+		}
+		var delta *meta.Delta
+		if err == nil {
+			delta, err = update.Delta(image)
+		}
 		if err != nil {
+			return fmt.Errorf("following the metadata log: %w", err)
+		}
+		if image != m.Image() {
+			delta = meta.Diff(m.Image(), delta.Image)
+		}
+		if image = delta.Image; image.Index < registered {
+			continue
+		}
+		if err := m.checkRun(image); err != nil {
 			return err
-		}
-		image = delta.Image
-	}
-	m.publish(meta.Diff(m.Image(), image))
-	return nil
-}
-
-func (m *Member) follow(ctx context.Context) {
-	defer close(m.done)
-	for {
-		delta, err := m.fetch(ctx, m.Image())
-		if m.err = context.Cause(ctx); m.err == nil {
-			m.err = err
-		}
-		if m.err != nil {
-			return
 		}
 		m.publish(delta)
 	}
 }
 
-// fetch waits for the next change to an image.
-func (m *Member) fetch(ctx context.Context, image *meta.Image) (*meta.Delta, error) {
-	update, err := m.options.Controller.FetchMetadata(ctx, image.Index)
-	if err != nil {
-		return nil, fmt.Errorf("following the metadata log: %w", err)
+// checkRun keeps from the broker an image in which its id stands for another run: it would lead in that one's place.
+func (m *Member) checkRun(image *meta.Image) error {
+	switch self := image.Broker(m.run.ID); {
+	case self == nil:
+		return fmt.Errorf("broker %d is no longer registered; start it again if it should be", m.run.ID)
+	case self.Epoch != m.run.Epoch:
+		return fmt.Errorf("broker %d has epoch %d, and this run has %d: another process has taken its node.id, or the "+
+			"quorum has been recovered", m.run.ID, self.Epoch, m.run.Epoch)
+	case !meta.Supported().Contains(image.Level):
+		return fmt.Errorf("the cluster runs at level %d of %s, and this release supports %s",
+			image.Level, meta.Feature, meta.Supported())
 	}
-	if update.Image != nil {
-		return meta.Diff(image, update.Image), nil
-	}
-	builder := meta.NewBuilder(image)
-	for _, entry := range update.Entries {
-		if err := builder.Apply(entry.Index, entry.Batch); err != nil {
-			return nil, err
-		}
-	}
-	return builder.Delta(), nil
+	return nil
 }
 
 func (m *Member) publish(delta *meta.Delta) {
 	last := m.current.Load()
 	next := &view{image: delta.Image, settings: last.settings, replaced: make(chan struct{})}
-	id := m.options.Settings.Broker.NodeID
-	cluster, node := next.image.BrokerConfig(meta.AllBrokers), next.image.BrokerConfig(id)
-	if !maps.Equal(cluster, last.image.BrokerConfig(meta.AllBrokers)) || !maps.Equal(node, last.image.BrokerConfig(id)) {
+	cluster, node := next.image.BrokerConfig(meta.AllBrokers), next.image.BrokerConfig(m.run.ID)
+	if !maps.Equal(cluster, last.image.BrokerConfig(meta.AllBrokers)) ||
+		!maps.Equal(node, last.image.BrokerConfig(m.run.ID)) {
 		next.settings = m.options.Settings.WithDynamic(cluster, node)
 	}
-	m.options.Apply(delta, next.settings)
+	m.options.Broker.Apply(delta, next.settings)
 	m.current.Store(next)
 	close(last.replaced)
+	m.announce()
 }

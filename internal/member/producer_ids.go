@@ -17,7 +17,7 @@ func (m *Member) NextProducerID(ctx context.Context) (int64, error) {
 	defer func() { m.producerIDs <- unused }()
 
 	if unused.First == unused.End {
-		block, err := m.options.Controller.AllocateProducerIDs(ctx, m.options.Settings.Broker.NodeID, m.epoch)
+		block, err := m.options.Controller.AllocateProducerIDs(ctx, m.run.ID, m.run.Epoch)
 		if err != nil {
 			return 0, err
 		}

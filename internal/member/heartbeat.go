@@ -1,0 +1,186 @@
+package member
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/internal/peer"
+)
+
+const (
+	// An event loop or a disk that has been stuck for this long gets the broker fenced.
+	stallLimit = 5 * time.Second
+	// newsGap keeps a burst of metadata changes from becoming a burst of heartbeats.
+	newsGap = 5 * time.Millisecond
+	// A controller has at least this long to answer, however short the session.
+	minReplyTime = time.Second
+)
+
+// contact is what the broker knows of the quorum.
+type contact struct {
+	answered time.Time           // when an active controller last did
+	reply    peer.HeartbeatReply // its answer
+	isolated bool
+	noQuorum bool // most voters refuse connections
+}
+
+// A beater sends heartbeats to one controller.
+type beater struct {
+	address string
+	news    chan struct{}
+	stop    context.CancelFunc
+	refused bool // its last dial was; sendHeartbeats owns it
+}
+
+// An echo is the outcome of one heartbeat.
+type echo struct {
+	from      *beater
+	reply     peer.HeartbeatReply
+	addresses []string
+	err       error
+}
+
+// heartbeats is the state of sendHeartbeats.
+type heartbeats struct {
+	*Member
+	beaters map[string]*beater
+	voters  []string
+	echoes  chan echo
+}
+
+func (m *Member) announce() { signal(m.news) }
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// sendHeartbeats keeps a beater for each voter, and draws the conclusions from what they hear.
+func (m *Member) sendHeartbeats() {
+	h := heartbeats{Member: m, beaters: map[string]*beater{}, echoes: make(chan echo)}
+	h.add(m.options.Controller.Addresses())
+	session := m.options.Settings.Broker.Liveness.SessionTimeout
+	silence := time.NewTimer(session)
+	defer silence.Stop()
+	for {
+		select {
+		case <-m.running.Done():
+			return
+		case <-m.news:
+			for _, b := range h.beaters {
+				signal(b.news)
+			}
+		case <-silence.C:
+			h.isolate()
+		case e := <-h.echoes:
+			h.hear(e)
+			if e.reply.Active {
+				silence.Reset(session)
+			}
+		}
+	}
+}
+
+func (h *heartbeats) add(addresses []string) {
+	for _, address := range addresses {
+		if h.beaters[address] == nil {
+			ctx, stop := context.WithCancel(h.running)
+			b := &beater{address: address, news: make(chan struct{}, 1), stop: stop}
+			h.beaters[address] = b
+			h.workers.Go(func() { h.beat(ctx, b, h.echoes) })
+		}
+	}
+}
+
+func (h *heartbeats) isolate() {
+	next := *h.contact.Load()
+	next.isolated = true
+	h.contact.Store(&next)
+	h.options.Logger.Warn("No active controller has answered for a session timeout",
+		"reason", h.options.Controller.Trouble())
+	h.options.Broker.SetIsolated(true)
+	h.add(h.options.Controller.Addresses()) // the voters that it knows may all have been replaced
+}
+
+func (h *heartbeats) hear(e echo) {
+	if errors.Is(e.err, kerr.StaleBrokerEpoch) || errors.Is(e.err, kerr.BrokerIDNotRegistered) {
+		h.end(fmt.Errorf("the controller has ended this run of broker %d: %w", h.run.ID, e.err))
+		return
+	}
+	e.from.refused = errors.Is(e.err, syscall.ECONNREFUSED)
+	h.add(e.addresses)
+	next := *h.contact.Load()
+	if e.reply.Active {
+		if next.isolated {
+			h.options.Logger.Info("In touch with the active controller again")
+			h.options.Broker.SetIsolated(false)
+		}
+		next, h.voters = contact{answered: time.Now(), reply: e.reply}, e.addresses
+		for address, b := range h.beaters {
+			if !slices.Contains(h.voters, address) {
+				b.stop()
+				delete(h.beaters, address)
+			}
+		}
+	}
+	refusing := 0
+	for _, address := range h.voters {
+		if h.beaters[address].refused {
+			refusing++
+		}
+	}
+	next.noQuorum = refusing > 0 && 2*refusing >= len(h.voters)
+	h.contact.Store(&next)
+}
+
+func (m *Member) beat(ctx context.Context, b *beater, echoes chan<- echo) {
+	line := m.options.Controller.Line(b.address)
+	defer line.Close()
+	liveness := m.options.Settings.Broker.Liveness
+	for stalled := false; ; {
+		beat, sent := m.heartbeat(), time.Now()
+		asking, cancel := context.WithTimeout(ctx, max(minReplyTime, liveness.SessionTimeout/4))
+		e := echo{from: b}
+		e.reply, e.addresses, e.err = line.Beat(asking, beat)
+		cancel()
+		if e.reply.Active && beat.Stalled && !stalled {
+			m.options.Logger.Error("An event loop or a disk is stuck, so the broker has asked to be fenced")
+		}
+		stalled = beat.Stalled
+		select {
+		case echoes <- e:
+		case <-ctx.Done():
+			return
+		}
+		interval := liveness.HeartbeatInterval
+		if line.Local() && len(e.addresses) == 1 && len(m.Image().Brokers()) == 1 {
+			interval = max(interval, liveness.SessionTimeout/4) // nobody could take over sooner
+		}
+		select {
+		case <-time.After(interval - time.Since(sent)):
+		case <-b.news:
+			sleep(ctx, newsGap-time.Since(sent))
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (m *Member) heartbeat() peer.Heartbeat {
+	current := m.current.Load()
+	return peer.Heartbeat{
+		Run:         m.run,
+		Applied:     current.image.Index,
+		WantsToStop: m.stopping.Load(),
+		Stalled:     m.options.Broker.Stalled() >= stallLimit,
+		Cordoned:    cordoned(current.settings.Broker),
+	}
+}

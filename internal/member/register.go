@@ -1,0 +1,49 @@
+package member
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/meta"
+	"github.com/klamm-io/klamm/internal/peer"
+	"github.com/klamm-io/klamm/internal/uuid"
+)
+
+const registerRetry = 250 * time.Millisecond
+
+// register tries until the context ends or a refusal is final. Another run under the same id may be one that has
+// died on a lost machine, so that refusal is final only once its session must have ended.
+func register(ctx context.Context, options Options) (peer.Registered, error) {
+	broker, registration := options.Settings.Broker, options.Registration
+	registration.ID, registration.Rack, registration.PeerListener = broker.NodeID, broker.Rack, broker.InterBrokerListener
+	registration.Incarnation, registration.Levels, registration.Cordoned = uuid.New(), meta.Supported(), cordoned(broker)
+
+	var duplicateSince time.Time
+	for logged := ""; ; {
+		registered, err := options.Controller.RegisterBroker(ctx, registration)
+		if err == nil {
+			return registered, nil
+		}
+		duplicate := errors.Is(err, kerr.DuplicateBrokerRegistration)
+		if duplicate && duplicateSince.IsZero() {
+			duplicateSince = time.Now()
+		}
+		if ctx.Err() != nil || duplicate && time.Since(duplicateSince) > 2*broker.Liveness.SessionTimeout ||
+			errors.Is(err, kerr.InconsistentClusterID) || errors.Is(err, kerr.UnsupportedVersion) ||
+			errors.Is(err, kerr.InvalidRegistration) {
+			return registered, fmt.Errorf("broker %d cannot register: %w", broker.NodeID, err)
+		}
+		if err.Error() != logged {
+			logged = err.Error()
+			options.Logger.Warn("Cannot register with the controller yet", "reason", err)
+		}
+		sleep(ctx, registerRetry)
+	}
+}
+
+func cordoned(broker *config.Broker) bool { return len(broker.CordonedDirs) == len(broker.LogDirs) }
