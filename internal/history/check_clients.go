@@ -1,0 +1,77 @@
+package history
+
+import "slices"
+
+// knowledge is what a client has learnt of a partition.
+type knowledge struct {
+	// next is the offset that it reads on from.
+	next int64
+	// end is an offset that the partition is known to have reached, and start one below which all was deleted.
+	start, end int64
+}
+
+// checkClients replays what each client was told against what it knew by then. The final read knows all.
+func (a *account) checkClients() {
+	clients := map[string]*knowledge{}
+	var all knowledge
+	var deletable int64
+	for _, e := range a.events {
+		k := clients[e.client]
+		if k == nil {
+			k = new(knowledge)
+			clients[e.client] = k
+		}
+		switch e.action {
+		case sought:
+			k.next = e.offset
+		case deleting:
+			deletable = max(deletable, e.offset)
+		case deleted:
+			k.start = max(k.start, e.offset)
+		case polled:
+			a.checkPoll(e, k, deletable)
+		case sawStart:
+			a.checkStart(e, k, deletable)
+		case sawEnd:
+			a.checkEnd(e, k, e.offset)
+		case readWhole:
+			a.checkStart(e, &all, deletable)
+			whole := knowledge{next: e.offset}
+			a.checkPoll(e, &whole, 0)
+			a.checkEnd(e, &all, whole.next)
+		}
+		all.start, all.end = max(all.start, k.start), max(all.end, k.end)
+	}
+}
+
+// checkPoll allows a gap where no record is known to be, as compaction and transaction markers leave them.
+func (a *account) checkPoll(e event, k *knowledge, deletable int64) {
+	for _, record := range e.records {
+		first, _ := slices.BinarySearch(a.offsets, max(k.next, deletable))
+		switch {
+		case record.Offset < k.next:
+			a.report(PollGoesBack, "%s got offset %d when %d was next", e.client, record.Offset, k.next)
+		case first < len(a.offsets) && a.offsets[first] < record.Offset:
+			a.report(PollSkips, "%s got offset %d and not %d", e.client, record.Offset, a.offsets[first])
+		case record.Offset < k.start:
+			a.report(DeletedReturns, "%s got offset %d after all below %d were deleted", e.client, record.Offset, k.start)
+		}
+		k.next, k.end = record.Offset+1, max(k.end, record.Offset+1)
+	}
+}
+
+func (a *account) checkStart(e event, k *knowledge, deletable int64) {
+	if e.offset < k.start {
+		a.report(DeletedReturns, "%s found the start at %d after all below %d were deleted", e.client, e.offset, k.start)
+	}
+	if e.offset > deletable {
+		a.report(Lost, "%s found the start at %d, and only what is below %d was to be deleted", e.client, e.offset, deletable)
+	}
+}
+
+func (a *account) checkEnd(e event, k *knowledge, end int64) {
+	if end < k.end {
+		a.report(EndGoesBack, "%s found the end at %d after it had been at %d", e.client, end, k.end)
+	}
+	k.end = max(k.end, end)
+}

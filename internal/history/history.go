@@ -1,0 +1,142 @@
+// Package history records what the clients of a cluster were told, and checks it for what no correct cluster says.
+//
+// Clients send unique values and note every outcome while faults strike. Once the cluster has healed, each partition
+// is read whole, and Check compares the accounts. The simulator and the suites of real processes share it.
+package history
+
+import (
+	"fmt"
+	"sync"
+	"time"
+)
+
+// Partition names a partition.
+type Partition struct {
+	Topic string
+	Index int32
+}
+
+func (p Partition) String() string { return fmt.Sprintf("%s-%d", p.Topic, p.Index) }
+
+// Record is a value where a client found it.
+type Record struct {
+	Offset int64
+	Value  Value
+}
+
+// History is safe for concurrent use. Each client must make its calls for a partition in the order of the events.
+//
+// A deposed leader may answer from the past until it learns of its successor, as in Kafka. So what one client has seen
+// binds only that client and the final read, and a client must never go back to an earlier leader epoch.
+type History struct {
+	began time.Time
+
+	mu     sync.Mutex
+	events []event
+}
+
+type action uint8
+
+const (
+	noted action = iota
+	sent
+	acknowledged
+	refused
+	sought
+	polled
+	sawStart
+	sawEnd
+	deleting
+	deleted
+	readWhole
+)
+
+type event struct {
+	at        time.Duration
+	action    action
+	client    string // or the text of a note
+	partition Partition
+	offset    int64
+	records   []Record
+}
+
+// New returns an empty history, whose times count from now.
+func New() *History { return &History{began: time.Now()} }
+
+func (h *History) add(e event) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	e.at = time.Since(h.began)
+	h.events = append(h.events, e)
+}
+
+// Note puts a fault, or anything else that explains the history, in its place. Check ignores it.
+func (h *History) Note(format string, args ...any) {
+	h.add(event{action: noted, client: fmt.Sprintf(format, args...)})
+}
+
+// Send comes before the first attempt to write values. Until more is said, they may or may not be stored.
+func (h *History) Send(p Partition, values ...Value) {
+	h.add(event{action: sent, partition: p, records: recordsFrom(0, values)})
+}
+
+// Acknowledged says that values are stored from an offset on.
+func (h *History) Acknowledged(p Partition, offset int64, values ...Value) {
+	h.add(event{action: acknowledged, partition: p, records: recordsFrom(offset, values)})
+}
+
+// Refused says that every attempt to write values met an error which rules out that they were stored.
+func (h *History) Refused(p Partition, values ...Value) {
+	h.add(event{action: refused, partition: p, records: recordsFrom(0, values)})
+}
+
+func recordsFrom(offset int64, values []Value) []Record {
+	records := make([]Record, len(values))
+	for i, value := range values {
+		records[i] = Record{offset + int64(i), value}
+	}
+	return records
+}
+
+// Reposition says that a client chose to read on from an offset. Every client begins at 0.
+func (h *History) Reposition(client string, p Partition, offset int64) {
+	h.add(event{action: sought, client: client, partition: p, offset: offset})
+}
+
+// Polled says that a client has read its next records. The history keeps the slice.
+func (h *History) Polled(client string, p Partition, records []Record) {
+	if len(records) > 0 {
+		h.add(event{action: polled, client: client, partition: p, records: records})
+	}
+}
+
+// SawStart says that a client was told a partition's earliest offset.
+func (h *History) SawStart(client string, p Partition, offset int64) {
+	h.add(event{action: sawStart, client: client, partition: p, offset: offset})
+}
+
+// SawEnd says that a client was told a partition's latest offset.
+func (h *History) SawEnd(client string, p Partition, offset int64) {
+	h.add(event{action: sawEnd, client: client, partition: p, offset: offset})
+}
+
+// Deleting comes before a request to delete the records below an offset. From then on they may be gone.
+func (h *History) Deleting(p Partition, offset int64) {
+	h.add(event{action: deleting, partition: p, offset: offset})
+}
+
+// Deleted says that a client was told that the records below an offset are gone.
+func (h *History) Deleted(client string, p Partition, offset int64) {
+	h.add(event{action: deleted, client: client, partition: p, offset: offset})
+}
+
+// ReadWhole gives all that a partition holds once the cluster has healed and all other clients have stopped.
+func (h *History) ReadWhole(p Partition, start int64, records []Record) {
+	h.add(event{action: readWhole, client: "the final read", partition: p, offset: start, records: records})
+}
+
+func (h *History) snapshot() []event {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.events
+}
