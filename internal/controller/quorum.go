@@ -67,18 +67,23 @@ func (c *Controller) notActive() error {
 
 // DescribeQuorum implements peer.Controller.
 func (c *Controller) DescribeQuorum(ctx context.Context) (peer.Quorum, error) {
-	if _, err := c.commit(ctx, func(*decision) error { return nil }); err != nil {
+	t, err := c.activeTenure(ctx)
+	if err == nil {
+		err = c.confirm(ctx, t)
+	}
+	if err != nil {
 		return peer.Quorum{}, err
 	}
+	// Raft's own entries reach no image, so the log is shown as ending with the last batch of records.
 	image, status := c.Image(), c.Status()
-	quorum := peer.Quorum{Leader: status.Self.NodeID, Term: status.Term, Committed: status.Commit}
+	quorum := peer.Quorum{Leader: status.Self.NodeID, Term: status.Term, Committed: image.Index}
 	for _, member := range status.Members {
 		f := peer.Follower{
-			Voter: voterOf(member.Member), Index: member.Match,
+			Voter: voterOf(member.Member), Index: min(member.Match, image.Index),
 			LastContact: member.LastContact, LastCaughtUp: member.LastCaughtUp,
 		}
 		if member.RaftID == status.Self.RaftID {
-			f.LastContact, f.LastCaughtUp = time.Now(), time.Now()
+			f.Index, f.LastContact, f.LastCaughtUp = image.Index, time.Now(), time.Now()
 		}
 		if member.Voter {
 			quorum.Voters = append(quorum.Voters, f)
@@ -99,12 +104,9 @@ func (c *Controller) observingBrokers(image *meta.Image, status raft.Status) (ob
 			if p == nil || p.last == nil || isController {
 				continue
 			}
-			f := peer.Follower{Index: p.last.Applied, LastContact: p.contact, LastCaughtUp: p.caughtUp}
+			f := peer.Follower{Index: min(p.last.Applied, image.Index), LastContact: p.contact, LastCaughtUp: p.caughtUp}
 			if f.ID = broker.ID; len(broker.Directories) > 0 {
 				f.Directory = broker.Directories[0]
-			}
-			if f.Index >= image.Index { // Raft's own entries are not sent to brokers, and are no lag.
-				f.Index = status.Commit
 			}
 			observers = append(observers, f)
 		}
