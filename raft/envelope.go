@@ -34,8 +34,10 @@ func (i identity) blank() bool { return i.Quorum == 0 }
 // by which a node with no leader looks for one, or a reply.
 type envelope struct {
 	From identity `json:"from"`
-	// Founders are the node ids with which the sender would found a quorum. One that has them asks to be a voter.
+	// Founders are the node ids with which the sender would found a quorum.
 	Founders []int32 `json:"founders,omitempty"`
+	// Listed says that the sender is a static voter or an initial controller, and so asks to be a voter.
+	Listed bool `json:"listed,omitempty"`
 
 	// These are for replies. Duplicate says that the refusal is over a node id in use.
 	Leader    string `json:"leader,omitempty"`

@@ -60,7 +60,7 @@ func (d *driver) namesake(m Member, voter bool) (seat, bool) {
 
 // admit makes a learner of a node that has knocked, or says in the reply why not.
 func (d *driver) admit(knock, reply *envelope) error {
-	next, newcomer := d.store.roster, seat{Member: knock.From.Member, Promote: len(knock.Founders) > 0}
+	next, newcomer := d.store.roster, seat{Member: knock.From.Member, Promote: knock.Listed}
 	if _, known := next.seat(newcomer.RaftID); known || !d.mayChange() {
 		return nil
 	}

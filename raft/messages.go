@@ -25,7 +25,7 @@ func inUse(holder Member) error {
 	return fmt.Errorf("node %d is already running at %s: %w", holder.NodeID, holder.Address, errInUse)
 }
 
-// A contact is what this node has heard from another itself. Its address is newer than the roster's.
+// A contact is what this node has heard from another itself. While it is fresh, its address overrides the roster's.
 type contact struct {
 	Member
 	heard, caughtUp time.Time
@@ -57,11 +57,11 @@ func (d *driver) member(raftID uint64) (Member, bool) {
 	if raftID == d.identity.RaftID {
 		return d.self(), true
 	}
-	if c, ok := d.contacts[raftID]; ok {
+	s, seated := d.store.roster.seat(raftID)
+	if c, ok := d.contacts[raftID]; ok && (!seated || d.heardWithin(raftID, aliveWindow)) {
 		return c.Member, true
 	}
-	s, ok := d.store.roster.seat(raftID)
-	return s.Member, ok
+	return s.Member, seated
 }
 
 func (d *driver) heardWithin(raftID uint64, span time.Duration) bool {

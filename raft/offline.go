@@ -1,9 +1,9 @@
 package raft
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"time"
 
 	pb "go.etcd.io/raft/v3/raftpb"
@@ -115,33 +115,25 @@ func (c *Contents) Replay(machine Machine) (state Snapshot, err error) {
 // comes from a backup, or from Read and Replay. Recover returns it with the index and term at which it is now stored,
 // which are far beyond the old quorum's. Blank nodes then join as usual, and the old quorum's members are refused.
 // Of the options it uses Files, Dir and those that name the node; a blank directory needs ClusterID.
-func Recover(options Options, state Snapshot) (Snapshot, error) {
+func Recover(options Options, state Snapshot) (_ Snapshot, err error) {
 	options = options.withDefaults()
 	if state.Index == 0 {
 		return state, errors.New("there is no metadata to recover from: the source has never been in a quorum")
-	}
-	if options.ClusterID == "" {
-		contents, err := Read(options.Files, options.Dir)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return state, err
-		}
-		if err != nil || contents.ClusterID == "" {
-			return state, fmt.Errorf("%s is blank, so recovery needs the cluster's id", options.Dir)
-		}
-		options.ClusterID = contents.ClusterID
 	}
 	options.Mode = JoinOnly
 	store, _, err := openStore(options)
 	if err != nil {
 		return state, err
 	}
+	defer func() { err = errors.Join(err, store.log.file.Close()) }()
+	self := store.log.header.identity
+	if self.ClusterID = cmp.Or(self.ClusterID, options.ClusterID); self.ClusterID == "" {
+		return state, fmt.Errorf("%s is blank, so recovery needs the cluster's id", options.Dir)
+	}
 	last, _ := store.LastIndex()
-	now := time.Now()
-	state.Index = max(max(state.Index, last)+recoveryIndexGap, uint64(max(0, now.UnixMicro())))
-	state.Term = max(max(state.Term, store.state.GetTerm())+recoveryTermGap, uint64(max(0, now.Unix()-recoveryTermEpoch)))
-
-	self := identity{Member: store.log.header.Member, ClusterID: options.ClusterID, Quorum: randomID(), Generation: state.Term}
-	self.Address = options.Address
+	state.Index = beyond(max(state.Index, last), recoveryIndexGap, time.Now().UnixMicro())
+	state.Term = beyond(max(state.Term, store.state.GetTerm()), recoveryTermGap, time.Now().Unix()-recoveryTermEpoch)
+	self.Address, self.Quorum, self.Generation = options.Address, randomID(), state.Term
 	fresh := &snapshot{data: state.Data, snapshotHeader: snapshotHeader{
 		Owner: self, Index: state.Index, Term: state.Term, Supersedes: true,
 		Roster: roster{Seats: []seat{{Member: self.Member, Voter: true}}},
@@ -150,5 +142,7 @@ func Recover(options Options, state Snapshot) (Snapshot, error) {
 		err = store.replace(fresh.emptyLog(store.state))
 	}
 	store.adopt()
-	return state, errors.Join(err, store.log.file.Close())
+	return state, err
 }
+
+func beyond(known, gap uint64, clock int64) uint64 { return max(known+gap, uint64(max(0, clock))) }

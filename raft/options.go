@@ -47,7 +47,7 @@ const (
 	FoundAlone Mode = iota
 	// FoundTogether founds a quorum once all of Options.Voters are up and blank, or joins the one they have.
 	FoundTogether
-	// JoinOnly joins, as a learner, the quorum that Options.Bootstrap leads to.
+	// JoinOnly joins, as a learner, the quorum that Options.Bootstrap or Options.Voters lead to.
 	JoinOnly
 )
 
@@ -65,7 +65,8 @@ type Options struct {
 	Address string
 
 	Mode Mode
-	// Voters are the static voters, by node id and address. Once there is a quorum they are only addresses to try.
+	// Voters are the static voters, by node id and address. Once there is a quorum they are addresses to try, and a
+	// node that is listed becomes a voter when it has joined and caught up.
 	Voters []Member
 	// Bootstrap holds more addresses at which to look for the quorum.
 	Bootstrap []string

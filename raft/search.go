@@ -44,7 +44,8 @@ func (d *driver) founders() []Member {
 }
 
 func (d *driver) introduction() *envelope {
-	letter := &envelope{From: d.identity}
+	_, static := findNode(d.Voters, d.NodeID)
+	letter := &envelope{From: d.identity, Listed: static || len(d.founders()) > 0}
 	for _, founder := range d.founders() {
 		letter.Founders = append(letter.Founders, founder.NodeID)
 	}
@@ -214,7 +215,10 @@ func (d *driver) found(founders []identity) error {
 		return fmt.Errorf("found the quorum: %w", err)
 	}
 	d.Logger.Info("Founded the metadata quorum", "cluster", content.header.ClusterID, "voters", len(founders))
-	if err := errors.Join(d.store.load(content, nil), d.reload()); err != nil {
+	if err := d.store.load(content, nil); err != nil {
+		return err
+	}
+	if err := d.reload(); err != nil {
 		return err
 	}
 	if err := d.drain(); err != nil {

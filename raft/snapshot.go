@@ -1,7 +1,6 @@
 package raft
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -162,7 +161,10 @@ func (d *driver) startInstall() error {
 		}
 		d.Logger.Info("Installed a metadata snapshot from the leader", "index", received.Index, "bytes", len(received.data))
 		d.announceJoined()
-		if err := cmp.Or(d.store.load(content, received), d.restore(received)); err != nil {
+		if err := d.store.load(content, received); err != nil {
+			return err
+		}
+		if err := d.restore(received); err != nil {
 			return err
 		}
 		return d.respond(message)

@@ -62,6 +62,8 @@ func openStore(o Options) (*store, *snapshot, error) {
 	var founders []Member
 	if o.Mode == FoundAlone {
 		founders = []Member{{NodeID: o.NodeID}}
+	} else {
+		o.ClusterID = "" // a mistyped one can be corrected until the node has joined
 	}
 	var content *logContent
 	if s.log, content, err = format(o, founders); err != nil {
