@@ -34,9 +34,10 @@ func (s *Server) apiVersions(_ context.Context, _ admin.Caller, request *kmsg.Ap
 	case request.Version >= 3 && !(softwareName.MatchString(request.ClientSoftwareName) && softwareName.MatchString(request.ClientSoftwareVersion)),
 		namesCluster != namesNode:
 		response.ErrorCode = kerr.InvalidRequest.Code
-	case namesCluster && (*request.ClusterID != s.member.Image().ClusterID || request.NodeID != s.member.Settings().Broker.NodeID):
+	case namesCluster && (*request.ClusterID != s.view.Image().ClusterID || request.NodeID != s.view.Settings().Broker.NodeID):
 		response.ErrorCode = kerr.RebootstrapRequired.Code
 	default:
+		s.admin.DescribeFeatures(response)
 		for _, route := range s.routes {
 			if route != nil {
 				response.ApiKeys = append(response.ApiKeys, route.advertised())

@@ -50,7 +50,7 @@ func call[Request any, Pointer interface {
 			if s.call.wide = isWide(message); s.call.wide {
 				s.server.wideReplies <- struct{}{}
 			}
-			response := handle(s.server.stopping, admin.Caller{Listener: s.conn.Listener()}, message)
+			response := handle(s.server.stopping, admin.Caller{Listener: s.conn.Listener(), OnController: s.server.role == onController}, message)
 			response.SetVersion(r.Version)
 			return response, nil
 		})

@@ -1,39 +1,55 @@
 package apis
 
 import (
+	"cmp"
 	"context"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/apis/internal/admin"
+	"github.com/klamm-io/klamm/internal/replica"
 )
 
-// deleteRecords answers once the new start is durable. Its versions differ only in their encoding.
+// deleteRecords answers once the new start is durable on every replica in sync. Its versions differ only in their
+// encoding.
 func (s *Server) deleteRecords(ctx context.Context, _ admin.Caller, request *kmsg.DeleteRecordsRequest) *kmsg.DeleteRecordsResponse {
 	response := kmsg.NewPtrDeleteRecordsResponse()
+	begun := map[*kmsg.DeleteRecordsResponseTopicPartition]replica.Deletion{}
 	for _, named := range request.Topics {
-		answers := kmsg.DeleteRecordsResponseTopic{Topic: named.Topic}
-		for _, wanted := range named.Partitions {
-			answer := kmsg.DeleteRecordsResponseTopicPartition{Partition: wanted.Partition, LowWatermark: -1}
-			topic, partition, err := s.find(&topicRef{name: named.Topic}, false, wanted.Partition)
-			switch {
-			case err != nil:
-			case topic.Internal:
-				err = kerr.InvalidTopicException
-			case topic.Settings.Compact && !topic.Settings.Delete:
-				err = kerr.PolicyViolation
-			case ctx.Err() != nil:
-				err = kerr.NotLeaderForPartition
-			default:
-				err = partition.DeleteBefore(wanted.Offset)
+		answers := make([]kmsg.DeleteRecordsResponseTopicPartition, len(named.Partitions))
+		for i, wanted := range named.Partitions {
+			deletion, err := s.beginDeletion(ctx, named.Topic, wanted)
+			answers[i] = kmsg.DeleteRecordsResponseTopicPartition{Partition: wanted.Partition, LowWatermark: -1, ErrorCode: codeOf(err)}
+			if err == nil {
+				begun[&answers[i]] = deletion
 			}
-			if answer.ErrorCode = codeOf(err); err == nil {
-				answer.LowWatermark = partition.Log().Start()
-			}
-			answers.Partitions = append(answers.Partitions, answer)
 		}
-		response.Topics = append(response.Topics, answers)
+		response.Topics = append(response.Topics, kmsg.DeleteRecordsResponseTopic{Topic: named.Topic, Partitions: answers})
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(request.TimeoutMillis)*time.Millisecond)
+	defer cancel()
+	for answer, deletion := range begun {
+		start, err := deletion.Await(ctx)
+		if answer.ErrorCode = codeOf(err); err == nil {
+			answer.LowWatermark = start
+		}
 	}
 	return response
+}
+
+func (s *Server) beginDeletion(ctx context.Context, name string, wanted kmsg.DeleteRecordsRequestTopicPartition) (replica.Deletion, error) {
+	topic, partition, err := s.find(&topicRef{name: name}, false, wanted.Partition)
+	switch {
+	case err != nil || ctx.Err() != nil:
+		err = cmp.Or[error](err, kerr.NotLeaderForPartition)
+	case topic.Internal:
+		err = kerr.InvalidTopicException
+	case topic.Settings.Compact && !topic.Settings.Delete:
+		err = kerr.PolicyViolation
+	default:
+		return partition.DeleteBefore(wanted.Offset)
+	}
+	return replica.Deletion{}, err
 }

@@ -24,7 +24,8 @@ func (s *Server) describeLogDirs(_ context.Context, _ admin.Caller, request *kms
 		answer := kmsg.NewDescribeLogDirsResponseDir()
 		if answer.Dir, answer.ErrorCode = dir.Path, codeOf(dir.Err); dir.Err == nil {
 			answer.TotalBytes, answer.UsableBytes = dir.Space.Total, dir.Space.Free
-			answer.Topics = describeLogs(slices.DeleteFunc(dir.Logs, func(log *segstore.Log) bool {
+			answer.IsCordoned = slices.Contains(s.view.Settings().Broker.CordonedDirs, dir.Path)
+			answer.Topics = s.describeLogs(slices.DeleteFunc(dir.Logs, func(log *segstore.Log) bool {
 				return request.Topics != nil && !wanted[topicPartition{log.Topic, log.Partition}]
 			}))
 		}
@@ -33,7 +34,7 @@ func (s *Server) describeLogDirs(_ context.Context, _ admin.Caller, request *kms
 	return response
 }
 
-func describeLogs(logs []*segstore.Log) (topics []kmsg.DescribeLogDirsResponseDirTopic) {
+func (s *Server) describeLogs(logs []*segstore.Log) (topics []kmsg.DescribeLogDirsResponseDirTopic) {
 	slices.SortFunc(logs, func(a, b *segstore.Log) int {
 		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
 	})
@@ -42,8 +43,12 @@ func describeLogs(logs []*segstore.Log) (topics []kmsg.DescribeLogDirsResponseDi
 			topics = append(topics, kmsg.DescribeLogDirsResponseDirTopic{Topic: log.Topic})
 		}
 		topic := &topics[len(topics)-1]
-		size, _ := log.Size()
-		topic.Partitions = append(topic.Partitions, kmsg.DescribeLogDirsResponseDirTopicPartition{Partition: log.Partition, Size: size})
+		described := kmsg.DescribeLogDirsResponseDirTopicPartition{Partition: log.Partition, IsFuture: log.IsFuture()}
+		if current := s.replicas.Topic(log.Topic).Replica(log.Partition); current != nil && described.IsFuture {
+			described.OffsetLag = max(0, current.Log().End()-log.End())
+		}
+		described.Size, _ = log.Size()
+		topic.Partitions = append(topic.Partitions, described)
 	}
 	return topics
 }

@@ -1,6 +1,7 @@
 package apis
 
 import (
+	"cmp"
 	"errors"
 	"time"
 	"unsafe"
@@ -37,6 +38,7 @@ type fetcher struct {
 
 	request
 	body    wire.FetchRequest
+	rack    string
 	state   fetchState
 	session *fetchSession
 	full    bool
@@ -80,7 +82,13 @@ func (s *session) startFetch(r request) error {
 	if err := f.body.Read(r.rest, r.Version); err != nil {
 		return r.malformed(err)
 	}
-	f.request, f.rest = r, nil
+	if err := s.awaitTopics(f.body.Topics, r.Version >= wire.FetchTopicIDs); err != nil {
+		return err
+	}
+	if f.rack != string(f.body.Rack) {
+		f.rack = string(f.body.Rack)
+	}
+	f.request, f.rest, f.body.Rack = r, nil, nil
 	refusal, err := f.openSession()
 	clear(f.body.Topics)
 	clear(f.body.ForgottenTopics)
@@ -139,7 +147,7 @@ func (f *fetcher) mayBeEnough() bool {
 	missing := int64(f.body.MinBytes) - 1
 	for _, s := range f.session.due {
 		partition := s.watch.Partition()
-		if missing <= 0 || partition == nil || s.appendedThen < 0 || partition.CheckLeader(s.LeaderEpoch) != nil {
+		if missing <= 0 || partition == nil || s.appendedThen < 0 || f.check(partition, s) != nil {
 			return true
 		}
 		missing -= s.bytes + partition.Log().AppendedBytes() - s.appendedThen
@@ -150,7 +158,7 @@ func (f *fetcher) mayBeEnough() bool {
 // plan finds the records to send, and reports false if it would have to wait for the disk.
 func (f *fetcher) plan(mayBlock bool) bool {
 	f.releaseRecords()
-	room := int64(min(f.body.MaxBytes, f.server.member.Settings().Broker.MaxFetchBytes))
+	room := int64(min(f.body.MaxBytes, f.server.view.Settings().Broker.MaxFetchBytes))
 	var total, copied int64
 	var ranges, fileRanges int
 	mayCopy := !f.conn.MemoryShort()
@@ -167,7 +175,7 @@ func (f *fetcher) plan(mayBlock bool) bool {
 		if err != nil {
 			s.result = wire.FetchResult{Code: codeAt(err, f.Version, fetchStorageErrorAt), HighWatermark: -1, LastStable: -1, LogStart: -1}
 		}
-		s.result.Index, s.bytes, f.enough = s.Index, s.records.Length, f.enough || err != nil || s.more
+		s.result.Index, s.bytes, f.enough = s.Index, s.records.Length, f.enough || err != nil || s.more || s.result.Redirect.Set
 		if s.bytes == 0 {
 			continue
 		}
@@ -187,7 +195,7 @@ func (f *fetcher) read(s *slot, query segstore.Query) (err error) {
 	var partition *replica.Partition
 	s.topic, partition, err = f.server.find(&s.ref, f.session.byID, s.Index)
 	if f.watcher.Follow(&s.watch, partition); err == nil {
-		err = partition.CheckLeader(s.LeaderEpoch)
+		err = f.check(partition, s)
 	}
 	if s.more = false; err != nil {
 		return err
@@ -198,8 +206,21 @@ func (f *fetcher) read(s *slot, query segstore.Query) (err error) {
 		s.appendedThen = -1
 	}
 	s.result = wire.FetchResult{HighWatermark: query.Limit, LastStable: query.Limit, LogStart: log.Start()}
-	s.records, s.more, err = log.Read(query)
-	return err
+	if nearest := partition.Nearest(f.rack, s.Offset); nearest >= 0 {
+		s.result.Redirect = wire.Redirect{Set: true, Broker: nearest}
+		return nil
+	}
+	if s.records, s.more, err = log.Read(query); err != nil { // a leader that has just been deposed may have been cut
+		return cmp.Or(f.check(partition, s), err)
+	}
+	return nil
+}
+
+func (f *fetcher) check(partition *replica.Partition, s *slot) error {
+	if f.Version >= wire.FetchRack {
+		return partition.CheckReadable(s.LeaderEpoch, s.Offset)
+	}
+	return partition.CheckLeader(s.LeaderEpoch)
 }
 
 func (f *fetcher) releaseRecords() {

@@ -22,9 +22,13 @@ func (f *fetcher) refuse(code *kerr.Error) {
 // reply sends what the plan found. In a session that is only the partitions with news.
 func (f *fetcher) reply() {
 	due, topics := f.session.due, 0
+	leaders := hints{server: f.server, listener: f.conn.Listener()}
 	var previous *slot
 	for _, s := range due {
-		if s.listed = f.full || s.bytes > 0 || s.result.Code != 0 || s.result != s.told; s.listed {
+		if s.result.Code != 0 {
+			s.result.Redirect = leaders.after(s.result.Code, &s.ref, f.session.byID, s.Index)
+		}
+		if s.listed = f.full || s.bytes > 0 || s.result.Code != 0 || s.result.Redirect.Set || s.result != s.told; s.listed {
 			if previous == nil || s.ref != previous.ref {
 				topics++
 			}
@@ -45,7 +49,7 @@ func (f *fetcher) reply() {
 		reply.EndTopic()
 		due = due[len(run):]
 	}
-	out.Bytes = reply.End(fileBytes)
+	out.Bytes = reply.End(fileBytes, leaders.brokers...)
 	f.watcher.Rest()
 	f.finishSession()
 	f.state = idle

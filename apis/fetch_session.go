@@ -72,7 +72,7 @@ func (f *fetcher) newSession(byID bool) bool {
 	if len(f.sessions) == sessionsPerConnection {
 		f.closeSession(0)
 	}
-	if f.server.fetchSessions.Add(1) > int64(f.server.member.Settings().Broker.MaxFetchSessions) {
+	if f.server.fetchSessions.Add(1) > int64(f.server.view.Settings().Broker.MaxFetchSessions) {
 		f.server.fetchSessions.Add(-1)
 		return false
 	}
@@ -170,7 +170,7 @@ func (f *fetcher) finishSession() {
 		switch {
 		case s.bytes > 0:
 			served = append(served, s)
-		case s.more || s.result.Code != 0:
+		case s.more || s.result.Code != 0 || s.result.Redirect.Set:
 			waiting = append(waiting, s)
 		default:
 			s.due = false

@@ -1,7 +1,9 @@
 package apis
 
 import (
+	"cmp"
 	"context"
+	"errors"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -19,6 +21,12 @@ const (
 	earliestLocalOffset   = -4
 	latestTieredOffset    = -5
 	earliestPendingUpload = -6
+)
+
+const (
+	// anyReplica is the replica id of a tool that asks a broker for its own log, whether or not it leads.
+	anyReplica           = -2
+	offsetNotAvailableAt = 5
 )
 
 // firstVersionWith is when each of those came.
@@ -44,7 +52,7 @@ func (s *Server) listOffsets(ctx context.Context, _ admin.Caller, request *kmsg.
 		answers := kmsg.ListOffsetsResponseTopic{Topic: topic.Topic}
 		for _, wanted := range topic.Partitions {
 			answer := kmsg.ListOffsetsResponseTopicPartition{Partition: wanted.Partition, Timestamp: -1, Offset: -1, LeaderEpoch: -1}
-			partition, err := s.leader(topic.Topic, wanted.Partition, wanted.CurrentLeaderEpoch)
+			_, partition, err := s.find(&topicRef{name: topic.Topic}, false, wanted.Partition)
 			switch first, special := firstVersionWith[wanted.Timestamp]; {
 			case mentions[topicPartition{topic.Topic, wanted.Partition}] > 1:
 				err = kerr.InvalidRequest
@@ -52,8 +60,13 @@ func (s *Server) listOffsets(ctx context.Context, _ admin.Caller, request *kmsg.
 				err = kerr.UnsupportedVersion
 			case ctx.Err() != nil:
 				err = kerr.NotLeaderForPartition
+			case err == nil && request.ReplicaID == anyReplica:
+				err = describeReplica(partition.Log(), wanted.Timestamp, &answer)
 			case err == nil:
-				err = s.findOffset(partition, wanted.Timestamp, &answer)
+				err = s.findOffset(partition, wanted, &answer)
+			}
+			if errors.Is(err, kerr.OffsetNotAvailable) && request.Version < offsetNotAvailableAt {
+				err = kerr.LeaderNotAvailable
 			}
 			answer.ErrorCode = codeOf(err)
 			answers.Partitions = append(answers.Partitions, answer)
@@ -63,19 +76,45 @@ func (s *Server) listOffsets(ctx context.Context, _ admin.Caller, request *kmsg.
 	return response
 }
 
-func (s *Server) findOffset(partition *replica.Partition, timestamp int64, answer *kmsg.ListOffsetsResponseTopicPartition) (err error) {
-	log, limit := partition.Log(), partition.HighWatermark()
+// describeReplica gives the bounds of any replica's log, committed or not.
+func describeReplica(log *segstore.Log, timestamp int64, answer *kmsg.ListOffsetsResponseTopicPartition) error {
+	switch {
+	case log.Err() != nil:
+		return log.Err()
+	case timestamp == latestOffset:
+		answer.Offset, answer.LeaderEpoch = log.End(), log.LastEpoch()
+	case timestamp == earliestOffset:
+		answer.Offset = log.Start()
+	default:
+		return kerr.InvalidRequest
+	}
+	return nil
+}
+
+func (s *Server) findOffset(
+	partition *replica.Partition, wanted kmsg.ListOffsetsRequestTopicPartition, answer *kmsg.ListOffsetsResponseTopicPartition,
+) (err error) {
+	epoch, timestamp := partition.LeaderEpoch(), wanted.Timestamp
+	log, settled, limit := partition.Log(), partition.Settled(), partition.HighWatermark()
+	if err := cmp.Or(partition.CheckLeader(wanted.CurrentLeaderEpoch), partition.CheckLeader(epoch)); err != nil {
+		return err
+	}
 	var match *segstore.Match
 	switch timestamp {
 	case latestOffset:
-		answer.Offset, answer.LeaderEpoch = limit, partition.LeaderEpoch()
+		if !settled {
+			return kerr.OffsetNotAvailable
+		}
+		answer.Offset, answer.LeaderEpoch = limit, epoch
 	case earliestOffset, earliestLocalOffset:
 		match = &segstore.Match{Offset: log.Start(), Timestamp: -1}
 	case largestTimestamp:
 		match, err = log.Newest(limit, s.validator)
 	case latestTieredOffset, earliestPendingUpload: // nothing is tiered
 	default:
-		match, err = log.Search(timestamp, limit, s.validator)
+		if match, err = log.Search(timestamp, limit, s.validator); match == nil && err == nil && !settled {
+			return kerr.OffsetNotAvailable
+		}
 	}
 	if match != nil {
 		answer.Offset, answer.Timestamp, answer.LeaderEpoch = match.Offset, match.Timestamp, partition.LeaderEpoch()

@@ -26,6 +26,7 @@ func (s *Server) offsetForLeaderEpoch(
 				answer.LeaderEpoch, answer.EndOffset = epoch, partition.Log().End()
 			default:
 				answer.LeaderEpoch, answer.EndOffset = partition.Log().EpochEnd(epoch)
+				answer.EndOffset = max(answer.EndOffset, partition.Log().Start())
 			}
 			answers.Partitions = append(answers.Partitions, answer)
 		}

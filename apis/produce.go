@@ -21,6 +21,7 @@ const (
 	// keptWrites is the most partitions of a request whose memory is kept for the next.
 	keptWrites            = 4096
 	produceStorageErrorAt = 4
+	allAcks               = -1
 )
 
 // producer is a connection's produces, from their frames to their replies.
@@ -64,6 +65,9 @@ func (s *session) startProduce(r request) error {
 	call := s.server.produceCalls.Get().(*produceCall)
 	if err := call.body.Read(r.rest, r.Version); err != nil {
 		return r.malformed(err)
+	}
+	if err := s.awaitTopics(call.body.Topics, r.Version >= wire.ProduceTopicIDs); err != nil {
+		return err
 	}
 	call.request, call.confirmed, call.blamed = r, 0, 0
 	call.topics = slices.Grow(call.topics[:0], len(call.body.Topics))
@@ -118,11 +122,11 @@ func (p *producer) confirm(call *produceCall, now time.Time) bool {
 		if w.Err != nil {
 			continue
 		}
-		acknowledged, err := w.partition.Acknowledges(w.End)
+		acknowledged, err := w.partition.Acknowledges(&w.Append, call.body.Acks == allAcks)
 		if !acknowledged && err == nil {
 			p.watcher.Follow(&p.watch, w.partition)
 			p.watcher.Collect()
-			acknowledged, err = w.partition.Acknowledges(w.End)
+			acknowledged, err = w.partition.Acknowledges(&w.Append, call.body.Acks == allAcks)
 		}
 		if w.Err = err; acknowledged || err != nil {
 			continue
@@ -151,19 +155,20 @@ func (p *producer) answer(call *produceCall) error {
 		}
 		return nil
 	}
-	out := p.conn.Output()
+	out, leaders := p.conn.Output(), hints{server: p.server, listener: p.conn.Listener()}
 	reply, writes := wire.BeginProduceReply(out.Bytes, call.Header, len(call.topics)), call.writes
 	for i := range call.topics {
 		count := call.body.Topics[i].Partitions
 		reply.BeginTopic(call.topics[i].name, call.topics[i].id, count)
 		for j := range count {
 			result := writes[j].result()
+			result.Leader = leaders.after(result.Code, &call.topics[i], call.Version >= wire.ProduceTopicIDs, result.Index)
 			reply.Partition(&result)
 		}
 		reply.EndTopic()
 		writes = writes[count:]
 	}
-	out.Bytes = reply.End()
+	out.Bytes = reply.End(leaders.brokers...)
 	return nil
 }
 

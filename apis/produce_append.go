@@ -114,7 +114,8 @@ func (a *appender) appendRest(now time.Time, mayBlock bool) bool {
 func (a *appender) appendRun(c *chain, now time.Time, mayBlock bool) bool {
 	var stop error
 	a.run = a.run[:0]
-	for w := c.first; w != nil && stop == nil; w = w.next {
+	acks := c.first.call.body.Acks
+	for w := c.first; w != nil && stop == nil && w.call.body.Acks == acks; w = w.next {
 		if stop = a.admit(w, now, mayBlock); stop == nil {
 			w.Overtakes = len(a.retrying) > 0 && a.overtakes(w)
 			a.run = append(a.run, &w.Append)
@@ -125,7 +126,7 @@ func (a *appender) appendRun(c *chain, now time.Time, mayBlock bool) bool {
 	}
 	settled := 0
 	if len(a.run) > 0 {
-		settled = c.first.partition.Append(a.run, now.UnixMilli(), mayBlock)
+		settled = c.first.partition.Append(a.run, acks == allAcks, now.UnixMilli(), mayBlock)
 	}
 	for range settled {
 		a.settle(c.first)

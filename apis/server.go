@@ -23,46 +23,74 @@ import (
 	"github.com/klamm-io/klamm/segstore"
 )
 
-// Options is what a Server needs.
+// Options is what the server of a broker's listeners needs.
 type Options struct {
 	Member     *member.Member
 	Controller peer.Controller
 	Replicas   *replica.Manager
 	Store      *segstore.Store
 	Metrics    *metrics.Set
+	AcceptPeer AcceptPeer
 }
 
-// Server is what the sessions of all connections share.
+// View is a node's copy of the metadata.
+type View = admin.View
+
+// ControllerOptions is what the server of a controller's listeners needs.
+type ControllerOptions struct {
+	View       View
+	Controller peer.Controller
+	Metrics    *metrics.Set
+	AcceptPeer AcceptPeer
+}
+
+// Server is what the sessions of all connections to one role share.
 type Server struct {
+	role role
 	// stopping ends the requests that wait for other roles.
-	stopping  context.Context
-	member    *member.Member
-	replicas  *replica.Manager
-	store     *segstore.Store
-	admin     admin.Handlers
-	validator *batch.Validator
+	stopping   context.Context
+	view       View
+	admin      admin.Handlers
+	acceptPeer AcceptPeer
 
 	routes        []*route // by API key
+	hello         *route
 	largeRequests *semaphore.Weighted
 	wideReplies   chan struct{}
+
+	// These are a broker's.
+	replicas      *replica.Manager
+	store         *segstore.Store
+	validator     *batch.Validator
 	produceCalls  sync.Pool
 	fetchSessions atomic.Int64
 }
 
-// NewServer returns a server whose waiting requests give up once the context ends.
-func NewServer(stopping context.Context, options Options) *Server {
+func newServer(stopping context.Context, served role, options ControllerOptions) *Server {
 	s := &Server{
+		role:          served,
 		stopping:      stopping,
-		member:        options.Member,
-		replicas:      options.Replicas,
-		store:         options.Store,
-		admin:         admin.Handlers{Member: options.Member, Controller: options.Controller},
-		validator:     batch.NewValidator(options.Member.Settings().Broker.MaxDecompressedBatchBytes),
+		view:          options.View,
+		admin:         admin.Handlers{View: options.View, Controller: options.Controller},
+		acceptPeer:    options.AcceptPeer,
 		largeRequests: semaphore.NewWeighted(bulkRequestBytes),
 		wideReplies:   make(chan struct{}, wideReplyTurns),
 	}
+	s.addRoutes(options.Metrics)
+	return s
+}
+
+// NewControllerServer returns a controller's server, whose waiting requests give up once the context ends.
+func NewControllerServer(stopping context.Context, options ControllerOptions) *Server {
+	return newServer(stopping, onController, options)
+}
+
+// NewServer returns a broker's server, whose waiting requests give up once the context ends.
+func NewServer(stopping context.Context, options Options) *Server {
+	s := newServer(stopping, onBroker, ControllerOptions{options.Member, options.Controller, options.Metrics, options.AcceptPeer})
+	s.admin.ProducerIDs, s.replicas, s.store = options.Member.NextProducerID, options.Replicas, options.Store
+	s.validator = batch.NewValidator(s.view.Settings().Broker.MaxDecompressedBatchBytes)
 	s.produceCalls.New = func() any { return new(produceCall) }
-	s.routes = newRoutes(s.table(), options.Metrics)
 	options.Metrics.NewGauge("kafka_server_fetchsessioncache_numincrementalfetchsessions", func() float64 {
 		return float64(s.fetchSessions.Load())
 	})
@@ -95,14 +123,18 @@ func (s *Server) keep(topic *wire.Topic) topicRef {
 	return topicRef{name: string(topic.Name)}
 }
 
-// find returns a partition and its topic. The topic may exist though the partition does not.
+// find returns this broker's replica of a partition, and its topic. There may be the second without the first.
 func (s *Server) find(ref *topicRef, byID bool, index int32) (topic *replica.Topic, partition *replica.Partition, err error) {
 	if !byID {
 		topic = s.replicas.Topic(ref.name)
 	} else if topic = s.replicas.TopicByID(&ref.id); topic == nil {
 		return nil, nil, kerr.UnknownTopicID
 	}
-	if partition = topic.Partition(index); partition == nil {
+	switch partition = topic.Replica(index); {
+	case partition != nil:
+	case topic.Has(index):
+		err = kerr.NotLeaderForPartition
+	default:
 		err = kerr.UnknownTopicOrPartition
 	}
 	return topic, partition, err

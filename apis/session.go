@@ -1,7 +1,10 @@
 package apis
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -9,6 +12,12 @@ import (
 	"github.com/klamm-io/klamm/internal/wire"
 	"github.com/klamm-io/klamm/netio"
 )
+
+// topicWait is far longer than metadata takes to reach a healthy broker.
+const topicWait = 100 * time.Millisecond
+
+// errLater leaves a request to be offered again.
+var errLater = errors.New("the request must wait")
 
 // request is one frame, routed. Rest is all that follows the client id, and is valid as long as the frame.
 type request struct {
@@ -20,7 +29,7 @@ type request struct {
 
 // answered counts a request whose reply is ready.
 func (r *request) answered(now time.Time) {
-	r.route.requests[min(r.Version, r.route.last)].Add(1)
+	r.route.requests[min(r.Version, r.route.last)]().Inc()
 	r.route.totalTime().Update(now.Sub(r.began).Seconds() * 1000)
 }
 
@@ -34,7 +43,7 @@ type session struct {
 	server *Server
 	conn   *netio.Conn
 	// now is read once for all the frames of one read.
-	now time.Time
+	now, awaitedAt time.Time
 
 	producer *producer
 	fetcher  *fetcher
@@ -69,7 +78,31 @@ func (s *session) Receive(frame []byte) (taken bool, err error) {
 	if s.now.IsZero() {
 		s.now = time.Now()
 	}
-	return true, route.start(s, request{header, rest, route, s.now})
+	if err = route.start(s, request{header, rest, route, s.now}); errors.Is(err, errLater) {
+		return false, nil
+	}
+	return true, err
+}
+
+// awaitTopics pauses the session a moment if a request names a topic that this broker has not heard of. Another broker
+// may just have created it, and some clients give up on an unknown topic.
+func (s *session) awaitTopics(topics []wire.RequestTopic, byID bool) error {
+	image := s.server.view.Image()
+	unknown := slices.ContainsFunc(topics, func(topic wire.RequestTopic) bool {
+		ref := borrow(&topic.Topic)
+		found, _, _ := s.server.find(&ref, byID, 0)
+		return found == nil
+	})
+	if !unknown || s.now.Sub(s.awaitedAt) < time.Second || len(image.Brokers()) < 2 {
+		return nil
+	}
+	s.awaitedAt, s.now = s.now, time.Time{}
+	s.conn.Offload(func() {
+		ctx, cancel := context.WithTimeout(s.server.stopping, topicWait)
+		defer cancel()
+		_ = s.server.view.Await(ctx, image.Index+1) // without news, the request gets its error
+	})
+	return errLater
 }
 
 // Advance implements netio.Session.

@@ -3,6 +3,7 @@ package netio
 import (
 	"errors"
 	"fmt"
+	"net"
 	"net/netip"
 	"runtime/debug"
 	"sync/atomic"
@@ -36,6 +37,8 @@ type transport interface {
 	sink
 	// wake has the connection served soon. With abort, a blocked send gives up. Any goroutine may call it.
 	wake(abort bool)
+	// detach returns a socket for others to use, which the transport then leaves alone.
+	detach() (net.Conn, error)
 	close()
 }
 
@@ -57,6 +60,7 @@ type Conn struct {
 	workDone atomic.Bool
 	closed   bool
 	evicted  atomic.Pointer[error]
+	hijacked atomic.Pointer[net.Conn]
 
 	timer   *time.Timer
 	timerAt time.Time
@@ -114,6 +118,9 @@ func (c *Conn) Offload(work func()) {
 
 func (c *Conn) evict(reason error) {
 	c.evicted.CompareAndSwap(nil, &reason)
+	if socket := c.hijacked.Load(); socket != nil {
+		_ = (*socket).Close()
+	}
 	c.transport.wake(true)
 }
 
@@ -171,7 +178,7 @@ func (c *Conn) account() error {
 		c.sessionBytes = max(0, c.session.Memory()-freeSessionBytes)
 	}
 	held := c.sessionBytes
-	if c.in.own != nil && !c.in.reserved {
+	if c.in.own != nil && !c.in.reserved && c.hijacked.Load() == nil {
 		held += len(*c.in.own)
 	}
 	if c.out != nil {

@@ -46,6 +46,7 @@ func (c *Conn) inspect(now time.Time, idleTimeout time.Duration, memoryShort boo
 		seen.movedAtMark, seen.mark = moved, now
 	}
 	switch {
+	case c.hijacked.Load() != nil:
 	case idleTimeout > 0 && now.Sub(seen.active) >= idleTimeout:
 		c.evict(errQuiet)
 	case memoryShort && now.Sub(seen.mark) >= stallTime:

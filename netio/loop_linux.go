@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	gneterrors "github.com/panjf2000/gnet/v2/pkg/errors"
 	"github.com/panjf2000/gnet/v2/pkg/netpoll"
@@ -14,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/stall"
 )
 
 // LoopCount is how many event loops a server runs. By default one core is left for syncs, workers and the kernel.
@@ -42,6 +44,13 @@ func startLoops(server *Server, count int) (*loopGroup, error) {
 	return group, nil
 }
 
+func (g *loopGroup) stalled() (longest time.Duration) {
+	for _, l := range g.loops {
+		longest = max(longest, l.turns.Stalled())
+	}
+	return longest
+}
+
 // stop ends the loops, whose connections must be closed.
 func (g *loopGroup) stop() error {
 	for _, l := range g.loops {
@@ -62,6 +71,7 @@ type loop struct {
 	eventFD  int
 	stopping atomic.Bool
 	load     atomic.Int32
+	turns    stall.Meter
 	sockets  []*socket // by descriptor
 	scratch  *[]byte
 
@@ -99,6 +109,8 @@ func (l *loop) handle(fd int, events netpoll.IOEvent, _ netpoll.IOFlags) error {
 	if fd == l.eventFD && l.stopping.Load() {
 		return gneterrors.ErrEngineShutdown
 	}
+	l.turns.Begin()
+	defer l.turns.End()
 	l.mu.Lock()
 	l.alert = true
 	l.mu.Unlock()

@@ -35,7 +35,10 @@ type Server struct {
 	buffers    bufferPool
 	outputs    sync.Pool
 	roster     roster
-	loops      *loopGroup
+	// The loops start with the first connection that needs them: a simulated network has none, and a goroutine in
+	// epoll_wait would keep its clock from moving.
+	loops    atomic.Pointer[loopGroup]
+	starting sync.Mutex
 
 	listeners  []net.Listener
 	stop       chan struct{}
@@ -43,17 +46,13 @@ type Server struct {
 	open       sync.WaitGroup // connections
 }
 
-// NewServer starts the event loops.
+// NewServer returns a server that has no listeners yet.
 func NewServer(options Options) (*Server, error) {
 	s := &Server{newSession: options.NewSession, logger: options.Logger, stop: make(chan struct{})}
 	s.settings.Store(options.Settings)
 	s.budget.limit = options.Settings.Network.MemoryBudget
 	s.outputs.New = func() any { return new(Output) }
 	s.roster.init(options.Descriptors)
-	var err error
-	if s.loops, err = startLoops(s, LoopCount(options.Settings)); err != nil {
-		return nil, err
-	}
 	s.background.Go(s.patrol)
 	return s, nil
 }
@@ -63,7 +62,20 @@ func (s *Server) Reconfigure(settings *config.Broker) { s.settings.Store(setting
 
 // Serve accepts connections from a listener until Close, which also closes it. On Linux, TCP connections go to
 // the event loops; any other kind gets a goroutine.
-func (s *Server) Serve(name string, listener net.Listener) {
+func (s *Server) Serve(name string, listener net.Listener) { s.serve(name, listener, true) }
+
+// ServeStreams is Serve for connections that must never wait behind a busy event loop.
+func (s *Server) ServeStreams(name string, listener net.Listener) { s.serve(name, listener, false) }
+
+// Stalled is for how long the slowest event loop has been stuck in one turn.
+func (s *Server) Stalled() time.Duration {
+	if loops := s.loops.Load(); loops != nil {
+		return loops.stalled()
+	}
+	return 0
+}
+
+func (s *Server) serve(name string, listener net.Listener, onLoops bool) {
 	s.listeners = append(s.listeners, listener)
 	s.background.Go(func() {
 		for {
@@ -75,18 +87,18 @@ func (s *Server) Serve(name string, listener net.Listener) {
 				s.logger.Warn("Cannot accept a connection", "listener", name, "error", err)
 				time.Sleep(acceptPause)
 			default:
-				s.admit(name, socket)
+				s.admit(name, socket, onLoops)
 			}
 		}
 	})
 }
 
-func (s *Server) admit(listener string, socket net.Conn) {
+func (s *Server) admit(listener string, socket net.Conn, onLoops bool) {
 	conn := &Conn{server: s, listener: listener}
 	if address, ok := socket.RemoteAddr().(*net.TCPAddr); ok {
 		conn.remote = netip.AddrPortFrom(address.AddrPort().Addr().Unmap(), address.AddrPort().Port())
 	}
-	start, err := s.attach(conn, socket)
+	start, err := s.attach(conn, socket, onLoops)
 	if err == nil {
 		if err = s.roster.enrol(conn, s.settings.Load()); err != nil {
 			conn.transport.close()
@@ -102,9 +114,9 @@ func (s *Server) admit(listener string, socket net.Conn) {
 }
 
 // attach gives the connection its transport, and returns the function that starts serving it.
-func (s *Server) attach(conn *Conn, socket net.Conn) (start func(), err error) {
+func (s *Server) attach(conn *Conn, socket net.Conn, onLoops bool) (start func(), err error) {
 	tcp, ok := socket.(*net.TCPConn)
-	if !ok {
+	if !ok || !onLoops {
 		return attachStream(conn, socket), nil
 	}
 	network := &s.settings.Load().Network
@@ -117,7 +129,21 @@ func (s *Server) attach(conn *Conn, socket net.Conn) (start func(), err error) {
 	if err != nil {
 		return nil, errors.Join(err, tcp.Close())
 	}
-	return s.loops.attach(conn, tcp)
+	loops, err := s.eventLoops()
+	if err != nil {
+		return nil, errors.Join(err, tcp.Close())
+	}
+	return loops.attach(conn, tcp)
+}
+
+func (s *Server) eventLoops() (loops *loopGroup, err error) {
+	s.starting.Lock()
+	defer s.starting.Unlock()
+	if loops = s.loops.Load(); loops == nil {
+		loops, err = startLoops(s, LoopCount(s.settings.Load()))
+		s.loops.Store(loops)
+	}
+	return loops, err
 }
 
 // Close stops accepting, closes every connection and waits for their offloaded work.
@@ -132,7 +158,10 @@ func (s *Server) Close() error {
 		conn.evict(errQuiet)
 	}
 	s.open.Wait()
-	return errors.Join(append(errs, s.loops.stop())...)
+	if loops := s.loops.Load(); loops != nil {
+		errs = append(errs, loops.stop())
+	}
+	return errors.Join(errs...)
 }
 
 // Stats is a server's figures at one moment.

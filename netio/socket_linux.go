@@ -59,6 +59,17 @@ func (s *socket) setQueued(queued bool) {
 
 func (s *socket) wake(bool) { s.loop.enqueue(s) }
 
+func (s *socket) detach() (net.Conn, error) {
+	fd, err := unix.FcntlInt(uintptr(s.poll.FD), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return nil, os.NewSyscallError("dup", err)
+	}
+	file := os.NewFile(uintptr(fd), "peer")
+	defer file.Close()
+	socket, err := net.FileConn(file)
+	return socket, errors.Join(err, s.watch(0))
+}
+
 func (s *socket) close() {
 	if s.interest != 0 {
 		// Closing is not enough while a child process that is being started still shares the descriptor.
@@ -182,7 +193,7 @@ func (s *socket) sendBytes(data []byte, more bool) (int, error) {
 
 func (s *socket) sendFile(span disk.Range) (int64, error) {
 	if span.File.Fd() < 0 {
-		return copyFile(s.conn, span)
+		return s.conn.copyFile(span)
 	}
 	switch n, err := unix.Sendfile(s.poll.FD, span.File.Fd(), &span.Position, int(span.Length)); {
 	case errors.Is(err, unix.EAGAIN), errors.Is(err, unix.EINTR):

@@ -86,11 +86,16 @@ func (s *stream) wake(abort bool) {
 	case s.woken <- struct{}{}:
 	default:
 	}
+	if s.conn.hijacked.Load() != nil {
+		return
+	}
 	past := time.Unix(1, 0)
 	if _ = s.socket.SetReadDeadline(past); abort {
 		_ = s.socket.SetWriteDeadline(past)
 	}
 }
+
+func (s *stream) detach() (net.Conn, error) { return s.socket, s.socket.SetDeadline(time.Time{}) }
 
 func (s *stream) close() { _ = s.socket.Close() }
 
@@ -105,18 +110,22 @@ func (s *stream) sendBytes(data []byte, _ bool) (int, error) {
 	return len(data), nil
 }
 
-func (s *stream) sendFile(span disk.Range) (int64, error) { return copyFile(s.conn, span) }
+func (s *stream) sendFile(span disk.Range) (int64, error) { return s.conn.copyFile(span) }
 
-// copyFile sends a range through memory, for transports and files that sendfile cannot serve.
-func copyFile(conn *Conn, span disk.Range) (sent int64, err error) {
-	buffer := conn.server.buffers.get(scratchBytes)
-	defer conn.server.buffers.put(buffer)
+func (c *Conn) copyFile(span disk.Range) (int64, error) {
+	buffer := c.server.buffers.get(scratchBytes)
+	defer c.server.buffers.put(buffer)
+	return copyFile(*buffer, span, func(piece []byte) (int, error) { return c.transport.sendBytes(piece, false) })
+}
+
+// copyFile sends a range through memory, for sockets and files that sendfile cannot serve.
+func copyFile(buffer []byte, span disk.Range, send func([]byte) (int, error)) (sent int64, err error) {
 	for sent < span.Length {
-		piece := (*buffer)[:min(scratchBytes, span.Length-sent)]
+		piece := buffer[:min(int64(len(buffer)), span.Length-sent)]
 		if n, err := span.File.ReadAt(piece, span.Position+sent); n < len(piece) {
 			return sent, fileError(err)
 		}
-		n, err := conn.transport.sendBytes(piece, false)
+		n, err := send(piece)
 		if sent += int64(n); n < len(piece) {
 			return sent, err
 		}

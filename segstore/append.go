@@ -16,7 +16,9 @@ type Append struct {
 
 	// Offset and End bound the records; for a retry, the earlier copy. Timestamp is their largest.
 	Offset, End, Timestamp int64
-	Err                    error
+	// LeaderEpoch is the one that the append was settled under.
+	LeaderEpoch int32
+	Err         error
 }
 
 // TryAppend settles as many of the appends, in order, as it can by writing to the page cache, and returns how many.
@@ -24,7 +26,7 @@ func (l *Log) TryAppend(appends []*Append, leaderEpoch int32, now int64) (settle
 	l.appending.Lock()
 	defer l.appending.Unlock()
 	if err := l.Err(); err != nil {
-		return refuse(appends, err)
+		return Refuse(appends, err)
 	}
 	settings := l.settings.Load()
 	for settled < len(appends) {
@@ -33,6 +35,9 @@ func (l *Log) TryAppend(appends []*Append, leaderEpoch int32, now int64) (settle
 			break
 		}
 		settled += n
+	}
+	for _, a := range appends[:settled] {
+		a.LeaderEpoch = leaderEpoch
 	}
 	l.scheduleSync(settings)
 	return settled
@@ -46,7 +51,8 @@ func (l *Log) Append(appends []*Append, leaderEpoch int32, now int64) {
 	}
 }
 
-func refuse(appends []*Append, err error) int {
+// Refuse settles the appends with an error, and returns how many they are.
+func Refuse(appends []*Append, err error) int {
 	for _, a := range appends {
 		a.Err = err
 	}
@@ -83,24 +89,36 @@ func (l *Log) appendRun(appends []*Append, settings *config.Topic, leaderEpoch i
 		a.Offset, a.End, a.Timestamp, a.Err = end, b.NextOffset(), b.MaxTimestamp(), nil
 		size, end, l.vectors = size+int64(len(b)), a.End, append(l.vectors, b)
 	}
-	defer clear(l.vectors)
 	if len(l.vectors) == 0 {
 		return 0
 	}
+	switch written, err := l.write(active, now); {
+	case written:
+		return len(l.vectors)
+	case err != nil:
+		return Refuse(appends, err)
+	default:
+		return 0
+	}
+}
+
+// write appends the vectors, unless the file is not open. The caller holds appending.
+func (l *Log) write(active *segment, now int64) (written bool, err error) {
+	defer clear(l.vectors)
 	file := active.file.TryPin()
 	if file == nil {
-		return 0
+		return false, nil
 	}
 	defer file.Release()
 	if err := file.WriteAt(active.size, l.vectors); err != nil {
 		l.torn, l.room = true, 0
 		if !disk.IsFull(err) {
-			err = l.dir.fail(err)
+			return false, l.dir.fail(err)
 		}
-		return refuse(appends, l.dir.judge(err))
+		return false, l.dir.judge(err)
 	}
 	l.note(active, now, l.vectors...)
-	return len(l.vectors)
+	return true, nil
 }
 
 // continues reports whether a batch is in order if the one before it is.
@@ -109,19 +127,20 @@ func continues(b, before batch.View) bool {
 		follows(b.BaseSequence(), before.LastSequence())
 }
 
-// note takes account of batches that are now at the end of the log, whether just written or found by recovery.
-// It needs only their headers. The caller holds appending.
-func (l *Log) note(active *segment, now int64, batches ...[]byte) {
+// note takes account of runs of batches that are now at the end of the log, whether just written or found by
+// recovery. The caller holds appending.
+func (l *Log) note(active *segment, now int64, runs ...[]byte) {
 	before := active.size
 	l.mu.Lock()
-	for _, header := range batches {
-		b := batch.View(header)
-		active.note(b, now, &l.dir.store.index)
-		if n := len(l.epochs); n == 0 || l.epochs[n-1].epoch < b.LeaderEpoch() {
-			l.epochs = append(l.epochs, epochStart{b.LeaderEpoch(), b.BaseOffset()})
-		}
-		if b.ProducerID() >= 0 {
-			l.producers.note(b, now)
+	for _, run := range runs {
+		for b := batch.View(run); len(b) > 0; b = b[b.Size():] {
+			active.note(b, now, &l.dir.store.index)
+			if n := len(l.epochs); n == 0 || l.epochs[n-1].epoch < b.LeaderEpoch() {
+				l.epochs = append(l.epochs, epochStart{b.LeaderEpoch(), b.BaseOffset()})
+			}
+			if b.ProducerID() >= 0 {
+				l.producers.note(b, now)
+			}
 		}
 	}
 	grown := active.size - before

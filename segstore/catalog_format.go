@@ -81,7 +81,7 @@ func (c *changes) putLog(l *Log) {
 	if l.rebuilding {
 		rebuilding = 1
 	}
-	value := newValue(int64(l.Partition), l.Start(), rebuilding, int64(len(l.epochs)))
+	value := newValue(int64(l.Partition), l.Start(), l.Committed(), rebuilding, int64(len(l.epochs)))
 	for _, start := range l.epochs {
 		value = appendNumbers(value, int64(start.epoch), start.offset)
 	}
@@ -177,11 +177,11 @@ func decodeChunk(key, value []byte) (*chunk, error) {
 // storedLog is a log as of its last checkpoint.
 type storedLog struct {
 	identity
-	start      int64
-	rebuilding bool
-	epochs     []epochStart
-	segments   []*segment
-	producers  map[int64]*producer
+	start, committed int64
+	rebuilding       bool
+	epochs           []epochStart
+	segments         []*segment
+	producers        map[int64]*producer
 }
 
 // decodeState adds an entry of state to the logs. Entries must come in the order of their keys.
@@ -219,7 +219,7 @@ func decodeState(logs []*storedLog, key, value []byte) ([]*storedLog, error) {
 
 func decodeLog(id uuid.UUID, r *valueReader) *storedLog {
 	log := &storedLog{identity: identity{LogID: id}}
-	log.Partition, log.start, log.rebuilding = int32(r.number()), r.number(), r.number() == 1
+	log.Partition, log.start, log.committed, log.rebuilding = int32(r.number()), r.number(), r.number(), r.number() == 1
 	for n := r.number(); n > 0 && !r.wrong; n-- {
 		log.epochs = append(log.epochs, epochStart{int32(r.number()), r.number()})
 	}

@@ -31,6 +31,8 @@ type droppedSegment struct {
 // checkpoint stores what has changed, and then deletes the files that are no longer needed. Whatever it cannot
 // finish is left for the next call.
 func (d *directory) checkpoint() error {
+	d.checkpointing.Lock()
+	defer d.checkpointing.Unlock()
 	if err := d.fault.get(); err != nil {
 		return err
 	}
@@ -63,6 +65,13 @@ func (d *directory) checkpoint() error {
 	return err
 }
 
+// unsynced reports whether a checkpoint has left records unsynced, which appends may be waiting for.
+func (d *directory) unsynced() bool {
+	d.checkpointing.Lock()
+	defer d.checkpointing.Unlock()
+	return len(d.round.cuts) > 0
+}
+
 func (l *Log) capture(r *round) {
 	l.appending.Lock()
 	defer l.appending.Unlock()
@@ -72,7 +81,11 @@ func (l *Log) capture(r *round) {
 		return
 	}
 	r.cuts = append(r.cuts, l.cutLocked())
+	l.captured, l.capturedCommit, l.inCatalog = l.End(), l.Committed(), true
 	r.changes.putLog(l)
+	for _, s := range l.severed {
+		r.changes.forgetSegment(l.LogID, s.segmentID)
+	}
 	for _, s := range l.dropped {
 		r.changes.forgetSegment(l.LogID, s.segmentID)
 		r.dropped = append(r.dropped, droppedSegment{l, s})
@@ -88,7 +101,7 @@ func (l *Log) capture(r *round) {
 			known.changed = false
 		}
 	}
-	l.dropped, l.producers.changed = nil, nil
+	l.dropped, l.severed, l.producers.changed = nil, nil, nil
 }
 
 func (l *Log) captureSegment(s *segment, r *round) {

@@ -6,7 +6,6 @@ import (
 	"io"
 	"io/fs"
 	"maps"
-	"math"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -14,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/klamm-io/klamm/internal/disk"
+	"github.com/klamm-io/klamm/internal/stall"
 )
 
 const (
@@ -32,14 +32,22 @@ type directory struct {
 	fault   fault
 	dirty   dirtyBytes
 	syncs   chan struct{}
+	flushes stall.Meter
+
+	cordoned atomic.Bool
+	// unopened says that the directory was offline from the start, so that its logs are unknown.
+	unopened   bool
+	cleanEpoch int64
 
 	mu      sync.Mutex
 	logs    map[Key]*Log
 	changed []*Log // since the last checkpoint
 	removed []*Log
 
-	// round is the checkpoint being made. It outlives a failed attempt, and belongs to the housekeeper.
-	round      round
+	// checkpointing guards round, the checkpoint being made, which outlives a failed attempt.
+	checkpointing sync.Mutex
+	round         round
+
 	reserving  sync.Mutex
 	urgent     chan struct{} // asks for a checkpoint
 	stop       chan struct{}
@@ -90,16 +98,6 @@ func (d *directory) all() []*Log {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return slices.Collect(maps.Values(d.logs))
-}
-
-// weight is least for the directory that should get the next log.
-func (d *directory) weight() int {
-	if d.fault.get() != nil {
-		return math.MaxInt
-	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return len(d.logs)
 }
 
 // signal leaves a token in a channel that holds one.

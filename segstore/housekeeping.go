@@ -20,7 +20,8 @@ const (
 var cleanFile = disk.Document{Kind: "clean-stop", Version: 1}
 
 type cleanStop struct {
-	Token uuid.UUID `json:"token"`
+	Token       uuid.UUID `json:"token"`
+	BrokerEpoch int64     `json:"brokerEpoch"`
 }
 
 // keepHouse is the directory's one standing goroutine. Every error is logged where it arises, and work that fails
@@ -50,9 +51,9 @@ func (d *directory) keepHouse() {
 			d.restIdle()
 			continue
 		}
-		if d.checkpoint() != nil && len(d.round.cuts) > 0 {
+		if d.checkpoint() != nil && d.unsynced() {
 			time.Sleep(retryPause)
-			signal(d.urgent) // appends may be waiting for it
+			signal(d.urgent)
 		}
 	}
 }
@@ -89,6 +90,11 @@ func (d *directory) isStopping() bool {
 }
 
 func (d *directory) close() error {
+	if d.unopened {
+		d.background.Wait()
+		d.catalog.close()
+		return nil
+	}
 	logs := d.all()
 	for _, log := range logs {
 		log.appending.Lock()
@@ -101,13 +107,14 @@ func (d *directory) close() error {
 	defer d.catalog.close()
 	clean := true
 	for _, log := range logs {
-		clean = log.rest() == nil && log.Err() == nil && clean
+		clean = log.rest() == nil && log.Err() == nil && !log.IsFuture() && clean
+		log.keepCommitted()
 	}
 	token := uuid.New()
 	d.round.changes.putToken(token)
 	err := d.checkpoint()
 	if err == nil && clean {
-		err = d.judge(cleanFile.Store(d.store.files, filepath.Join(d.path, cleanName), cleanStop{token}))
+		err = d.judge(cleanFile.Store(d.store.files, filepath.Join(d.path, cleanName), cleanStop{token, d.store.brokerEpoch}))
 	}
 	if errors.Is(err, ErrFull) { // the records are synced, and the next start scans for them
 		return nil

@@ -31,7 +31,7 @@ func (d *directory) loadLogs() error {
 	if err != nil {
 		return err
 	}
-	token, err := d.takeCleanToken()
+	mark, err := d.takeCleanMark()
 	if err != nil {
 		return err
 	}
@@ -39,7 +39,7 @@ func (d *directory) loadLogs() error {
 	if err != nil {
 		return err
 	}
-	clean := stored.complete && !token.IsZero() && token == stored.token
+	clean := stored.complete && !mark.Token.IsZero() && mark.Token == stored.token
 	byName := make(map[string]*storedLog, len(stored.logs))
 	stored.byID = make(map[uuid.UUID]*storedLog, len(stored.logs))
 	for _, log := range stored.logs {
@@ -60,6 +60,9 @@ func (d *directory) loadLogs() error {
 			return err
 		}
 	}
+	if d.cleanEpoch = -1; clean {
+		d.cleanEpoch = mark.BrokerEpoch
+	}
 	return d.finishLoad(stored)
 }
 
@@ -71,8 +74,13 @@ func (d *directory) finishLoad(stored *contents) error {
 		rebuilt = rebuilt && (!log.rebuilding || !log.TopicID.IsZero())
 	}
 	for _, old := range stored.logs {
-		if log := d.logs[old.Key]; (log == nil || log.LogID != old.LogID) && d.logs[Key{Topic: old.Topic, Partition: old.Partition}] == nil {
+		switch log := d.logs[old.Key]; {
+		case log != nil && log.LogID == old.LogID, d.logs[Key{Topic: old.Topic, Partition: old.Partition}] != nil:
+		case log == nil && len(old.segments) == 0 && old.start == 0: // it has yet to be written to
+			d.add(old.identity).restore(old)
+		default:
 			d.round.changes.forgetLog(old.LogID)
+			d.cleanEpoch = -1 // after a clean stop, someone has removed its files
 		}
 	}
 	if rebuilt && !stored.complete {
@@ -133,16 +141,16 @@ func (c *catalog) read() (*contents, error) {
 	return stored, errors.Join(errs[:]...)
 }
 
-// takeCleanToken removes the mark of a clean stop, and returns its token if there was one.
-func (d *directory) takeCleanToken() (uuid.UUID, error) {
+// takeCleanMark removes the mark of a clean stop, and returns it if there was one.
+func (d *directory) takeCleanMark() (cleanStop, error) {
 	var mark cleanStop
 	path := filepath.Join(d.path, cleanName)
 	_ = cleanFile.Load(d.store.files, path, &mark) // one that cannot be read is as good as none
 	if err := disk.RemoveIfExists(d.store.files, path); err != nil {
-		return uuid.UUID{}, err
+		return mark, err
 	}
 	// Also when there was none: a start that was killed right here must not let a power cut bring it back.
-	return mark.Token, d.store.files.SyncDir(d.path)
+	return mark, d.store.files.SyncDir(d.path)
 }
 
 // restore puts a log that is not yet in use back to its checkpoint.
@@ -157,4 +165,6 @@ func (l *Log) restore(stored *storedLog) {
 	l.start.Store(stored.start)
 	l.end.Store(end)
 	l.synced.Store(end)
+	l.committed.Store(stored.committed)
+	l.captured, l.capturedCommit, l.inCatalog = end, stored.committed, true
 }

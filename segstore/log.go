@@ -3,7 +3,6 @@ package segstore
 import (
 	"cmp"
 	"path/filepath"
-	"sort"
 	"strconv"
 	"strings"
 	"sync"
@@ -35,6 +34,8 @@ type storedIdentity struct {
 	LogID     uuid.UUID `json:"logId"`
 	// Start is the offset that records were last deleted up to on request. Retention may have gone further.
 	Start int64 `json:"logStartOffset"`
+	// Future marks the unfinished copy of a move between directories.
+	Future bool `json:"future,omitempty"`
 }
 
 // Log is one partition's records. Its locks are taken in the order in which they are declared.
@@ -46,7 +47,10 @@ type Log struct {
 	fault    fault
 
 	start, end, synced atomic.Int64
+	committed          atomic.Int64
 	appendedBytes      atomic.Int64
+	truncations        atomic.Int64
+	future             atomic.Bool
 
 	// upkeep is held across the file operations that change the list of segments or prepare for an append.
 	upkeep     sync.Mutex
@@ -55,6 +59,9 @@ type Log struct {
 	deleted    int64 // the start that was last stored beside the segments, since the log was loaded
 	// rebuilding says that the log's checkpoint was lost, and the scan that replaces it has not reached the end.
 	rebuilding bool
+	severance  *severance
+	// naming is held to use the path of the log's directory off upkeep, and to give that path up.
+	naming sync.Mutex
 
 	// syncing makes sure that whoever is told of a write error has acted on it before the next sync can succeed.
 	syncing  sync.Mutex
@@ -69,21 +76,19 @@ type Log struct {
 	// torn says that a write failed and left bytes past the last segment's size.
 	torn             bool
 	changed, touched bool // since the last checkpoint; since the last look for idle logs
-	dropped          []*segment
-	flushTimer       *time.Timer
-	vectors          [][]byte
+	// The segments that have left the front of the log, and its end, since the last checkpoint.
+	dropped, severed []*segment
+	// The end and the committed offset in the last checkpoint, if there was one.
+	captured, capturedCommit int64
+	inCatalog                bool
+	flushTimer               *time.Timer
+	vectors                  [][]byte
 
 	// mu is for readers. What it guards is changed under appending too, except the index and what is synced.
 	mu       sync.Mutex
 	segments []*segment
 	epochs   []epochStart
 	size     int64
-}
-
-// epochStart is the first offset that was written under a leader epoch.
-type epochStart struct {
-	epoch  int32
-	offset int64
 }
 
 // parseLogName reads the name of a log's directory.
@@ -98,7 +103,7 @@ func (l *Log) path() string { return filepath.Join(l.dir.path, l.String()) }
 
 func (l *Log) storeIdentity(start int64) error {
 	return identityFile.Store(l.dir.store.files, filepath.Join(l.path(), identityName), storedIdentity{
-		Topic: l.Topic, TopicID: l.TopicID, Partition: l.Partition, LogID: l.LogID, Start: start,
+		Topic: l.Topic, TopicID: l.TopicID, Partition: l.Partition, LogID: l.LogID, Start: start, Future: l.IsFuture(),
 	})
 }
 
@@ -132,6 +137,31 @@ func (l *Log) End() int64 { return l.end.Load() }
 // Synced is the offset below which records survive a power cut.
 func (l *Log) Synced() int64 { return l.synced.Load() }
 
+// Commit says that the records below an offset are on enough replicas. Retention drops no others.
+func (l *Log) Commit(offset int64) { l.committed.Store(offset) }
+
+// Committed is the last offset given to Commit or, after a restart, a recent one.
+func (l *Log) Committed() int64 { return min(l.committed.Load(), l.End()) }
+
+// keepCommitted puts the committed offset into the next checkpoint, even if nothing else has changed.
+func (l *Log) keepCommitted() {
+	l.appending.Lock()
+	defer l.appending.Unlock()
+	if l.active() != nil && l.Committed() != l.capturedCommit && l.Err() == nil {
+		l.markChanged()
+	}
+}
+
+// Base is the offset of the first batch in the files. Records may be deleted up to a later one.
+func (l *Log) Base() int64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.segments) == 0 {
+		return l.End()
+	}
+	return l.segments[0].base
+}
+
 // AppendedBytes grows with every append.
 func (l *Log) AppendedBytes() int64 { return l.appendedBytes.Load() }
 
@@ -147,32 +177,6 @@ func (l *Log) Producers() int {
 	l.appending.Lock()
 	defer l.appending.Unlock()
 	return len(l.producers.byID)
-}
-
-// EpochAt returns the leader epoch that an offset was written under, if it has been.
-func (l *Log) EpochAt(offset int64) (epoch int32, written bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	i := sort.Search(len(l.epochs), func(i int) bool { return l.epochs[i].offset > offset })
-	if i == 0 || offset >= l.End() {
-		return 0, false
-	}
-	return l.epochs[i-1].epoch, true
-}
-
-// EpochEnd returns the offset where the records of later epochs begin, or else the log's end, and the epoch of the
-// records just before it. With no such records the epoch is the one asked for.
-func (l *Log) EpochEnd(epoch int32) (found int32, end int64) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	i := sort.Search(len(l.epochs), func(i int) bool { return l.epochs[i].epoch > epoch })
-	if found, end = epoch, l.End(); i > 0 {
-		found = l.epochs[i-1].epoch
-	}
-	if i < len(l.epochs) {
-		end = max(l.epochs[i].offset, l.Start())
-	}
-	return found, end
 }
 
 // active is the segment that is appended to, or nil. The caller holds appending or mu.

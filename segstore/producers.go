@@ -80,9 +80,42 @@ func (t *producerTable) note(b batch.View, now int64) {
 	}
 	known.batches[known.count] = producedBatch{b.BaseSequence(), b.LastSequence(), b.BaseOffset(), b.MaxTimestamp()}
 	known.count++
-	if known.seenAt = now; !known.changed {
+	known.seenAt = now
+	t.markChanged(id, known)
+}
+
+func (t *producerTable) markChanged(id int64, known *producer) {
+	if !known.changed {
 		known.changed, t.changed = true, append(t.changed, id)
 	}
+}
+
+// rewind forgets the batches from an offset on, given the first of them of each producer. Where that leaves none,
+// the producer must go on with that first one. It cannot retry an earlier batch: too many have followed it.
+func (t *producerTable) rewind(offset int64, firsts map[int64]batch.View) {
+	for id, first := range firsts {
+		known := t.byID[id]
+		if known == nil {
+			continue
+		}
+		for known.count > 0 && known.batches[known.count-1].offset >= offset {
+			known.count--
+		}
+		if known.count == 0 {
+			known.epoch, known.count = first.ProducerEpoch(), 1
+			known.batches[0] = producedBatch{firstSequence: -1, lastSequence: first.BaseSequence() - 1, offset: offset - 1}
+		}
+		t.markChanged(id, known)
+	}
+}
+
+func (t *producerTable) clone() producerTable {
+	copied := producerTable{byID: make(map[int64]*producer, len(t.byID))}
+	for id, known := range t.byID {
+		twin := *known
+		twin.changed, copied.byID[id], copied.changed = true, &twin, append(copied.changed, id)
+	}
+	return copied
 }
 
 func (t *producerTable) add(id int64) *producer {

@@ -89,6 +89,18 @@ func (l *Log) openReader(offset int64, mayBlock bool) (r reader, err error) {
 	return r, err
 }
 
+func (r *reader) endPoint() point { return point{uint32(r.end - r.segment.base), uint32(r.size)} }
+
+// clamp cuts a span at the segment's size, which a truncation leaves the index reaching past.
+func (r *reader) clamp(e extent) extent {
+	if end := r.endPoint(); e.position >= end.position {
+		e.point, e.end = end, end
+	} else if e.end.position > end.position {
+		e.end = end
+	}
+	return e
+}
+
 func (r *reader) read(q Query) (records disk.Range, more bool, err error) {
 	from, firstEnd, err := r.locate(q.Offset, q.MaxBytes)
 	if err != nil {
@@ -121,7 +133,7 @@ func (r *reader) read(q Query) (records disk.Range, more bool, err error) {
 func (r *reader) locate(offset, slack int64) (start, end int64, err error) {
 	var found extent
 	relative := uint32(offset - r.segment.base)
-	err = r.log.withChunk(r.segment, relative, r.mayBlock, func(c *chunk) { found = c.extent(c.find(byOffset, relative)) })
+	err = r.log.withChunk(r.segment, relative, r.mayBlock, func(c *chunk) { found = r.clamp(c.extent(c.find(byOffset, relative))) })
 	start, end = int64(found.position), int64(found.end.position)
 	if err != nil || found.length() > spanBytes || found.offset == relative && found.length() <= slack {
 		return start, end, err

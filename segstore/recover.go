@@ -50,6 +50,8 @@ func (d *directory) recoverLog(name Key, stored *contents) error {
 		return nil
 	case err != nil:
 		return err
+	case meta.Future:
+		return d.abandonMove(path, meta.LogID)
 	}
 	name.TopicID = meta.TopicID
 	log, checkpoint := d.add(identity{name, meta.LogID}), stored.byID[meta.LogID]
@@ -76,6 +78,12 @@ func (d *directory) removeUnfinished(path string) error {
 	return d.store.files.RemoveAll(path)
 }
 
+func (d *directory) abandonMove(path string, id uuid.UUID) error {
+	doomed := &Log{dir: d, identity: identity{LogID: id}}
+	d.removed = append(d.removed, doomed)
+	return d.store.files.Rename(path, doomed.pathAfter(deletedSuffix))
+}
+
 func listSegments(files disk.FS, path string) (ids []segmentID, err error) {
 	names, err := files.List(path)
 	for _, name := range names {
@@ -91,6 +99,10 @@ func (l *Log) recover(checkpoint *storedLog, ids []segmentID) error {
 	l.restore(checkpoint)
 	for _, id := range ids {
 		l.generation = max(l.generation, id.generation)
+	}
+	ids, err := l.dropSevered(ids)
+	if err != nil {
+		return err
 	}
 	later, err := l.reconcile(ids)
 	if err != nil {

@@ -15,11 +15,14 @@ const (
 	straySuffix   = ".stray"
 )
 
-// Remove deletes the log. Its name is free once this returns; its space, soon after.
-func (l *Log) Remove() { l.leave(deletedSuffix) }
-
-func (l *Log) setAside() {
-	l.dir.store.logger.Warn("Setting aside a partition that the metadata does not know; delete it once you are sure",
+// Discard deletes the log or, if it is not known to be unwanted, only sets its files aside. Its name is free once
+// this returns; its space, soon after.
+func (l *Log) Discard(unwanted bool) {
+	if size, _ := l.Size(); unwanted || size == 0 && l.Err() == nil {
+		l.leave(deletedSuffix)
+		return
+	}
+	l.dir.store.logger.Warn("Setting aside a partition that the metadata does not account for; delete it once you are sure",
 		"partition", l.String(), "to", l.pathAfter(straySuffix))
 	l.leave(straySuffix)
 }
@@ -36,8 +39,11 @@ func (l *Log) leave(suffix string) {
 	if l.isRemoved() { // the path may be another log's by now
 		return
 	}
+	l.naming.Lock()
+	defer l.naming.Unlock()
 	dir := l.dir
-	for _, s := range l.retire() {
+	segments, inCatalog := l.retire()
+	for _, s := range segments {
 		s.file.Retire()
 	}
 	l.notify()
@@ -54,34 +60,37 @@ func (l *Log) leave(suffix string) {
 	}
 	dir.mu.Lock()
 	defer dir.mu.Unlock()
-	if delete(dir.logs, l.Key); !neverWritten {
+	if delete(dir.logs, l.Key); !neverWritten || inCatalog {
 		dir.removed = append(dir.removed, l)
 		signal(dir.urgent)
 	}
 }
 
 // retire makes every later call fail, and returns the segments.
-func (l *Log) retire() []*segment {
+func (l *Log) retire() (segments []*segment, inCatalog bool) {
 	l.appending.Lock()
 	defer l.appending.Unlock()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.fault.err.Store(&ErrRemoved)
 	l.stopFlushTimer()
-	segments := slices.Concat(l.dropped, l.segments)
+	segments = slices.Concat(l.dropped, l.segments)
 	for _, s := range segments {
 		l.flushedLocked(s, s.size)
 	}
 	l.segments, l.dropped, l.producers, l.room, l.size = nil, nil, producerTable{}, 0, 0
-	return segments
+	if l.severance != nil {
+		segments = append(segments, l.severance.later...)
+	}
+	return segments, l.inCatalog
 }
 
 // unlink deletes a segment that has left its log. Each removal is made durable, so that a power cut cannot bring
 // an old segment back in front of a hole.
 func (l *Log) unlink(s *segment) error {
 	s.file.Retire()
-	l.upkeep.Lock()
-	defer l.upkeep.Unlock()
+	l.naming.Lock()
+	defer l.naming.Unlock()
 	if l.isRemoved() { // the path may be another log's by now
 		return nil
 	}

@@ -17,8 +17,14 @@ func (l *Log) DeleteBefore(offset int64) error {
 	if offset > l.End() {
 		return ErrOutOfRange
 	}
+	if _, segments := l.Size(); segments == 0 {
+		return nil
+	}
+	if err := l.finishTruncation(); err != nil {
+		return l.dir.judge(err)
+	}
 	offset = max(offset, l.Start())  // retention may have gone further, and not durably yet
-	if err := l.sync(); err != nil { // a power cut must not leave the start past the end
+	if err := l.Sync(); err != nil { // a power cut must not leave the start past the end
 		return err
 	}
 	if err := l.dir.withReserve(func() error { return l.storeIdentity(offset) }); err != nil {
@@ -40,7 +46,7 @@ func (l *Log) enforceRetention(now int64) bool {
 	l.upkeep.Lock()
 	defer l.upkeep.Unlock()
 	offset := l.firstKept(settings, now)
-	return offset >= 0 && l.Err() == nil && l.sync() == nil && l.advanceStart(max(offset, l.Start())) == nil
+	return offset >= 0 && l.Err() == nil && l.severance == nil && l.Sync() == nil && l.advanceStart(max(offset, l.Start())) == nil
 }
 
 // firstKept returns the end of the last segment that should go, or -1 if all stay.
@@ -52,7 +58,7 @@ func (l *Log) firstKept(settings *config.Topic, now int64) int64 {
 		size -= s.size
 		tooOld := settings.RetentionMillis >= 0 && now-s.newest() > settings.RetentionMillis
 		tooMuch := settings.RetentionBytes >= 0 && size >= settings.RetentionBytes
-		if expired := s.end <= l.Start() || settings.Delete && (tooOld || tooMuch); !expired || s.size == 0 && s == l.active() {
+		if expired := s.end <= l.Start() || settings.Delete && (tooOld || tooMuch) && s.end <= l.Committed(); !expired || s.size == 0 && s == l.active() {
 			break
 		}
 		offset = s.end
@@ -82,7 +88,7 @@ func (l *Log) advanceStart(offset int64) (err error) {
 		}
 		l.dropped = append(l.dropped, l.segments[:gone]...)
 		l.segments = slices.Delete(l.segments, 0, gone)
-		for len(l.epochs) > 1 && l.epochs[1].offset <= offset {
+		for len(l.epochs) > 1 && l.epochs[1].offset <= l.segments[0].base {
 			l.epochs = l.epochs[1:]
 		}
 	})

@@ -24,17 +24,20 @@ func (l *Log) makeRoom(appends []*Append, leaderEpoch int32, now int64) (settled
 	if settled = l.TryAppend(appends, leaderEpoch, now); settled > 0 {
 		return settled
 	}
+	if l.settings.Load().LogAppendTime { // which decides whether the segment is too old
+		appends[0].Batch.SetLogAppendTime(now)
+	}
 	if err := l.dir.judge(l.prepare(appends[0].Batch, now)); err != nil {
-		return refuse(appends, err)
+		return Refuse(appends, err)
 	}
 	return l.TryAppend(appends, leaderEpoch, now)
 }
 
 func (l *Log) prepare(b batch.View, now int64) error {
-	settings := l.settings.Load()
-	if settings.LogAppendTime {
-		b.SetLogAppendTime(now)
+	if err := l.finishTruncation(); err != nil {
+		return err
 	}
+	settings := l.settings.Load()
 	active, room := l.pause()
 	defer func() { l.resume(room) }()
 	spare, err := l.dir.spare()
@@ -178,8 +181,11 @@ func (l *Log) rest() error {
 	l.upkeep.Lock()
 	defer l.upkeep.Unlock()
 	active, room := l.pause()
-	if room == 0 && !l.torn || l.Err() != nil {
+	if l.Err() != nil {
 		return nil
+	}
+	if err := l.finishTruncation(); err != nil || room == 0 && !l.torn {
+		return l.dir.judge(err)
 	}
 	l.growth = 0
 	l.exclusively(active.seal)

@@ -68,6 +68,7 @@ func (l *Log) searchSpan(offset, timestamp int64, records *batch.Validator) (mat
 	if err != nil {
 		return nil, 0, err
 	}
+	found = r.clamp(found)
 	next, position, rest := r.segment.base+int64(found.end.offset), int64(found.position), make([]byte, found.length())
 	if n, err := r.file.ReadAt(rest, position); n < len(rest) {
 		return nil, 0, fmt.Errorf("%s: %w", r.segment.file.Path(), err)

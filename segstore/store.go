@@ -3,15 +3,14 @@
 package segstore
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
 	"sync/atomic"
-
-	"golang.org/x/sync/errgroup"
+	"syscall"
+	"time"
 
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/disk"
@@ -33,7 +32,9 @@ var (
 type Options struct {
 	Files disk.FS
 	// Settings names the log directories, which must exist and be locked.
-	Settings     *config.Broker
+	Settings *config.Broker
+	// Offline is the directories that are not to be opened, and why.
+	Offline      map[string]error
 	MaxOpenFiles int
 	Logger       *slog.Logger
 }
@@ -58,6 +59,8 @@ type Store struct {
 	dirs     []*directory
 	online   atomic.Int32
 	failed   chan struct{}
+
+	cleanEpoch, brokerEpoch int64
 }
 
 // Open loads the logs of every directory, and recovers those that were not closed cleanly.
@@ -72,72 +75,79 @@ func Open(options Options) (*Store, error) {
 	s.index.limit = options.Settings.Storage.IndexCacheBytes
 	s.spans.New = func() any { return new([spanBytes]byte) }
 	s.online.Store(int32(len(options.Settings.LogDirs)))
-	var loading errgroup.Group
 	for _, path := range options.Settings.LogDirs {
-		dir := newDirectory(s, path, len(options.Settings.LogDirs))
-		s.dirs = append(s.dirs, dir)
-		loading.Go(dir.load)
+		s.dirs = append(s.dirs, newDirectory(s, path, len(options.Settings.LogDirs)))
 	}
-	if err := cmp.Or(loading.Wait(), s.checkUnique()); err != nil {
+	s.Reconfigure(options.Settings)
+	if err := s.loadAll(options.Offline); err != nil {
 		for _, dir := range s.dirs {
 			dir.catalog.close()
 		}
 		s.handles.Close()
 		return nil, err
 	}
+	s.settleDuplicates()
 	for _, dir := range s.dirs {
 		dir.background.Go(dir.keepHouse)
 	}
 	return s, nil
 }
 
-func (s *Store) checkUnique() error {
+// loadAll takes a directory offline if its disk fails, as long as another is left.
+func (s *Store) loadAll(offline map[string]error) error {
+	errs := make([]error, len(s.dirs))
+	var loading sync.WaitGroup
 	for i, dir := range s.dirs {
-		for _, other := range s.dirs[:i] {
-			for key := range dir.logs {
-				if other.logs[key] != nil {
-					return fmt.Errorf("partition %s is in both %s and %s: move one of them away", key, other.path, dir.path)
-				}
-			}
+		if errs[i] = offline[dir.path]; errs[i] == nil {
+			loading.Go(func() { errs[i] = dir.load() })
 		}
 	}
+	loading.Wait()
+	for i, err := range errs {
+		_, ofDisk := errors.AsType[syscall.Errno](err)
+		if err != nil && (!slices.Contains(errs, nil) || !ofDisk && offline[s.dirs[i].path] == nil) {
+			return err
+		}
+	}
+	s.brokerEpoch = s.dirs[0].cleanEpoch
+	for i, dir := range s.dirs {
+		if errs[i] != nil {
+			dir.unopened, dir.logs, dir.cleanEpoch = true, map[Key]*Log{}, -1
+			_ = dir.fail(errs[i])
+		}
+		if dir.cleanEpoch != s.brokerEpoch {
+			s.brokerEpoch = -1
+		}
+	}
+	s.cleanEpoch = s.brokerEpoch
 	return nil
 }
 
 // Reconfigure applies changed settings.
-func (s *Store) Reconfigure(settings *config.Broker) { s.settings.Store(&settings.Storage) }
+func (s *Store) Reconfigure(settings *config.Broker) {
+	s.settings.Store(&settings.Storage)
+	for _, dir := range s.dirs {
+		dir.cordoned.Store(slices.Contains(settings.CordonedDirs, dir.path))
+	}
+}
+
+// CleanEpoch is the broker epoch that every directory was last closed cleanly under, or -1. With it a broker shows
+// that it has lost nothing since.
+func (s *Store) CleanEpoch() int64 { return s.cleanEpoch }
+
+// SetBrokerEpoch sets what CleanEpoch will be after a clean stop.
+func (s *Store) SetBrokerEpoch(epoch int64) { s.brokerEpoch = epoch }
+
+// Stalled is for how long the slowest directory has finished none of the syncs that are waiting for it.
+func (s *Store) Stalled() (longest time.Duration) {
+	for _, dir := range s.dirs {
+		longest = max(longest, dir.flushes.Stalled())
+	}
+	return longest
+}
 
 // Failed is closed once every directory is offline.
 func (s *Store) Failed() <-chan struct{} { return s.failed }
-
-// Log returns a partition's log. A new one goes to the directory that has the fewest, and has no files until its
-// first append.
-func (s *Store) Log(key Key) *Log {
-	for _, dir := range s.dirs {
-		// A log whose identity file is damaged is known by name alone.
-		if log := cmp.Or(dir.find(key), dir.find(Key{Topic: key.Topic, Partition: key.Partition})); log != nil {
-			return log
-		}
-	}
-	dir := slices.MinFunc(s.dirs, func(a, b *directory) int { return cmp.Compare(a.weight(), b.weight()) })
-	return dir.add(identity{Key: key, LogID: uuid.New()})
-}
-
-// Prune gets rid of the logs that the metadata does not have. One that is known to have been deleted is deleted.
-// Any other is only set aside, since then the metadata may be what is wrong.
-func (s *Store) Prune(exists, deleted func(Key) bool) {
-	for _, dir := range s.dirs {
-		for _, log := range dir.all() {
-			switch {
-			case exists(log.Key):
-			case deleted(log.Key):
-				log.Remove()
-			default:
-				log.setAside()
-			}
-		}
-	}
-}
 
 // Close syncs everything and marks the directories as clean. No other call may be running.
 func (s *Store) Close() error {

@@ -24,6 +24,8 @@ type cut struct {
 	log   *Log
 	end   int64
 	parts []part
+	// truncations is the log's count then. After another, the same offsets are other records.
+	truncations int64
 }
 
 // part is a segment and its size at the time of a cut.
@@ -35,7 +37,7 @@ type part struct {
 
 // cutLocked returns the cut at the log's end. The caller holds mu.
 func (l *Log) cutLocked() cut {
-	c := cut{log: l, end: l.End()}
+	c := cut{log: l, end: l.End(), truncations: l.Truncations()}
 	for _, s := range slices.Backward(l.segments) {
 		if s.listed && s.syncedSize == s.size {
 			break
@@ -46,8 +48,8 @@ func (l *Log) cutLocked() cut {
 	return c
 }
 
-// sync makes all that has been appended durable.
-func (l *Log) sync() error {
+// Sync makes all that has been appended durable.
+func (l *Log) Sync() error {
 	l.mu.Lock()
 	c := l.cutLocked()
 	l.mu.Unlock()
@@ -85,6 +87,8 @@ func (l *Log) flush(s *segment, call func(disk.File) error) error {
 	defer file.Release()
 	l.syncing.Lock()
 	defer l.syncing.Unlock()
+	l.dir.flushes.Begin()
+	defer l.dir.flushes.End()
 	if err := call(file); err != nil {
 		return l.dir.fail(err)
 	}
@@ -106,10 +110,10 @@ func (c cut) finish() error {
 	}
 	l.mu.Lock()
 	for _, p := range c.parts {
-		p.segment.syncedSize, p.segment.listed = max(p.segment.syncedSize, p.size), true
+		p.segment.syncedSize, p.segment.listed = max(p.segment.syncedSize, min(p.size, p.segment.size)), true
 		l.flushedLocked(p.segment, p.size)
 	}
-	if !l.isRemoved() { // or else the sync may have missed its files
+	if !l.isRemoved() && l.Truncations() == c.truncations { // or else the sync may have missed its files
 		l.synced.Store(max(l.Synced(), c.end))
 	}
 	l.mu.Unlock()
@@ -118,7 +122,7 @@ func (c cut) finish() error {
 }
 
 func (l *Log) flushedLocked(s *segment, position int64) {
-	if position > s.flushed {
+	if position = min(position, s.size); position > s.flushed {
 		l.dir.dirty.subtract(position - s.flushed)
 		s.flushed = position
 	}
@@ -130,9 +134,9 @@ func (c cut) writeBack() error {
 	for _, p := range c.parts {
 		for {
 			l.mu.Lock()
-			from := p.segment.flushed
+			from, to := p.segment.flushed, min(p.size, p.segment.size)
 			l.mu.Unlock()
-			if p.size-from < writeBackStep {
+			if to-from < writeBackStep {
 				break
 			}
 			if err := l.flush(p.segment, func(file disk.File) error { return file.WriteBack(from, writeBackStep) }); err != nil {
@@ -182,7 +186,7 @@ func (l *Log) requestSync() {
 	l.dir.background.Go(func() {
 		for served := int32(0); l.requests.Add(-served) > 0; {
 			served = l.requests.Load()
-			for l.sync() != nil && l.Err() == nil && !l.dir.isStopping() {
+			for l.Sync() != nil && l.Err() == nil && !l.dir.isStopping() {
 				time.Sleep(retryPause)
 			}
 		}

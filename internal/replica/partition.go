@@ -1,108 +1,176 @@
 package replica
 
 import (
+	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/meta"
+	"github.com/klamm-io/klamm/internal/peer"
 	"github.com/klamm-io/klamm/segstore"
 )
 
-// Partition is one replica of a partition.
+// Partition is one replica of a partition. Its locks are taken in the order writers, the log's, mu.
 type Partition struct {
-	log           *segstore.Log
-	leaderEpoch   atomic.Int32
+	manager *Manager
+	id      peer.PartitionID
+	// log is replaced when a follower starts over, and by a move to another directory.
+	log           atomic.Pointer[segstore.Log]
+	role          atomic.Pointer[role]
+	following     atomic.Pointer[following]
+	move          atomic.Pointer[move]
 	highWatermark atomic.Int64
-	// syncedOnly is flush.messages=1: nobody sees a record that a power cut could take back.
-	syncedOnly atomic.Bool
+	cutOff        atomic.Bool
 
-	mu      sync.Mutex
-	watches []*Watch
+	// writers is shared by whoever changes the log under a role, and held alone to change the role or the log.
+	writers sync.RWMutex
+
+	mu        sync.Mutex
+	watches   []*Watch
+	followers []*progress // of a leader
+	proposal  *proposal
 }
 
-func newPartition(log *segstore.Log) *Partition {
-	p := &Partition{log: log}
-	log.Observe(p.advance)
+// role is what the metadata last said of a partition.
+type role struct {
+	meta.Partition
+	settings *config.Topic
+	leads    bool
+	// syncedOnly is flush.messages=1: a record counts only once it is synced, so that no power cut can take it back.
+	syncedOnly bool
+	// epochStart is where the log ended when this leader epoch began. All that was committed before is below it.
+	epochStart int64
+}
+
+func (r *role) underMinISR() bool { return len(r.ISR) < int(r.MinISR) }
+
+func newPartition(m *Manager, log *segstore.Log, state *meta.Partition, settings *config.Topic) *Partition {
+	p := &Partition{manager: m, id: peer.PartitionID{Topic: log.TopicID, Partition: log.Partition}}
+	p.role.Store(&role{Partition: meta.Partition{Leader: -1, LeaderEpoch: -1}, settings: settings})
+	p.highWatermark.Store(log.Committed())
+	p.adopt(log)
+	p.configure(state, settings)
 	return p
 }
 
-func (p *Partition) configure(state *meta.Partition, settings *config.Topic) {
-	p.leaderEpoch.Store(state.LeaderEpoch)
-	p.syncedOnly.Store(settings.FlushMessages == 1)
-	p.log.Configure(settings)
-	p.advance()
+// adopt makes a log the partition's. The caller holds writers, or is making the partition.
+func (p *Partition) adopt(log *segstore.Log) {
+	log.Configure(p.role.Load().settings)
+	p.mu.Lock()
+	p.log.Store(log)
+	p.setHighWatermark(max(log.Start(), min(p.HighWatermark(), log.End())))
+	p.mu.Unlock()
+	log.Observe(p.logChanged)
 }
 
-// advance moves the high watermark as far as it may go, and tells the watches that something has changed.
-func (p *Partition) advance() {
-	reached := p.log.End()
-	if p.syncedOnly.Load() {
-		reached = p.log.Synced()
+func (p *Partition) configure(state *meta.Partition, settings *config.Topic) {
+	old, self := p.role.Load(), p.manager.run.ID
+	newEpoch := old.LeaderEpoch != state.LeaderEpoch || old.Leader != state.Leader || len(state.Replicas) == 0
+	if !newEpoch && old.Epoch == state.Epoch && old.MinISR == state.MinISR && old.settings == settings {
+		return
 	}
+	if newEpoch || old.settings != settings {
+		p.writers.Lock()
+		defer p.writers.Unlock()
+	}
+	if old.settings != settings {
+		p.Log().Configure(settings)
+	}
+	next := &role{*state, settings, state.Leader == self, settings.FlushMessages == 1, old.epochStart}
+	p.mu.Lock()
+	if newEpoch {
+		next.epochStart = p.Log().End()
+		p.dismissFollowers()
+	}
+	if p.role.Store(next); next.leads {
+		p.enrolFollowers(next)
+	}
+	p.manager.shared.set(p, len(p.followers) > 0)
+	p.mu.Unlock()
+	p.logChanged()
+}
+
+// logChanged follows a sync, a new start or a failure of the log, and a new role.
+func (p *Partition) logChanged() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if reached > p.highWatermark.Load() {
-		p.highWatermark.Store(reached)
+	if start := p.Log().Start(); start > p.HighWatermark() {
+		p.setHighWatermark(start)
 	}
+	p.advance(true)
+	p.markFollowers()
+	if following := p.following.Load(); following != nil {
+		following.watch.mark()
+	}
+	if p.needsReport() {
+		p.manager.troubled.set(p, true)
+	}
+}
+
+// needsReport says that the controller is waiting to hear where the log ends, or does not know that it has failed.
+func (p *Partition) needsReport() bool {
+	r, self := p.role.Load(), p.manager.run.ID
+	if !slices.Contains(r.Replicas, self) || slices.Contains(r.Offline, self) {
+		return false
+	}
+	return r.Leader < 0 || p.failed()
+}
+
+func (p *Partition) failed() bool {
+	err := p.Log().Err()
+	return err != nil && !errors.Is(err, segstore.ErrRemoved)
+}
+
+// advance moves a leader's high watermark as far as every replica that the controller may elect has got. Below the
+// minimum ISR it stands still, which is what keeps the replicas that have left eligible. The caller holds mu.
+func (p *Partition) advance(changed bool) {
+	if r := p.role.Load(); r.leads && !r.underMinISR() {
+		reached := p.Log().End()
+		if r.syncedOnly {
+			reached = p.Log().Synced()
+		}
+		for _, f := range p.followers {
+			if f.inISR || f.proposed || f.joining > 0 {
+				reached = min(reached, f.reached(r))
+			}
+		}
+		if reached > p.HighWatermark() {
+			p.setHighWatermark(reached)
+			if changed = true; len(p.followers) > 0 && p.manager.replication().RackAwareReads {
+				p.markFollowers()
+			}
+		}
+	}
+	if changed {
+		p.markWatches()
+	}
+}
+
+func (p *Partition) markWatches() {
 	for _, watch := range p.watches {
 		watch.mark()
 	}
 }
 
-// Log is for reading and describing the partition. Appends go through the partition.
-func (p *Partition) Log() *segstore.Log { return p.log }
+func (p *Partition) setHighWatermark(offset int64) {
+	p.highWatermark.Store(offset)
+	p.Log().Commit(offset)
+}
 
-// LeaderEpoch is the epoch that this broker leads the partition under.
-func (p *Partition) LeaderEpoch() int32 { return p.leaderEpoch.Load() }
+// Log is for reading and describing the partition. Appends go through the partition.
+func (p *Partition) Log() *segstore.Log { return p.log.Load() }
+
+// LeaderEpoch is the latest epoch that this broker knows of.
+func (p *Partition) LeaderEpoch() int32 { return p.role.Load().LeaderEpoch }
 
 // HighWatermark is the offset below which consumers may read.
 func (p *Partition) HighWatermark() int64 { return p.highWatermark.Load() }
 
-// CheckLeader refuses a request that was meant for another leader epoch. A negative one stands for any.
-func (p *Partition) CheckLeader(epoch int32) error {
-	switch current := p.LeaderEpoch(); {
-	case epoch < 0 || epoch == current:
-		return p.log.Err()
-	case epoch < current:
-		return kerr.FencedLeaderEpoch
-	default:
-		return kerr.UnknownLeaderEpoch
-	}
-}
-
-// Append settles the appends in order, and returns how many: all if it may block, or else those that need not.
-func (p *Partition) Append(appends []*segstore.Append, now int64, mayBlock bool) (settled int) {
-	if settled = len(appends); mayBlock {
-		p.log.Append(appends, p.LeaderEpoch(), now)
-	} else {
-		settled = p.log.TryAppend(appends, p.LeaderEpoch(), now)
-	}
-	if settled > 0 && !p.syncedOnly.Load() {
-		p.advance()
-	}
-	return settled
-}
-
-// Acknowledges reports whether the producer of the records below an offset may be told that they are stored.
-// An error means that it never may, though they could be.
-func (p *Partition) Acknowledges(end int64) (bool, error) {
-	if p.log.Flushed(end) && p.HighWatermark() >= end {
-		return true, nil
-	}
-	return false, p.log.Err()
-}
-
-// DeleteBefore moves the start of the log up to an offset, or with -1 to the high watermark.
-func (p *Partition) DeleteBefore(offset int64) error {
-	highWatermark := p.HighWatermark()
-	if offset == -1 {
-		offset = highWatermark
-	}
-	if offset < 0 || offset > highWatermark {
-		return segstore.ErrOutOfRange
-	}
-	return p.log.DeleteBefore(offset)
+// leadsUnder reports whether this broker is still the leader of an epoch. Whoever has read the log or the high
+// watermark asks afterwards, since under a later epoch the same offsets may hold other records.
+func (p *Partition) leadsUnder(epoch int32) bool {
+	r := p.role.Load()
+	return r.leads && r.LeaderEpoch == epoch
 }

@@ -7,11 +7,13 @@ const (
 	fetchLogStart    = 5
 	fetchSessions    = 7
 	fetchLeaderEpoch = 9
-	fetchRack        = 11
-	fetchFlexible    = 12
+	// FetchRack is the first version whose sender may read from a follower.
+	FetchRack     = 11
+	fetchFlexible = 12
 	// FetchTopicIDs is the first version that names topics by id.
 	FetchTopicIDs         = 13
 	fetchWithoutReplicaID = 15
+	fetchLeaderHints      = 16
 )
 
 // The session epochs that ask for a full fetch (KIP-227).
@@ -29,6 +31,7 @@ type FetchRequest struct {
 	Partitions                        []FetchPartition // of all topics, in order
 	ForgottenTopics                   []RequestTopic
 	ForgottenPartitions               []int32
+	Rack                              []byte
 }
 
 // FetchPartition is what is wanted of one partition. LeaderEpoch is negative if the client knows none.
@@ -63,8 +66,8 @@ func (f *FetchRequest) Read(rest []byte, version int16) error {
 	if version >= fetchSessions {
 		f.readForgotten(&r, version)
 	}
-	if version >= fetchRack {
-		r.string()
+	if f.Rack = nil; version >= FetchRack {
+		f.Rack = r.string()
 	}
 	r.skipTags()
 	return r.err
@@ -103,6 +106,7 @@ type FetchResult struct {
 	Index                               int32
 	Code                                int16
 	HighWatermark, LastStable, LogStart int64
+	Redirect                            Redirect
 }
 
 // FetchReply writes a reply, in the order BeginFetchReply, (BeginTopic, (BeginPartition, EndPartition)...,
@@ -111,12 +115,13 @@ type FetchReply struct {
 	writer
 	version int16
 	start   int
+	leader  Redirect // of the partition being written
 }
 
 // BeginFetchReply starts the reply to a request at the end of dst.
 func BeginFetchReply(dst []byte, request Header, code int16, sessionID int32, topics int) FetchReply {
 	flexible := request.Version >= fetchFlexible
-	reply := FetchReply{writer{BeginReply(dst, request.CorrelationID, flexible), flexible}, request.Version, len(dst)}
+	reply := FetchReply{writer: writer{BeginReply(dst, request.CorrelationID, flexible), flexible}, version: request.Version, start: len(dst)}
 	reply.int32(0) // throttle time
 	if request.Version >= fetchSessions {
 		reply.int16(code)
@@ -146,21 +151,36 @@ func (w *FetchReply) BeginPartition(result *FetchResult, readCommitted bool, rec
 	} else {
 		w.length(-1)
 	}
-	if w.version >= fetchRack {
-		w.int32(-1) // preferred replica
+	switch w.leader = result.Redirect; {
+	case w.version < FetchRack:
+	case result.Redirect.Set && result.Code == 0:
+		w.int32(result.Redirect.Broker)
+		w.leader = Redirect{}
+	default:
+		w.int32(-1)
 	}
 	w.length(recordBytes)
 }
 
 // EndPartition ends a partition.
-func (w *FetchReply) EndPartition() { w.noTags() }
+func (w *FetchReply) EndPartition() {
+	if w.leader.Set && w.version >= fetchLeaderHints {
+		w.leaderTag(1, w.leader)
+	} else {
+		w.noTags()
+	}
+}
 
 // EndTopic ends a topic.
 func (w *FetchReply) EndTopic() { w.noTags() }
 
-// End finishes the reply, of which fileBytes are sent from files, and returns the buffer.
-func (w *FetchReply) End(fileBytes int) []byte {
-	w.noTags()
+// End finishes the reply, of which fileBytes are sent from files, with the addresses of the leaders that it names.
+// It returns the buffer.
+func (w *FetchReply) End(fileBytes int, leaders ...Broker) []byte {
+	if w.version < fetchLeaderHints {
+		leaders = nil
+	}
+	w.brokersTag(leaders)
 	EndReply(w.Bytes[w.start:], fileBytes)
 	return w.Bytes
 }

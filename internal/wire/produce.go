@@ -9,6 +9,7 @@ const (
 	ProduceZstd          = 7
 	produceErrorMessages = 8
 	produceFlexible      = 9
+	produceLeaderHints   = 10
 	// ProduceTopicIDs is the first version that names topics by id.
 	ProduceTopicIDs = 13
 )
@@ -60,6 +61,7 @@ type ProduceResult struct {
 	BaseOffset, LogAppendTime, LogStart int64
 	Message                             string
 	RecordErrors                        []RecordError
+	Leader                              Redirect
 }
 
 // RecordError names a record that got its batch refused.
@@ -107,16 +109,22 @@ func (w *ProduceReply) Partition(result *ProduceResult) {
 		}
 		w.message(result.Message)
 	}
-	w.noTags()
+	if result.Leader.Set && w.version >= produceLeaderHints {
+		w.leaderTag(0, result.Leader)
+	} else {
+		w.noTags()
+	}
 }
 
 // EndTopic ends a topic.
 func (w *ProduceReply) EndTopic() { w.noTags() }
 
-// End finishes the reply and returns the buffer.
-func (w *ProduceReply) End() []byte {
-	w.int32(0) // throttle time
-	w.noTags()
+// End finishes the reply, with the addresses of the leaders that it names, and returns the buffer.
+func (w *ProduceReply) End(leaders ...Broker) []byte {
+	if w.int32(0); w.version < produceLeaderHints { // the throttle time
+		leaders = nil
+	}
+	w.brokersTag(leaders)
 	EndReply(w.Bytes[w.start:], 0)
 	return w.Bytes
 }

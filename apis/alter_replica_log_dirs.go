@@ -1,0 +1,31 @@
+package apis
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/apis/internal/admin"
+)
+
+// alterReplicaLogDirs starts moves, which DescribeLogDirs then shows. Its versions differ only in their encoding.
+func (s *Server) alterReplicaLogDirs(
+	_ context.Context, _ admin.Caller, request *kmsg.AlterReplicaLogDirsRequest,
+) *kmsg.AlterReplicaLogDirsResponse {
+	response, places := kmsg.NewPtrAlterReplicaLogDirsResponse(), map[string]int{}
+	for _, dir := range request.Dirs {
+		for _, topic := range dir.Topics {
+			if _, listed := places[topic.Topic]; !listed {
+				places[topic.Topic] = len(response.Topics)
+				response.Topics = append(response.Topics, kmsg.AlterReplicaLogDirsResponseTopic{Topic: topic.Topic})
+			}
+			answers := &response.Topics[places[topic.Topic]]
+			for _, index := range topic.Partitions {
+				answers.Partitions = append(answers.Partitions, kmsg.AlterReplicaLogDirsResponseTopicPartition{
+					Partition: index, ErrorCode: codeOf(s.replicas.Move(topic.Topic, index, dir.Dir)),
+				})
+			}
+		}
+	}
+	return response
+}

@@ -1,0 +1,122 @@
+package replica
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/meta"
+	"github.com/klamm-io/klamm/internal/uuid"
+	"github.com/klamm-io/klamm/segstore"
+)
+
+// Apply follows a change of the metadata or of the broker's settings. The first call must list every topic.
+func (m *Manager) Apply(delta *meta.Delta, settings *config.Settings) {
+	previous := m.settings.Swap(settings)
+	m.image.Store(delta.Image)
+	if previous == nil || len(delta.Removed) > 0 {
+		m.removeTopics(delta, previous == nil)
+	}
+	changed := slices.Values(delta.Changed)
+	if settings != previous { // the defaults of every topic may have changed
+		changed = delta.Image.Topics()
+	}
+	var updated []*Topic
+	for source := range changed {
+		updated = append(updated, m.update(source, settings != previous, previous == nil))
+	}
+	m.publish()
+	for _, topic := range updated {
+		for _, partition := range topic.Replicas() {
+			m.refollow(partition)
+		}
+	}
+	m.closeIdleLinks()
+}
+
+// removeTopics deletes only what the metadata says was deleted. What it merely lacks is set aside, since then the
+// metadata may be what is wrong.
+func (m *Manager) removeTopics(delta *meta.Delta, starting bool) {
+	deleted := map[uuid.UUID]bool{}
+	for _, id := range delta.Image.RemovedTopics() {
+		deleted[id] = true
+	}
+	for _, removed := range delta.Removed {
+		m.draft.byID.Delete(string(removed.ID[:]))
+		topic, _ := m.draft.byName.Delete(removed.Name)
+		for _, partition := range topic.Replicas() {
+			m.release(partition, deleted[removed.ID])
+		}
+	}
+	if !starting {
+		return
+	}
+	for _, log := range m.options.Store.Logs() {
+		switch topic := delta.Image.Topic(log.Topic); {
+		case topic == nil || log.TopicID != topic.ID && !log.TopicID.IsZero() || int(log.Partition) >= len(topic.Partitions):
+			log.Discard(deleted[log.TopicID])
+		case !slices.Contains(topic.Partitions[log.Partition].Replicas, m.run.ID):
+			log.Discard(movedAway(log, &topic.Partitions[log.Partition]))
+		}
+	}
+}
+
+// movedAway tells a replica that was taken off this broker, which raises the leader epoch, from one that metadata
+// restored from the past has never heard of.
+func movedAway(log *segstore.Log, state *meta.Partition) bool {
+	return !log.TopicID.IsZero() && state.LeaderEpoch > log.LastEpoch() && state.Leader >= 0
+}
+
+func (m *Manager) update(source *meta.Topic, newDefaults, starting bool) *Topic {
+	topic := &Topic{Topic: source, Internal: meta.IsInternal(source.Name), held: make([]*Partition, len(source.Partitions))}
+	old, known := m.draft.byName.Get(source.Name)
+	if topic.Traffic = new(Traffic); known {
+		topic.Traffic, topic.Settings = old.Traffic, old.Settings
+		for index, partition := range old.Replicas() {
+			if index < len(topic.held) {
+				topic.held[index] = partition
+			} else { // the metadata was restored from the past
+				m.release(partition, false)
+			}
+		}
+	}
+	if !known || newDefaults || !maps.Equal(old.Config, source.Config) {
+		topic.Settings = m.settings.Load().Topic(source.Config)
+	}
+	topic.Rules = rulesOf(topic.Settings)
+	for index, partition := range topic.held {
+		state := &source.Partitions[index]
+		switch assigned := slices.Contains(state.Replicas, m.run.ID); {
+		case assigned && partition == nil:
+			key := segstore.Key{Topic: source.Name, TopicID: source.ID, Partition: int32(index)}
+			topic.held[index] = newPartition(m, m.openLog(key, starting), state, topic.Settings)
+		case assigned:
+			partition.configure(state, topic.Settings)
+		case partition != nil:
+			m.release(partition, movedAway(partition.Log(), state))
+			topic.held[index] = nil
+		}
+	}
+	m.draft.byName.Set(topic.Name, topic)
+	m.draft.byID.Set(string(topic.ID[:]), topic)
+	return topic
+}
+
+func (m *Manager) openLog(key segstore.Key, starting bool) *segstore.Log {
+	if starting {
+		if log := m.options.Store.Find(key); log != nil {
+			return log
+		}
+	}
+	return m.options.Store.Create(key, m.moves.takePreference(key.Topic, key.Partition))
+}
+
+// release ends a replica, and deletes its log or sets it aside.
+func (m *Manager) release(p *Partition, deleted bool) {
+	p.configure(&meta.Partition{Leader: -1, LeaderEpoch: -1}, p.role.Load().settings)
+	m.refollow(p)
+	p.endMove()
+	p.writers.Lock()
+	defer p.writers.Unlock()
+	p.Log().Discard(deleted)
+}

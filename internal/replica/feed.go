@@ -1,0 +1,180 @@
+package replica
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/klamm-io/klamm/internal/peer"
+	"github.com/klamm-io/klamm/segstore"
+)
+
+const (
+	feedReadBytes = 32 << 10
+	// maxSubscriptions bounds what one follower can make a leader remember.
+	maxSubscriptions = 1 << 20
+)
+
+var errTooMany = errors.New("the follower has too many subscriptions, or does not read its answers")
+
+// feed is the leader's end of a replication stream: one goroutine reads the follower's messages, and one pushes.
+type feed struct {
+	manager  *Manager
+	socket   net.Conn
+	follower peer.Run
+	slots    map[uint32]*subscription // the reader's
+	watcher  Watcher
+	wake     chan struct{}
+
+	mu      sync.Mutex
+	answers []byte
+}
+
+// subscription is one partition on a feed, for one leader epoch.
+type subscription struct {
+	slot        uint32
+	partition   *Partition
+	leaderEpoch int32
+	follower    *progress
+	watch       Watch
+
+	// These are the pusher's.
+	cursor         segstore.Cursor
+	told           position
+	due, unsettled bool
+	ended          bool
+}
+
+// ServeFollower is the leader's end of a connection that another broker has dialled. It returns when that ends.
+func (m *Manager) ServeFollower(socket net.Conn) {
+	f := &feed{manager: m, socket: socket, slots: map[uint32]*subscription{}, wake: make(chan struct{}, 1)}
+	f.watcher.Wake = func() { signal(f.wake) }
+	stop := make(chan struct{})
+	var pushing sync.WaitGroup
+	pushing.Go(func() {
+		(&pusher{feed: f}).run(stop)
+		_ = socket.Close()
+	})
+	err := f.receive()
+	close(stop)
+	_ = socket.Close()
+	pushing.Wait()
+	for slot := range f.slots {
+		f.unsubscribe(slot)
+	}
+	if !errors.Is(err, io.EOF) && !errors.Is(err, net.ErrClosed) {
+		m.warn("A follower's stream has ended", "broker", f.follower.ID, "error", err)
+	}
+}
+
+func (f *feed) receive() error {
+	from := bufio.NewReaderSize(f.socket, feedReadBytes)
+	if err := f.socket.SetReadDeadline(time.Now().Add(silenceLimit)); err != nil {
+		return err
+	}
+	for {
+		m, err := readMessage(from)
+		if err != nil {
+			return err
+		}
+		switch m.kind {
+		case kindAcknowledge:
+			if s := f.slots[m.slot]; s != nil {
+				s.partition.acknowledge(s, m.position)
+			}
+		case kindGreet:
+			f.follower = peer.Run{ID: m.number, Epoch: m.end}
+		case kindSubscribe:
+			err = f.subscribe(m, from)
+		case kindUnsubscribe:
+			f.unsubscribe(m.slot)
+		case kindPing:
+			err = errors.Join(f.answer(m), f.socket.SetReadDeadline(time.Now().Add(silenceLimit)))
+		default:
+			err = m.unexpected()
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (f *feed) answer(m message) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if len(f.answers) > maxSubscriptions*messageBytes {
+		return errTooMany
+	}
+	f.answers = m.appendTo(f.answers)
+	signal(f.wake)
+	return nil
+}
+
+func (f *feed) subscribe(m message, from *bufio.Reader) error {
+	wanted, err := readSubject(from)
+	if err != nil {
+		return err
+	}
+	if f.unsubscribe(m.slot); len(f.slots) >= maxSubscriptions {
+		return errTooMany
+	}
+	p := f.manager.TopicByID(&wanted.Topic).Replica(wanted.Partition)
+	if p == nil {
+		return f.answer(message{kind: kindRefused, slot: m.slot})
+	}
+	s := &subscription{slot: m.slot, partition: p, leaderEpoch: m.number, cursor: segstore.Cursor{Offset: m.end}, told: position{start: -1}}
+	s.watch.Tag, s.watch.watcher = s, &f.watcher
+	if objection := p.admit(s, f.follower, m.position, wanted.lastEpoch); objection.kind != 0 {
+		objection.slot = m.slot
+		return f.answer(objection)
+	}
+	f.slots[m.slot] = s
+	return nil
+}
+
+func (f *feed) unsubscribe(slot uint32) {
+	s := f.slots[slot]
+	if s == nil {
+		return
+	}
+	delete(f.slots, slot)
+	s.partition.mu.Lock()
+	defer s.partition.mu.Unlock()
+	if s.follower.subscription == s {
+		s.follower.subscription = nil
+	}
+}
+
+// admit starts a subscription if the follower's log is a prefix of the leader's, and otherwise says what is wrong.
+// Two logs agree up to a batch if they agree on its offset and leader epoch (KIP-101, KIP-279).
+func (p *Partition) admit(s *subscription, run peer.Run, at position, lastEpoch int32) (objection message) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	f, log := p.follower(run.ID), p.Log()
+	if f == nil || !p.leadsUnder(s.leaderEpoch) || run.Epoch < f.run || log.Err() != nil ||
+		slices.Contains(p.role.Load().Offline, run.ID) {
+		return message{kind: kindRefused}
+	}
+	if epoch, end := log.EpochEnd(lastEpoch); lastEpoch >= 0 && (epoch < lastEpoch || end < at.end) {
+		return message{kind: kindDiverged, number: epoch, position: position{end: end}}
+	}
+	if base := log.Base(); at.end < base || lastEpoch < 0 && at.end != base {
+		return message{kind: kindRestart, position: position{end: base}}
+	}
+	s.follower, f.subscription, f.run, f.position = f, s, run.Epoch, at
+	s.watch.mark()
+	p.considerJoining(f)
+	p.advance(true)
+	return message{}
+}
+
+// current reports whether a subscription is still the one that its follower has.
+func (s *subscription) current() (current, inISR bool) {
+	s.partition.mu.Lock()
+	defer s.partition.mu.Unlock()
+	return s.follower.subscription == s && s.partition.leadsUnder(s.leaderEpoch), s.follower.inISR
+}

@@ -1,0 +1,113 @@
+package replica
+
+import (
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/klamm-io/klamm/segstore"
+)
+
+var errRefused = errors.New("one side no longer knows this leader epoch, or not yet")
+
+// following is a partition's place on a link, for one leader epoch.
+type following struct {
+	partition   *Partition
+	link        *link
+	leaderEpoch int32
+	watch       Watch
+
+	// These are guarded by the link's mu. Slots are 0 for none.
+	slot, abandoned uint32
+	waiting         bool
+
+	pause time.Duration // the reader's
+	// leaderStart is what the log's start should be, and deleting says that a goroutine is seeing to that.
+	leaderStart atomic.Int64
+	deleting    atomic.Bool
+}
+
+func positionOf(log *segstore.Log) position { return position{log.Start(), log.Synced(), log.End()} }
+
+// current reports whether the partition still follows this way. It cannot change while writers is held.
+func (f *following) current() bool {
+	r := f.partition.role.Load()
+	return f.partition.following.Load() == f && r.LeaderEpoch == f.leaderEpoch && r.Leader == f.link.leader
+}
+
+// accept appends the leader's batches, and takes over its start and its high watermark.
+func (f *following) accept(records []byte, leader position) (position, error) {
+	p := f.partition
+	p.writers.RLock()
+	defer p.writers.RUnlock()
+	if !f.current() {
+		return position{}, errRefused
+	}
+	log := p.Log()
+	if err := log.AppendCopy(records, time.Now().UnixMilli()); err != nil {
+		return position{}, err
+	}
+	if committed := min(leader.end, log.End()); committed > p.HighWatermark() {
+		p.mu.Lock()
+		p.setHighWatermark(committed)
+		p.markWatches()
+		p.mu.Unlock()
+	}
+	if leader.start > log.Start() && leader.start <= log.End() {
+		f.leaderStart.Store(leader.start)
+		f.startDeleting()
+	}
+	return positionOf(log), nil
+}
+
+// startDeleting keeps a deletion, which has to sync, from holding up the stream.
+func (f *following) startDeleting() {
+	if f.deleting.Swap(true) {
+		return
+	}
+	manager := f.link.manager
+	manager.background.Go(func() {
+		behind := func() bool { return f.current() && f.leaderStart.Load() > f.partition.Log().Start() }
+		for behind() {
+			if f.partition.Log().DeleteBefore(f.leaderStart.Load()) != nil && sleep(manager.stopping, maxPause) != nil {
+				return
+			}
+		}
+		if f.deleting.Store(false); behind() {
+			f.startDeleting()
+		}
+	})
+}
+
+// rewind drops what the leader does not have. It goes by leader epochs, never by the high watermark, which on a
+// follower lags.
+func (f *following) rewind(m message) error {
+	p := f.partition
+	p.writers.Lock()
+	defer p.writers.Unlock()
+	if !f.current() {
+		return errRefused
+	}
+	log, offset := p.Log(), m.end
+	if m.kind == kindDiverged {
+		_, ownEnd := log.EpochEnd(m.number)
+		offset = min(offset, ownEnd)
+	}
+	logger := p.manager.options.Logger.With("partition", log.String(), "end", log.End(), "offset", offset, "leader", f.link.leader)
+	if m.kind == kindRestart || offset < log.Start() || offset >= log.End() {
+		logger.Info("Starting a replica afresh, since the leader has nothing that it could go on from")
+		fresh, err := log.Restart(offset)
+		p.adopt(fresh)
+		return err
+	}
+	if offset < p.HighWatermark() {
+		logger.Warn("Dropping committed records, since the leader was elected without them")
+	} else {
+		logger.Info("Dropping records that were never committed")
+	}
+	err := log.Truncate(offset)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.setHighWatermark(min(p.HighWatermark(), log.End()))
+	return err
+}

@@ -1,0 +1,100 @@
+package replica
+
+import (
+	"bufio"
+	"encoding/binary"
+	"fmt"
+	"time"
+
+	"github.com/klamm-io/klamm/internal/peer"
+	"github.com/klamm-io/klamm/internal/uuid"
+)
+
+// A replication stream is a connection that a follower has dialled. Both sides send messages of one size, of which
+// two kinds are followed by more bytes. Its version is that of the hello that opened the connection. TCP's own
+// window is the flow control: a leader that is ahead blocks, and gathers more for its next write meanwhile.
+
+const (
+	messageBytes = 1 + 4 + 4 + 3*8
+	subjectBytes = len(uuid.UUID{}) + 4 + 4
+	// pushBytes is about the most that is sent of one partition before the next has its turn.
+	pushBytes = 1 << 20
+
+	// A follower pings every pingInterval, and either side gives the connection up after silenceLimit.
+	pingInterval = time.Second
+	silenceLimit = 6 * time.Second
+)
+
+type kind uint8
+
+const (
+	// From the follower.
+	kindGreet       kind = 1 // number: its node id; position.end: its broker epoch
+	kindSubscribe   kind = 2 // number: the leader epoch; position: its log; then a subject
+	kindAcknowledge kind = 3 // position: its log
+	kindUnsubscribe kind = 4
+	kindPing        kind = 5 // which the leader sends back
+
+	// From the leader. All but the first end the subscription.
+	kindRecords  kind = 6 // number: how many bytes follow; position.start: the log's; position.end: the high watermark
+	kindDiverged kind = 7 // number: the leader's nearest epoch; position.end: where that ends
+	kindRestart  kind = 8 // position.end: the first offset that the leader still has
+	kindRefused  kind = 9
+)
+
+// message is about one subscription. The follower picks a new slot for each, so that a late message finds none.
+type message struct {
+	kind   kind
+	slot   uint32
+	number int32
+	position
+}
+
+// subject is the partition that is subscribed to, and the leader epoch of the follower's last batch.
+type subject struct {
+	peer.PartitionID
+	lastEpoch int32
+}
+
+var bigEndian = binary.BigEndian
+
+func (m message) appendTo(dst []byte) []byte {
+	dst = bigEndian.AppendUint32(bigEndian.AppendUint32(append(dst, byte(m.kind)), m.slot), uint32(m.number))
+	return bigEndian.AppendUint64(bigEndian.AppendUint64(bigEndian.AppendUint64(dst, uint64(m.start)), uint64(m.synced)), uint64(m.end))
+}
+
+func (s subject) appendTo(dst []byte) []byte {
+	return bigEndian.AppendUint32(bigEndian.AppendUint32(append(dst, s.Topic[:]...), uint32(s.Partition)), uint32(s.lastEpoch))
+}
+
+// take returns the next n bytes, which are valid until the next read.
+func take(from *bufio.Reader, n int) ([]byte, error) {
+	data, err := from.Peek(n)
+	if err == nil {
+		_, err = from.Discard(n)
+	}
+	return data, err
+}
+
+func readMessage(from *bufio.Reader) (message, error) {
+	data, err := take(from, messageBytes)
+	if err != nil {
+		return message{}, err
+	}
+	return message{kind(data[0]), bigEndian.Uint32(data[1:]), int32(bigEndian.Uint32(data[5:])), position{
+		int64(bigEndian.Uint64(data[9:])), int64(bigEndian.Uint64(data[17:])), int64(bigEndian.Uint64(data[25:])),
+	}}, nil
+}
+
+func readSubject(from *bufio.Reader) (subject, error) {
+	data, err := take(from, subjectBytes)
+	if err != nil {
+		return subject{}, err
+	}
+	id := peer.PartitionID{Topic: uuid.UUID(data), Partition: int32(bigEndian.Uint32(data[16:]))}
+	return subject{id, int32(bigEndian.Uint32(data[20:]))}, nil
+}
+
+func (m message) unexpected() error {
+	return fmt.Errorf("unexpected replication message of kind %d", m.kind)
+}

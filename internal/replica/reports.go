@@ -1,0 +1,120 @@
+package replica
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/klamm-io/klamm/internal/peer"
+)
+
+const (
+	controllerTimeout = 5 * time.Second
+	reportInterval    = time.Second
+	// callSize is the most partitions in one call to the controller.
+	callSize = 5000
+)
+
+// The goroutines here are a broker's side of its partitions' dealings with the controller. Whatever fails is sent
+// again, for as long as it is still true.
+
+func (m *Manager) reviewFollowers() {
+	for {
+		partitions := m.shared.all()
+		for _, p := range partitions {
+			p.review()
+		}
+		var added <-chan struct{}
+		next := time.After(reviewInterval)
+		if len(partitions) == 0 {
+			added, next = m.shared.grown, nil
+		}
+		select {
+		case <-m.stopping.Done():
+			return
+		case <-added:
+		case <-next:
+		}
+	}
+}
+
+func (m *Manager) sendProposals() {
+	for {
+		select {
+		case <-m.stopping.Done():
+			return
+		case <-m.proposing.grown:
+		}
+		for partitions := range slices.Chunk(m.proposing.all(), callSize) {
+			m.sendProposalsOf(partitions)
+		}
+	}
+}
+
+func (m *Manager) sendProposalsOf(partitions []*Partition) {
+	var changes []peer.ISRChange
+	var resolvers []func(error)
+	for _, p := range partitions {
+		p.mu.Lock()
+		m.proposing.set(p, false)
+		if sent := p.proposal; sent != nil && !sent.accepted {
+			changes, resolvers = append(changes, sent.change), append(resolvers, func(refusal error) { p.resolve(sent, refusal) })
+		}
+		p.mu.Unlock()
+	}
+	if len(changes) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(m.stopping, controllerTimeout)
+	defer cancel()
+	reply, err := m.options.Controller.AlterPartitions(ctx, m.run, changes)
+	if err != nil || len(reply.Results) != len(changes) {
+		m.warn("Cannot change the ISR of partitions; trying again", "partitions", len(changes), "error", err)
+		return
+	}
+	for i, resolve := range resolvers {
+		resolve(reply.Results[i].Err)
+	}
+}
+
+func (m *Manager) sendReports() {
+	for {
+		var reports []peer.LogReport
+		for _, p := range m.troubled.all() {
+			if report, needed := p.report(); needed {
+				reports = append(reports, report)
+			}
+		}
+		var again <-chan time.Time
+		for part := range slices.Chunk(reports, callSize) {
+			ctx, cancel := context.WithTimeout(m.stopping, controllerTimeout)
+			if err := m.options.Controller.ReportLogs(ctx, m.run, part); err != nil {
+				m.warn("Cannot tell the controller of failed or leaderless partitions; trying again", "error", err)
+			}
+			cancel()
+			again = time.After(reportInterval)
+		}
+		select {
+		case <-m.stopping.Done():
+			return
+		case <-m.troubled.grown:
+		case <-again:
+		}
+	}
+}
+
+func (p *Partition) report() (report peer.LogReport, needed bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	needed = p.needsReport()
+	p.manager.troubled.set(p, needed)
+	log := p.Log()
+	return peer.LogReport{PartitionID: p.id, LeaderEpoch: p.LeaderEpoch(), Failed: p.failed(), LastEpoch: log.LastEpoch(), End: log.End()}, needed
+}
+
+// warn keeps quiet about what fails because the broker is stopping.
+func (m *Manager) warn(message string, attributes ...any) {
+	if m.stopping.Err() == nil {
+		m.options.Logger.Warn(message, attributes...)
+	}
+}

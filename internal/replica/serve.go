@@ -1,0 +1,182 @@
+package replica
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/segstore"
+)
+
+// CheckEpoch refuses a request that was meant for another leader epoch. A negative one stands for any.
+func (p *Partition) CheckEpoch(epoch int32) error {
+	switch current := p.LeaderEpoch(); {
+	case epoch < 0 || epoch == current:
+		return nil
+	case current < 0:
+		return kerr.NotLeaderForPartition
+	case epoch < current:
+		return kerr.FencedLeaderEpoch
+	default:
+		return kerr.UnknownLeaderEpoch
+	}
+}
+
+// CheckLeader also refuses a request if this broker does not lead, or cannot use its log.
+func (p *Partition) CheckLeader(epoch int32) error {
+	if err := p.CheckEpoch(epoch); err != nil {
+		return err
+	}
+	if !p.role.Load().leads || p.cutOff.Load() {
+		return kerr.NotLeaderForPartition
+	}
+	return p.Log().Err()
+}
+
+// CheckReadable is CheckLeader for a consumer that may read from an offset on a follower too (KIP-392). An offset
+// that a follower lacks is the leader's to judge, since a wrong "out of range" makes a consumer reset.
+func (p *Partition) CheckReadable(epoch int32, offset int64) error {
+	r, log := p.role.Load(), p.Log()
+	if r.leads || !p.manager.replication().RackAwareReads {
+		return p.CheckLeader(epoch)
+	}
+	if err := p.CheckEpoch(epoch); err != nil {
+		return err
+	}
+	if r.Leader < 0 || !slices.Contains(r.ISR, p.manager.run.ID) || offset < log.Start() || offset > log.End() {
+		return kerr.NotLeaderForPartition
+	}
+	return log.Err()
+}
+
+// Nearest returns the follower that a consumer in a rack should read an offset from instead, or -1.
+func (p *Partition) Nearest(rack string, offset int64) int32 {
+	settings := p.manager.settings.Load().Broker
+	if !settings.Replication.RackAwareReads || rack == "" || rack == settings.Rack {
+		return -1
+	}
+	image := p.manager.image.Load()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, f := range p.followers {
+		if broker := image.Broker(f.id); f.inISR && f.subscription != nil && broker != nil && broker.Rack == rack &&
+			f.start <= offset && offset <= f.end {
+			return f.id
+		}
+	}
+	return -1
+}
+
+// Settled reports whether a leader's high watermark is sure to be no lower than any that clients have seen (KIP-207).
+func (p *Partition) Settled() bool { return p.role.Load().epochStart <= p.HighWatermark() }
+
+// Append settles the appends in order, and returns how many: all if it may block, or else those that need not.
+// With all set, they are refused unless enough replicas are in sync.
+func (p *Partition) Append(appends []*segstore.Append, all bool, now int64, mayBlock bool) (settled int) {
+	if mayBlock {
+		p.writers.RLock()
+	} else if !p.writers.TryRLock() {
+		return 0
+	}
+	defer p.writers.RUnlock()
+	switch r := p.role.Load(); {
+	case !r.leads || p.cutOff.Load():
+		return segstore.Refuse(appends, kerr.NotLeaderForPartition)
+	case all && r.underMinISR():
+		return segstore.Refuse(appends, kerr.NotEnoughReplicas)
+	case mayBlock:
+		p.Log().Append(appends, r.LeaderEpoch, now)
+		settled = len(appends)
+	default:
+		settled = p.Log().TryAppend(appends, r.LeaderEpoch, now)
+	}
+	if settled > 0 {
+		p.mu.Lock()
+		p.advance(false)
+		p.markFollowers()
+		p.mu.Unlock()
+	}
+	return settled
+}
+
+// Acknowledges reports whether an append's producer may be told that it is stored: by the leader or, with all, by
+// every replica in sync. An error means that it never may, though the records could be there.
+func (p *Partition) Acknowledges(a *segstore.Append, all bool) (bool, error) {
+	log := p.Log()
+	flushed, committed := log.Flushed(a.End), p.HighWatermark() >= a.End
+	switch r := p.role.Load(); {
+	case !r.leads || r.LeaderEpoch != a.LeaderEpoch:
+		return false, kerr.NotLeaderForPartition
+	case flushed && (committed || !all && len(r.Replicas) > 1):
+		return true, nil
+	case all && !committed && r.underMinISR():
+		return false, kerr.NotEnoughReplicasAfterAppend
+	default:
+		return false, log.Err()
+	}
+}
+
+// Deletion is a request to move the start of a partition, once the leader has done its part.
+type Deletion struct {
+	partition *Partition
+	epoch     int32
+	offset    int64
+}
+
+// DeleteBefore moves the start of the leader's log up to an offset, or with -1 to the high watermark.
+func (p *Partition) DeleteBefore(offset int64) (Deletion, error) {
+	p.writers.RLock()
+	defer p.writers.RUnlock()
+	settled, highWatermark := p.Settled(), p.HighWatermark()
+	if err := p.CheckLeader(-1); err != nil {
+		return Deletion{}, err
+	}
+	switch {
+	case !settled && (offset == -1 || offset > highWatermark && offset <= p.Log().End()):
+		return Deletion{}, kerr.LeaderNotAvailable
+	case offset == -1:
+		offset = highWatermark
+	case offset < 0 || offset > highWatermark:
+		return Deletion{}, segstore.ErrOutOfRange
+	}
+	return Deletion{p, p.LeaderEpoch(), offset}, p.Log().DeleteBefore(offset)
+}
+
+// Await returns the start that every replica which could be elected has made durable, once that is far enough.
+func (d Deletion) Await(ctx context.Context) (lowWatermark int64, err error) {
+	p, changed := d.partition, make(chan struct{}, 1)
+	watcher, watch := Watcher{Wake: func() { signal(changed) }}, new(Watch)
+	watcher.Follow(watch, p)
+	defer watcher.Follow(watch, nil)
+	for {
+		watcher.Collect()
+		if lowWatermark = p.lowWatermark(); !p.leadsUnder(d.epoch) {
+			return 0, kerr.NotLeaderForPartition
+		}
+		if err = p.Log().Err(); err != nil || lowWatermark >= d.offset {
+			return lowWatermark, err
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return 0, cmp.Or[error](p.CheckLeader(d.epoch), kerr.RequestTimedOut)
+		}
+	}
+}
+
+func (p *Partition) lowWatermark() int64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.role.Load().underMinISR() { // a replica that is away is still eligible
+		return -1
+	}
+	start := p.Log().Start()
+	for _, f := range p.followers {
+		if f.inISR || f.proposed {
+			start = min(start, f.start)
+		}
+	}
+	return start
+}
