@@ -133,7 +133,8 @@ func TestRotBelowTheCheckpointIsNeverCut(t *testing.T) {
 }
 
 func TestRotWithoutACheckpoint(t *testing.T) {
-	for field, at := range map[string]int{"offset": 7, "length": 10, "huge length": 8, "magic": 16, "checksum": 18, "record": 90} {
+	fields := map[string]int{"offset": 7, "length": 10, "huge length": 8, "magic": 16, "checksum": 18, "record": 90}
+	for field, at := range fields {
 		for _, index := range []int{0, 5, 7, 8} {
 			t.Run(fmt.Sprint(field, " of batch ", index), func(t *testing.T) {
 				scenario(t, func(_ *testing.T, r *rig) {
@@ -208,4 +209,25 @@ func TestForeignDirectoryIsLeftAlone(t *testing.T) {
 		equal(t, "notes", string(r.open().readFile("/a/backup-1/notes")), "mine")
 		equal(t, "unfinished logs", len(r.files("/a", "unfinished-0")), 0)
 	})
+}
+
+func TestGivingUpRottenRecordsByHand(t *testing.T) {
+	for _, keepOlder := range []bool{true, false} {
+		scenario(t, func(_ *testing.T, r *rig) {
+			stored := threeFiles(r)
+			files, size := r.segments("t"), len(stored)/9
+			r.flipBit(files[1], size+90)
+			r.must(r.disk.RemoveAll("/a/pebble"))
+			r.wantOffline()
+			gone, want := files[:2], stored[6*size:]
+			if keepOlder {
+				r.writeFile(files[1], stored[3*size:4*size])
+				gone, want = files[2:], stored[:4*size]
+			}
+			for _, file := range gone {
+				r.must(r.disk.Remove(file))
+			}
+			r.wantContent(r.open().log("t"), want)
+		})
+	}
 }
