@@ -29,6 +29,8 @@ type Options struct {
 	Settings    *config.Settings
 	ClusterID   string // empty takes that of the quorum
 	Logger      *slog.Logger
+	// JoinOnly keeps a node that has lost its log from founding a quorum, whatever the settings say.
+	JoinOnly bool
 
 	// Address is where other nodes reach this controller, and Transport leads to their Receive and Answer. A node
 	// without a controller listener has neither.
@@ -88,6 +90,9 @@ func raftOptions(options Options, state *machine) raft.Options {
 	}
 	if broker.Quorum.Alone {
 		o.Mode = raft.FoundAlone
+	}
+	if options.JoinOnly {
+		o.Mode = raft.JoinOnly
 	}
 	if options.Transport != nil {
 		o.Transport = tagged{options.Transport}
