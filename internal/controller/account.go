@@ -57,6 +57,12 @@ func (p *draft) attrs(reason string) []any {
 		"topic", p.topic.Name, "partition", p.index, "reason", reason, "leader", p.Leader,
 		"leader_epoch", p.LeaderEpoch, "replicas", p.Replicas, "isr", p.ISR, "previous_isr", p.before.ISR,
 	}
+	if p.MinISR != p.before.MinISR {
+		attrs = append(attrs, "min_isr", p.MinISR)
+	}
+	if p.Reassigning() || p.before.Reassigning() {
+		attrs = append(attrs, "reassigning", p.Reassigning())
+	}
 	if p.election != "" {
 		attrs = append(attrs, "chosen_as", p.election)
 	}

@@ -74,6 +74,9 @@ func (c *Controller) takeTurn(ctx context.Context, act func(*tenure) error) (*te
 	case <-ctx.Done():
 		return nil, timedOut(ctx)
 	}
+	if ctx.Err() != nil { // The caller may be a run of a broker that has since been replaced.
+		return nil, timedOut(ctx)
+	}
 	if !c.refreshTip(t) {
 		return nil, c.notActive()
 	}
@@ -90,10 +93,9 @@ func (c *Controller) takeTurn(ctx context.Context, act func(*tenure) error) (*te
 
 // activeTenure waits only on a sole voter, where there is no other controller to try.
 func (c *Controller) activeTenure(ctx context.Context) (t *tenure, err error) {
-	patient := c.roll().sole
 	err = c.await(ctx, func(m *machine) bool {
 		t = m.tenure
-		return t != nil || !patient
+		return t != nil || !c.roll().sole
 	})
 	if err == nil && t == nil {
 		err = c.notActive()

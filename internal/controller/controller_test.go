@@ -21,6 +21,7 @@ import (
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/disk/memdisk"
 	"github.com/klamm-io/klamm/internal/meta"
+	"github.com/klamm-io/klamm/internal/meta/record"
 	"github.com/klamm-io/klamm/internal/peer"
 )
 
@@ -39,16 +40,20 @@ func options(t failer, files *memdisk.Disk, overrides ...string) Options {
 	}
 }
 
-// start opens a controller and registers broker 1 with it.
+// start opens a controller and brings up broker 1.
 func start(t failer, options Options) (c *Controller, epoch int64) {
 	c, err := Open(options)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = c.Close() })
-	registered, err := c.RegisterBroker(t.Context(), peer.Registration{ID: 1})
+	registered, err := c.RegisterBroker(t.Context(), registration(1))
 	if err != nil {
 		t.Fatal(err)
+	}
+	beat := peer.Heartbeat{Run: peer.Run{ID: 1, Epoch: registered.Epoch}, Applied: registered.Index}
+	if reply, err := c.Heartbeat(t.Context(), beat); err != nil || !reply.Active || reply.Fenced {
+		t.Fatal("the first heartbeat got", reply, err)
 	}
 	return c, registered.Epoch
 }
@@ -207,7 +212,7 @@ func TestAFullDiskDropsWhatWasNotCommitted(t *testing.T) {
 			name = fmt.Sprint("t", i)
 			err = create(t.Context(), c, name, long)
 		}
-		if !errors.Is(err, kerr.NotController) || committed(t, c).Topic(name) != nil {
+		if !errors.Is(err, kerr.RequestTimedOut) || committed(t, c).Topic(name) != nil {
 			t.Fatalf("on a full disk, %s got %v", name, err)
 		}
 		files.SetCapacity(1 << 30)
@@ -250,10 +255,47 @@ func TestTheLogOfAnotherClusterIsRefused(t *testing.T) {
 			t.Fatal(err)
 		}
 		o.ClusterID = "theirs"
-		_, err := Open(o)
-		if err == nil || !strings.Contains(err.Error(), `cluster "ours", but this node to cluster "theirs"`) {
+		c, err := Open(o)
+		if err == nil {
+			<-c.Done()
+			err = c.Close()
+		}
+		if text := fmt.Sprint(err); !strings.Contains(text, "ours") || !strings.Contains(text, "theirs") {
 			t.Errorf("got %v, want an error that names both clusters", err)
 		}
+	}
+}
+
+func TestALevelBeyondThisReleaseStopsTheController(t *testing.T) {
+	batch, err := record.Encode([]*record.Record{meta.FoundCluster("ours"), meta.RaiseLevel(2)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	err = newMachine("ours", meta.Supported(), nil).Apply(1, batch)
+	if want := "the cluster is at klamm.version 2, but this release runs 1 to 1"; fmt.Sprint(err) != want {
+		t.Errorf("got %v, want %q", err, want)
+	}
+}
+
+func TestManyPartitionsRestartOnAFullDisk(t *testing.T) {
+	files := memdisk.New()
+	c, _ := start(t, options(t, files))
+	topic := peer.NewTopic{Name: "wide", Partitions: 100_000, ReplicationFactor: 1}
+	if _, err := c.CreateTopics(t.Context(), []peer.NewTopic{topic}, false); err != nil {
+		t.Fatal(err)
+	}
+	files.SetCapacity(1)
+	before := c.Image().Index
+	if err := c.Close(); err != nil {
+		t.Fatal(err)
+	}
+	c, _ = start(t, options(t, files))
+	update, err := c.FetchMetadata(t.Context(), before)
+	if err != nil || len(update.Entries) != 2 || len(update.Entries[0].Batch)+len(update.Entries[1].Batch) > 500 {
+		t.Errorf("the restart wrote %d entries (%v), want two small ones", len(update.Entries), err)
+	}
+	if p := c.Image().Topic("wide").Partitions[99_999]; p.Leader != 1 || p.LeaderEpoch == 0 {
+		t.Errorf("the last partition is %+v, want it led under a new epoch", p)
 	}
 }
 

@@ -92,10 +92,14 @@ func (d *decision) restart(next *meta.Broker, clean bool) {
 }
 
 // sweepBroker edits and settles a broker's replicated partitions for the state that it is about to have. They go
-// first in the log, so that no entry shows a fenced broker or a new run in an ISR.
-func (d *decision) sweepBroker(next *meta.Broker, reason string, edit func(*draft)) {
+// first in the log, so that no entry shows a fenced broker or a new run in an ISR. It counts the working replicas
+// that it leaves to meta.ChangeSoleReplicas.
+func (d *decision) sweepBroker(next *meta.Broker, reason string, edit func(*draft)) (soleReplicas int) {
 	d.upcoming = next
 	d.sweep(reason, func(p *draft) bool {
+		if p.IsSole(next.ID) && len(p.Offline) == 0 {
+			soleReplicas++
+		}
 		affected := replicated(p) && slices.Contains(p.Replicas, next.ID)
 		if affected {
 			edit(p)
@@ -103,13 +107,17 @@ func (d *decision) sweepBroker(next *meta.Broker, reason string, edit func(*draf
 		return affected
 	})
 	d.upcoming = nil
+	return soleReplicas
 }
 
 func (d *decision) fence(broker *meta.Broker, reason string) {
 	next := *broker
 	next.Fenced, next.CatchUp = true, d.base.Index+1
 	d.account.note("Fenced a broker", "broker", next.ID, "epoch", next.Epoch, "reason", reason)
-	d.sweepBroker(&next, fmt.Sprintf("broker %d was fenced: %s", next.ID, reason), func(p *draft) { p.leave(next.ID) })
+	reason = fmt.Sprintf("broker %d was fenced: %s", next.ID, reason)
+	if sole := d.sweepBroker(&next, reason, func(p *draft) { p.leave(next.ID) }); sole > 0 {
+		d.account.note("Partitions with one replica have no leader", "partitions", sole, "reason", reason)
+	}
 	d.write(meta.ChangeSoleReplicas(next.ID, record.SoleReplicas_FENCED), meta.SetBroker(&next))
 }
 
@@ -118,7 +126,10 @@ func (d *decision) unfence(broker *meta.Broker) {
 	next.Fenced = false
 	d.account.note("Unfenced a broker", "broker", next.ID, "epoch", next.Epoch, "reason", "it is up and has caught up")
 	d.write(meta.SetBroker(&next), meta.ChangeSoleReplicas(next.ID, record.SoleReplicas_UNFENCED))
-	d.sweepBroker(&next, fmt.Sprintf("broker %d was unfenced", next.ID), func(*draft) {})
+	reason := fmt.Sprintf("broker %d was unfenced", next.ID)
+	if sole := d.sweepBroker(&next, reason, func(*draft) {}); sole > 0 {
+		d.account.note("Elected the leader of partitions with one replica", "partitions", sole, "reason", reason)
+	}
 }
 
 // beginStop hands over what can be. The broker goes on leading the rest until it is fenced.

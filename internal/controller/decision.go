@@ -41,6 +41,7 @@ type decision struct {
 
 	entries           [][]*record.Record
 	bytes, entryBytes int
+	entryLimit        int
 	account           account
 	// provisional says that, if it writes nothing, the answer is harmless even from a deposed controller.
 	provisional bool
@@ -51,6 +52,7 @@ type decision struct {
 func newDecision(base *meta.Image, static *config.Settings, reports reports, now time.Time) *decision {
 	d := &decision{
 		static: static, now: now, base: base, newID: uuid.New, builder: meta.NewBuilder(base), reports: reports,
+		entryLimit: maxEntryBytes,
 	}
 	d.loadSettings()
 	return d
@@ -85,7 +87,7 @@ func (d *decision) write(records ...*record.Record) {
 		return
 	}
 	size := proto.Size(&record.Batch{Records: records})
-	if len(d.entries) == 0 || d.entryBytes+size > maxEntryBytes {
+	if len(d.entries) == 0 || d.entryBytes+size > d.entryLimit {
 		d.entries, d.entryBytes = append(d.entries, nil), 0
 	}
 	last := &d.entries[len(d.entries)-1]

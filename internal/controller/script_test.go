@@ -1,102 +1,152 @@
 package controller
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"log/slog"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/cockroachdb/datadriven"
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/meta"
-	"github.com/klamm-io/klamm/internal/meta/record"
 	"github.com/klamm-io/klamm/internal/peer"
 	"github.com/klamm-io/klamm/internal/uuid"
 )
 
-// TestDecisions runs the scripts in testdata; -rewrite records their output. A command is one request, and each line
-// of its input an item. Replicas are written 1,2 and partitions are separated by a slash.
+// TestDecisions runs the scripts in testdata; -rewrite records their output, which is the answers and then the log.
+// A command is one request, and each line of its input an item. Replicas are written 1,2 and partitions are separated
+// by a slash. The commands of brokers are listed at (*script).fromBroker, and those of time at (*script).wait.
 //
 //	settings                 KEY=VALUE
-//	register id=N
-//	producer-ids id=N epoch=N
 //	create                   NAME PARTITIONS FACTOR [on=PARTITION:REPLICAS/...] [KEY=VALUE]...
 //	grow                     NAME TOTAL [on=REPLICAS/...]
 //	delete                   NAME or id:N, for the Nth id made
 //	alter [replace]          topic:NAME, broker:N or defaults, then KEY=VALUE, KEY+=VALUE or -KEY...
-//	show
+//	elect [unclean]          NAME PARTITION
+//	move [same-factor]       NAME PARTITION REPLICAS or cancel
+//	feature                  NAME LEVEL
+//	controller id=N max=N, unregister id=N [controller], rebalance, recover, show
 func TestDecisions(t *testing.T) {
 	datadriven.Walk(t, "testdata/decisions", func(t *testing.T, path string) {
-		s := &script{t: t, image: &meta.Image{}, settings: loadSettings(t)}
+		s := &script{t: t, world: newWorld(t), voters: []int32{1, 2, 3}}
+		s.logger = slog.New(slog.NewTextHandler(&s.log, &slog.HandlerOptions{ReplaceAttr: withoutTimeAndID}))
 		datadriven.RunTest(t, path, s.run)
 	})
 }
 
-func loadSettings(t failer, overrides ...string) *config.Settings {
-	settings, err := config.Load(config.Input{Overrides: overrides})
-	if err != nil {
-		t.Fatal(err)
+func withoutTimeAndID(_ []string, attr slog.Attr) slog.Attr {
+	if attr.Key == slog.TimeKey || attr.Key == "id" {
+		return slog.Attr{}
 	}
-	return settings
+	return attr
 }
 
 type script struct {
+	*world
 	t        *testing.T
-	image    *meta.Image
-	settings *config.Settings
-	lastID   byte
+	log      bytes.Buffer
+	voters   []int32
+	liveness *liveness
 }
 
 func (s *script) run(t *testing.T, command *datadriven.TestData) string {
+	var output string
 	switch command.Cmd {
 	case "settings":
-		s.settings = loadSettings(t, strings.Fields(command.Input)...)
-		return "ok"
+		s.settings, s.liveness = loadSettings(t, strings.Fields(command.Input)...), nil
 	case "show":
 		return show(s.image)
+	case "recover":
+		s.recover()
+	case "wait":
+		s.wait(command)
+	case "start", "register", "beat", "fence", "producer-ids", "isr", "report":
+		output = s.fromBroker(command)
+	default:
+		s.decide(func(d *decision) { output = outcomes(s.fromAdmin(d, command)) })
 	}
-	d := &decision{settings: s.settings, builder: meta.NewBuilder(s.image), newID: func() uuid.UUID {
-		s.lastID++
-		return uuid.UUID{s.lastID}
-	}}
-	output := s.decide(d, command)
-
-	// The script goes on from the encoded records, as a restart would.
-	batch, err := record.Encode(d.records)
-	replayed := meta.NewBuilder(s.image)
-	if err = errors.Join(err, d.broken, replayed.Apply(s.image.Index+1, batch)); err != nil {
-		t.Fatal(err)
-	}
-	s.image = replayed.Image()
-	return fmt.Sprintf("%s\n%d record(s)", output, len(d.records))
+	defer s.log.Reset()
+	return strings.TrimSpace(output + "\n" + strings.NewReplacer("level=", "", "msg=", "").Replace(s.log.String()))
 }
 
-func (s *script) decide(d *decision, command *datadriven.TestData) string {
-	var id, epoch int
-	command.MaybeScanArgs(s.t, "id", &id)
-	command.MaybeScanArgs(s.t, "epoch", &epoch)
-	var results []peer.Result
+func (s *script) fromAdmin(d *decision, command *datadriven.TestData) (results []peer.Result, err error) {
 	switch command.Cmd {
-	case "register":
-		epoch, err := d.registerBroker(peer.Registration{ID: int32(id)})
-		return outcome(err, fmt.Sprint("epoch ", epoch))
-	case "producer-ids":
-		block, err := d.allocateProducerIDs(int32(id), int64(epoch))
-		return outcome(err, fmt.Sprintf("%d up to %d", block.First, block.End))
 	case "create":
-		results = each(items(command, s.newTopic), (*decision).createTopic)(d)
+		return each(items(command, s.newTopic), (*decision).createTopic)(d)
 	case "grow":
-		results = each(items(command, s.growth), (*decision).createPartitions)(d)
+		return each(items(command, s.growth), (*decision).createPartitions)(d)
 	case "delete":
-		results = d.deleteTopics(items(command, s.topicRef))
+		return d.deleteTopics(items(command, s.topicRef)), nil
 	case "alter":
 		parse := func(words []string) peer.Alteration { return s.alteration(words, command.HasArg("replace")) }
-		results = each(items(command, parse), (*decision).alterConfig)(d)
+		return each(items(command, parse), (*decision).alterConfig)(d)
+	case "elect":
+		return items(command, func(words []string) peer.Result {
+			return peer.Result{Err: d.electLeader(s.partition(words), command.HasArg("unclean"))}
+		}), nil
+	case "move":
+		return items(command, func(words []string) peer.Result {
+			return peer.Result{Err: d.reassign(s.move(words), !command.HasArg("same-factor"))}
+		}), nil
+	case "feature":
+		return nil, d.updateFeatures(items(command, func(words []string) peer.FeatureUpdate {
+			return peer.FeatureUpdate{Name: words[0], Level: int16(s.number(words[1]))}
+		}), s.voters)
+	case "controller":
+		d.registerController(s.arg(command, "id", 0), meta.Levels{Min: 1, Max: int16(s.arg(command, "max", 1))})
+	case "unregister":
+		if command.HasArg("controller") {
+			return nil, d.unregisterController(s.arg(command, "id", 0), s.voters)
+		}
+		return nil, d.unregisterBroker(s.arg(command, "id", 0))
+	case "rebalance":
+		d.rebalance()
 	default:
 		s.t.Fatalf("%s: unknown command %q", command.Pos, command.Cmd)
+	}
+	return nil, nil
+}
+
+func (s *script) recover() {
+	snapshot, err := RecoveredSnapshot(s.image, s.now.Add(time.Hour))
+	builder := meta.NewBuilder(&meta.Image{})
+	if err = errors.Join(err, builder.Apply(s.image.Index+1000, snapshot)); err != nil {
+		s.t.Fatal(err)
+	}
+	s.image = builder.Image()
+}
+
+func (s *script) arg(command *datadriven.TestData, name string, otherwise int) int32 {
+	command.MaybeScanArgs(s.t, name, &otherwise)
+	return int32(otherwise)
+}
+
+func (s *script) list(command *datadriven.TestData, name string) []int32 {
+	arg, _ := command.Arg(name)
+	return s.replicas(strings.Join(arg.Vals, ","))
+}
+
+func (s *script) partition(words []string) peer.TopicPartition {
+	return peer.TopicPartition{Topic: words[0], Partition: s.number(words[1])}
+}
+
+func (s *script) move(words []string) peer.Move {
+	if words[2] == "cancel" {
+		return peer.Move{TopicPartition: s.partition(words)}
+	}
+	return peer.Move{TopicPartition: s.partition(words), Target: append([]int32{}, s.replicas(words[2])...)}
+}
+
+func outcomes(results []peer.Result, err error) string {
+	if len(results) == 0 {
+		return outcome(err, "ok")
 	}
 	lines := make([]string, len(results))
 	for i, result := range results {
@@ -195,19 +245,31 @@ func parseChange(word string) config.Change {
 }
 
 func show(image *meta.Image) string {
-	lines := []string{fmt.Sprint("defaults ", image.BrokerConfig(meta.AllBrokers))}
-	for _, broker := range image.Brokers() {
-		lines = append(lines, fmt.Sprintf("broker %d epoch=%d %v", broker.ID, broker.Epoch, image.BrokerConfig(broker.ID)))
+	var lines []string
+	if defaults := image.BrokerConfig(meta.AllBrokers); len(defaults) > 0 {
+		lines = append(lines, fmt.Sprint("defaults ", defaults))
+	}
+	for _, b := range image.Brokers() {
+		lines = append(lines, withoutEmpty("broker %d epoch=%d fenced=%t stopping=%t cordoned=%t %v",
+			b.ID, b.Epoch, b.Fenced, b.Stopping, b.Cordoned, image.BrokerConfig(b.ID)))
 	}
 	for topic := range image.Topics() {
-		lines = append(lines, fmt.Sprintf("topic %s id:%d %v", topic.Name, topic.ID[0], topic.Config))
+		lines = append(lines, withoutEmpty("topic %s id:%d %v", topic.Name, topic.ID[0], topic.Config))
 		for i, p := range topic.Partitions {
-			lines = append(lines,
-				fmt.Sprintf("  %d: leader=%d epoch=%d replicas=%v isr=%v", i, p.Leader, p.LeaderEpoch, p.Replicas, p.ISR))
+			lines = append(lines, "  "+withoutEmpty(
+				"%d: leader=%d epochs=%d/%d min=%d replicas=%v isr=%v elr=%v known=%v adding=%v removing=%v offline=%v",
+				i, p.Leader, p.LeaderEpoch, p.Epoch, p.MinISR, p.Replicas, p.ISR, p.ELR, p.LastKnownELR,
+				p.Adding, p.Removing, p.Offline))
 		}
 	}
 	for _, id := range image.RemovedTopics() {
 		lines = append(lines, fmt.Sprintf("removed id:%d", id[0]))
 	}
 	return strings.Join(lines, "\n")
+}
+
+func withoutEmpty(format string, args ...any) string {
+	return strings.Join(slices.DeleteFunc(strings.Fields(fmt.Sprintf(format, args...)), func(word string) bool {
+		return strings.HasSuffix(word, "[]") || strings.HasSuffix(word, "=false")
+	}), " ")
 }

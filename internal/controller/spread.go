@@ -13,10 +13,12 @@ type spread struct {
 	// down is used only when too few are up, so that a topic can be created during a rolling restart.
 	down  []*meta.Broker
 	dealt map[int32]int // followers
+	// successions counts pairs of first and second replicas, so that a dead broker's load goes to many others.
+	successions map[[2]int32]int
 }
 
 func newSpread(brokers []*meta.Broker) *spread {
-	s := &spread{dealt: map[int32]int{}}
+	s := &spread{dealt: map[int32]int{}, successions: map[[2]int32]int{}}
 	for _, broker := range brokers {
 		switch {
 		case broker.Cordoned:
@@ -33,7 +35,7 @@ func newSpread(brokers []*meta.Broker) *spread {
 func (s *spread) deal(n, factor int) []int32 {
 	leader := s.up[n%len(s.up)]
 	chosen := []*meta.Broker{leader}
-	// The search starts elsewhere each round, so that a dead broker's partitions do not all go to one successor.
+	// The search starts elsewhere each round, so that small topics differ too.
 	start := n + 1 + n/len(s.up)%max(len(s.up)-1, 1)
 	for len(chosen) < factor {
 		from := s.up
@@ -50,22 +52,30 @@ func (s *spread) deal(n, factor int) []int32 {
 }
 
 func (s *spread) follower(from []*meta.Broker, start int, chosen []*meta.Broker) (best *meta.Broker) {
-	bestShare := 0
+	var lowest [3]int
 	for i := range from {
 		broker := from[(start+i)%len(from)]
-		if slices.Contains(chosen, broker) {
-			continue
-		}
-		share := 0
-		for _, other := range chosen {
-			if other.Rack == broker.Rack {
-				share++
-			}
-		}
-		if best == nil || share < bestShare || share == bestShare && s.dealt[broker.ID] < s.dealt[best.ID] {
-			best, bestShare = broker, share
+		if cost := s.cost(broker, chosen); !slices.Contains(chosen, broker) &&
+			(best == nil || slices.Compare(cost[:], lowest[:]) < 0) {
+			best, lowest = broker, cost
 		}
 	}
-	s.dealt[best.ID]++
+	if s.dealt[best.ID]++; len(chosen) == 1 {
+		s.successions[[2]int32{chosen[0].ID, best.ID}]++
+	}
 	return best
+}
+
+// cost is what speaks against a broker as the next replica, weightiest first.
+func (s *spread) cost(broker *meta.Broker, chosen []*meta.Broker) [3]int {
+	sameRack, successions := 0, 0
+	for _, other := range chosen {
+		if other.Rack == broker.Rack {
+			sameRack++
+		}
+	}
+	if len(chosen) == 1 {
+		successions = s.successions[[2]int32{chosen[0].ID, broker.ID}]
+	}
+	return [3]int{sameRack, successions, s.dealt[broker.ID]}
 }

@@ -53,6 +53,7 @@ func replay(t failer, base *meta.Image, batches ...[]byte) *meta.Delta {
 func describe(image *meta.Image) string {
 	text := fmt.Appendln(nil, image.ClusterID, image.NextProducerID, image.TopicCount(), image.PartitionCount())
 	text = fmt.Appendln(text, image.RemovedTopics(), image.BrokerConfig(meta.AllBrokers))
+	text = fmt.Appendln(text, image.Level, image.LastBrokerEpoch, image.Controllers())
 	for _, broker := range image.Brokers() {
 		text = fmt.Appendln(text, *broker, image.BrokerConfig(broker.ID))
 	}
@@ -83,10 +84,16 @@ func drawChange(t *rapid.T, image *meta.Image) []*record.Record {
 	topic := image.Topic(name)
 	_, collides := image.Collision(name)
 	partitions := partitionsOn(broker, rapid.IntRange(1, 3).Draw(t, "partitions"))
-	switch action := rapid.IntRange(0, 6).Draw(t, "action"); {
+	switch action := rapid.IntRange(0, 9).Draw(t, "action"); {
 	case action == 0:
 		run := &meta.Broker{ID: broker, Epoch: step, Rack: name, Endpoints: []meta.Endpoint{{Listener: "L", Host: name}}}
-		return []*record.Record{meta.RegisterBroker(run), meta.RenewLeader(broker)}
+		event := record.SoleReplicas_Event(rapid.Int32Range(1, 4).Draw(t, "event"))
+		return []*record.Record{meta.SetBroker(run), meta.ChangeSoleReplicas(broker, event), meta.RemoveController(broker)}
+	case action == 5:
+		level := image.Level + 1
+		return []*record.Record{
+			meta.RemoveBroker(broker), meta.SetController(broker, meta.Levels{Max: level}), meta.RaiseLevel(level),
+		}
 	case action == 1:
 		scope := rapid.SampledFrom([]int32{meta.AllBrokers, broker}).Draw(t, "scope")
 		return []*record.Record{meta.ConfigureBroker(scope, settings.Draw(t, "settings"))}
@@ -99,6 +106,9 @@ func drawChange(t *rapid.T, image *meta.Image) []*record.Record {
 		return []*record.Record{meta.ConfigureTopic(topic.ID, settings.Draw(t, "settings"))}
 	case action == 4:
 		return []*record.Record{meta.RemoveTopic(topic.ID)}
+	case action <= 7:
+		state := meta.Partition{Epoch: int32(step), Replicas: []int32{1, 2}, ELR: []int32{broker}, Offline: []int32{broker}}
+		return []*record.Record{meta.ChangePartitions(topic.ID, meta.Change{Index: int32(len(topic.Partitions) - 1), State: state})}
 	}
 	return []*record.Record{meta.AddPartitions(topic.ID, partitions)}
 }
@@ -166,13 +176,14 @@ func TestDeltasLeadFromOneImageToTheOther(t *testing.T) {
 	})
 }
 
-func TestRenewingALeaderTouchesOnlyItsPartitions(t *testing.T) {
+func TestARestartTouchesOnlyTheBrokersSoleReplicas(t *testing.T) {
 	mixed := &meta.Topic{ID: uuid.UUID{1}, Name: "mixed", Partitions: append(partitionsOn(1, 2500), partitionsOn(2, 1)...)}
 	other := &meta.Topic{ID: uuid.UUID{2}, Name: "other", Partitions: partitionsOn(2, 1)}
 	before := replay(t, &meta.Image{}, encode(t, meta.CreateTopic(mixed)...), encode(t, meta.CreateTopic(other)...)).Image
-	delta := replay(t, before, encode(t, meta.RenewLeader(1), meta.RenewLeader(1)))
+	delta := replay(t, before, encode(t, meta.ChangeSoleReplicas(1, record.SoleReplicas_RESTARTED_UNCLEAN),
+		meta.ChangeSoleReplicas(1, record.SoleReplicas_UNFENCED)))
 	for i := range 2500 {
-		mixed.Partitions[i].LeaderEpoch = 2
+		mixed.Partitions[i].LeaderEpoch, mixed.Partitions[i].Epoch = 2, 2
 	}
 	if !reflect.DeepEqual(delta.Changed, []*meta.Topic{mixed}) {
 		t.Error("want broker 1's partitions at epoch 2, and nothing else changed")
