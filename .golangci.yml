@@ -148,6 +148,7 @@ linters:
           files: ["${config-path}/internal/node/**", "!$test"]
           deny: *module
           allow: [&node github.com/klamm-io/klamm/internal/node,
+            &history github.com/klamm-io/klamm/internal/history,
             *web, *cli, *apis, *member, *replica, *controller, *peer, *netio, *segstore, *raft, *meta, *disk, *wire,
             *batch, *config, *uuid, *invariants, *logging]
         cmd:
@@ -176,4 +177,4 @@ linters:
           list-mode: lax
           files: ["${config-path}/test/**"]
           deny: *module
-          allow: [github.com/klamm-io/klamm/test]
+          allow: [github.com/klamm-io/klamm/test, *history]

@@ -1,11 +1,14 @@
 GOLANGCI_LINT ?= golangci-lint
 SHELLCHECK ?= shellcheck
 FUZZ_TIME ?= 30s
+SEEDS ?= 200
+FIRST ?= 1
+DURATION ?= 20m
 
 # One static binary, and no C compiler needed.
 export CGO_ENABLED = 0
 
-.PHONY: build run test race lint fuzz bench compat clean
+.PHONY: build run test race sim mutations chaos lint fuzz bench compat clean
 
 build: ## bin/klamm and the benchmark programs
 	go build -o bin/ ./cmd/klamm ./bench/producer-perf ./bench/consumer-perf ./bench/e2e-latency
@@ -21,6 +24,17 @@ test: ## every test that needs only Go
 
 race: ## the same packages under the race detector, which needs a C compiler
 	CGO_ENABLED=1 go test -race -tags invariants ./...
+
+sim: ## SEEDS simulated clusters under faults, from seed FIRST on; reports of failures go to .cache/sim
+	mkdir -p .cache/sim
+	GODEBUG=tracebacklabels=1 go test -tags invariants -count=1 -timeout 0 ./internal/node/sim \
+		-sim.first $(FIRST) -sim.seeds $(SEEDS) -sim.reports $(CURDIR)/.cache/sim
+
+mutations: ## takes safety rules out one at a time, and passes only if the simulator's checker catches each
+	go test -C test -count=1 -timeout 0 -v ./mutations
+
+chaos: ## real processes and clients under kills, pauses and cuts for DURATION, and a rolling restart
+	go test -C test -count=1 -timeout 0 -v ./chaos -chaos.duration $(DURATION)
 
 compat: ## Kafka's own tools, kcat and strace against a real broker; installs what is missing
 	test/install-tools

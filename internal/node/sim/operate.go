@@ -1,0 +1,96 @@
+package sim
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// What an operator does. Among faults any of it may fail or take effect late, so only the log tells how it went.
+
+const minISRKey = "min.insync.replicas"
+
+func (w *world) createTopic(c *client) error {
+	configs := []kmsg.CreateTopicsRequestTopicConfig{{Name: minISRKey, Value: new(strconv.Itoa(w.leastISR))}}
+	if w.synced {
+		configs = append(configs, kmsg.CreateTopicsRequestTopicConfig{Name: "flush.messages", Value: new("1")})
+	}
+	response, err := ask[*kmsg.CreateTopicsResponse](c, c.anyBroker(), &kmsg.CreateTopicsRequest{
+		Version: 5, TimeoutMillis: brokerMillis,
+		Topics: []kmsg.CreateTopicsRequestTopic{
+			{Topic: topic, NumPartitions: partitions, ReplicationFactor: replicationFactor, Configs: configs},
+		},
+	})
+	if err != nil {
+		return err
+	}
+	return kerr.ErrorForCode(response.Topics[0].ErrorCode)
+}
+
+func (s *strike) operate(at *machine, request kmsg.Request, format string, args ...any) {
+	s.note("%s is asked to %s", at, fmt.Sprintf(format, args...))
+	if _, err := ask[kmsg.Response](s.client, at, request); err != nil {
+		s.note("%s has not answered: %v", at, err)
+	}
+}
+
+func (s *strike) reassign() {
+	partition := s.random.Int32N(partitions)
+	var replicas []int32
+	for _, i := range s.random.Perm(len(s.brokers))[:replicationFactor] {
+		replicas = append(replicas, s.brokers[i].id)
+	}
+	assign := func(replicas []int32, what string) {
+		s.operate(s.client.anyBroker(), &kmsg.AlterPartitionAssignmentsRequest{
+			TimeoutMillis: brokerMillis,
+			Topics: []kmsg.AlterPartitionAssignmentsRequestTopic{{
+				Topic:      topic,
+				Partitions: []kmsg.AlterPartitionAssignmentsRequestTopicPartition{{Partition: partition, Replicas: replicas}},
+			}},
+		}, "%s partition %d", what, partition)
+	}
+	if assign(replicas, fmt.Sprint("give replicas ", replicas, " to")); s.random.IntN(4) == 0 {
+		assign(nil, "cancel the reassignment of")
+	}
+	if s.random.IntN(2) == 0 {
+		s.electPreferred()
+	}
+}
+
+func (s *strike) electPreferred() {
+	s.operate(s.client.anyBroker(), &kmsg.ElectLeadersRequest{Version: 2, TimeoutMillis: brokerMillis}, "elect preferred leaders")
+}
+
+func (s *strike) moveBetweenDirs() {
+	dir, partition := pick(s.random, s.logDirs...), s.random.Int32N(partitions)
+	s.operate(s.broker(), &kmsg.AlterReplicaLogDirsRequest{
+		Version: 2,
+		Dirs: []kmsg.AlterReplicaLogDirsRequestDir{{
+			Dir: dir, Topics: []kmsg.AlterReplicaLogDirsRequestDirTopic{{Topic: topic, Partitions: []int32{partition}}},
+		}},
+	}, "move partition %d to %s", partition, dir)
+}
+
+func (s *strike) changeMinISR() {
+	value := strconv.Itoa(s.leastISR + s.random.IntN(replicationFactor-s.leastISR+1))
+	s.operate(s.client.anyBroker(), &kmsg.IncrementalAlterConfigsRequest{
+		Version: 1,
+		Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
+			ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic,
+			Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: minISRKey, Value: &value}},
+		}},
+	}, "set %s to %s", minISRKey, value)
+}
+
+// checkDirs fails if a broker has taken a log directory offline, or cannot say.
+func (c *client) checkDirs(broker *machine) error {
+	response, err := ask[*kmsg.DescribeLogDirsResponse](c, broker, &kmsg.DescribeLogDirsRequest{Version: 2})
+	if err == nil && slices.ContainsFunc(response.Dirs, func(d kmsg.DescribeLogDirsResponseDir) bool { return d.ErrorCode != 0 }) {
+		return errors.New("a log directory is offline")
+	}
+	return err
+}

@@ -1,0 +1,141 @@
+// Package sim runs a whole cluster of real nodes in one process, on virtual time, under faults that follow from a seed.
+//
+// A seed fixes the cluster's shape, the faults and what a power cut spares. It does not fix the order in which
+// goroutines run, so a failure may take a few replays to come back. Nothing here may sleep inside a disk operation:
+// a goroutine that waits for a mutex stops virtual time.
+package sim
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/klamm-io/klamm/internal/history"
+)
+
+// episodes is how many groups of overlapping faults a seed has.
+const episodes = 3
+
+// Outcome is how a simulation went.
+type Outcome struct {
+	// Err is nil if the cluster healed, its replicas agree, and the history has no anomaly.
+	Err     error
+	Layout  string
+	History *history.History
+	// Logs is what all nodes logged, in the order of time.
+	Logs string
+}
+
+// world is one simulation.
+type world struct {
+	layout
+	network           *network
+	machines, brokers []*machine
+	history           *history.History
+	logs              logs
+	nodes             sync.WaitGroup
+
+	// damaged is the one machine that may have lost data which it has not yet got back.
+	damaged *machine
+
+	mu       sync.Mutex
+	failures []error
+}
+
+// Run simulates one seed. It must be called inside a testing/synctest bubble.
+func Run(seed uint64) Outcome {
+	random := rand.New(rand.NewPCG(seed, 0))
+	w := &world{layout: chooseLayout(random), history: history.New()}
+	w.network = newNetwork(fork(random), w.latency)
+	if err := w.build(); err != nil {
+		return Outcome{Err: err, History: w.history}
+	}
+	whole, err := w.exercise(random)
+	if w.switchOff(); err == nil {
+		err = w.compareReplicas(whole)
+	}
+	w.fail(err)
+	w.fail(w.history.Verdict())
+	return Outcome{Err: errors.Join(w.failures...), Layout: w.layout.String(), History: w.history, Logs: w.logs.text.String()}
+}
+
+func (w *world) exercise(random *rand.Rand) (whole [partitions]contents, err error) {
+	operator := w.newClient(fork(random))
+	defer operator.close()
+	if err := eventually(w.checkReady); err != nil {
+		return whole, err
+	}
+	if err := w.createTopic(operator); err != nil {
+		return whole, err
+	}
+	finishLoad := w.startLoad(random)
+	for episode := 1; episode <= episodes && err == nil; episode++ {
+		time.Sleep(between(random, 0, time.Second))
+		w.episode(fork(random))
+		// Without a rest, the next faults meet a cluster that is still recovering.
+		if rest := random.IntN(2) == 0; rest || episode == episodes {
+			err = w.awaitHealth(operator)
+		}
+	}
+	finishLoad()
+	time.Sleep(brokerTimeout) // for requests that their clients gave up on
+	if err == nil {
+		err = w.awaitHealth(operator)
+	}
+	whole, failure := w.readWhole(operator)
+	return whole, errors.Join(err, failure)
+}
+
+func (w *world) switchOff() {
+	for _, m := range w.machines {
+		m.halt(killed)
+	}
+	w.nodes.Wait()
+}
+
+func (w *world) fail(err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err != nil {
+		w.failures = append(w.failures, err)
+	}
+}
+
+// fork gives a goroutine a source of its own, so that what it draws does not depend on when it runs.
+func fork(random *rand.Rand) *rand.Rand { return rand.New(rand.NewPCG(random.Uint64(), 0)) }
+
+func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
+
+func between(random *rand.Rand, least, most time.Duration) time.Duration {
+	return least + time.Duration(random.Int64N(int64(most-least)+1)).Truncate(time.Millisecond)
+}
+
+// logs gathers the logs of all nodes.
+type logs struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+// of returns the log of one run, which hears nothing once that is over.
+func (l *logs) of(alive context.Context) io.Writer { return runLog{l, alive} }
+
+type runLog struct {
+	*logs
+	alive context.Context
+}
+
+// Write puts the history's kind of time in place of the date.
+func (l runLog) Write(line []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if _, rest, _ := bytes.Cut(line, []byte(" ")); l.alive.Err() == nil {
+		fmt.Fprintf(&l.text, "%8.3f %s", time.Since(time.Now().Truncate(24*time.Hour)).Seconds(), rest)
+	}
+	return len(line), nil
+}
