@@ -17,8 +17,7 @@ type Voter struct {
 type Quorum struct {
 	Leader    int32
 	Term      uint64
-	Committed uint64 // an index that images reach, and that covers every change made before the call
-	Index     uint64     // an image at or past it shows all that is committed; raft's own entries may follow
+	Committed uint64     // an index that images reach, and that covers every change made before the call
 	Voters    []Follower // by id
 	Observers []Follower // controllers that do not vote, then brokers that are not controllers, which have no Address
 }

@@ -25,9 +25,9 @@ func (h *Handlers) catchUp(ctx context.Context) (peer.Quorum, error) {
 	if err != nil {
 		return quorum, err
 	}
-	if h.View.Await(ctx, quorum.Index) != nil {
+	if h.View.Await(ctx, quorum.Committed) != nil {
 		return quorum, wire.Errorf(kerr.RequestTimedOut, "Node %d is behind the metadata log, at %d of %d; ask another.",
-			h.self(), h.View.Image().Index, quorum.Index)
+			h.self(), h.View.Image().Index, quorum.Committed)
 	}
 	return quorum, nil
 }
