@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 	"strings"
 	"sync"
@@ -15,205 +14,252 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/internal/config"
-	"github.com/klamm-io/klamm/internal/controller"
-	"github.com/klamm-io/klamm/internal/disk/memdisk"
-	"github.com/klamm-io/klamm/internal/member"
-	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/peer"
+	"github.com/klamm-io/klamm/internal/uuid"
 )
 
-// A rig is a controller, and a record of what its member was told to apply.
-type rig struct {
-	*testing.T
-	controller *controller.Controller
-	options    member.Options
-	applied    chan string
-}
-
-func newRig(t *testing.T) *rig {
-	logger := slog.New(slog.DiscardHandler)
-	settings, err := config.Load(config.Input{})
-	check(t, err)
-	c, err := controller.Open(controller.Options{
-		Files: memdisk.New(), Dir: "/meta", Settings: settings, ClusterID: "c", Logger: logger,
-	})
-	check(t, err)
-	t.Cleanup(func() { check(t, c.Close()) })
-	r := &rig{T: t, controller: c, applied: make(chan string, 10)}
-	r.options = member.Options{Settings: settings, Controller: c, Logger: logger, Apply: r.apply}
-	return r
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func (r *rig) apply(delta *meta.Delta, _ *config.Settings) {
-	var words []string
-	for _, topic := range delta.Removed {
-		words = append(words, "-"+topic.Name)
-	}
-	for _, topic := range delta.Changed {
-		words = append(words, fmt.Sprintf("%s@%d", topic.Name, topic.Partitions[0].LeaderEpoch))
-	}
-	r.applied <- strings.Join(words, " ")
-}
-
-func (r *rig) expect(want string) {
-	r.Helper()
-	if got := <-r.applied; got != want {
-		r.Errorf("applied %q, want %q", got, want)
-	}
-}
-
-func (r *rig) start() *member.Member {
-	m, err := member.Start(r.Context(), r.options)
-	check(r.T, err)
-	r.Cleanup(m.Close)
-	return m
-}
-
-func (r *rig) done(reply peer.Reply, err error) uint64 {
-	r.Helper()
-	check(r.T, err)
-	check(r.T, reply.Results[0].Err)
-	return reply.Index
-}
-
-func (r *rig) create(name string) uint64 {
-	topic := peer.NewTopic{Name: name, Partitions: 1, ReplicationFactor: 1}
-	return r.done(r.controller.CreateTopics(r.Context(), []peer.NewTopic{topic}, false))
-}
-
 func TestARestartListsEveryTopicUnderANewEpoch(t *testing.T) {
-	r := newRig(t)
-	first := r.start()
-	r.expect("")
-	r.create("b")
-	r.expect("b@0")
-	r.create("a")
-	r.expect("a@0")
-	first.Close()
+	withQuorum(t, 1, func(r *rig) {
+		first := r.broker(1).start()
+		r.create("b", 1)
+		first.expect("b")
+		r.create("a", 1)
+		first.expect("a")
+		first.Close()
 
-	second := r.start()
-	if len(r.applied) != 1 || second.Epoch() <= first.Epoch() || first.Err() != nil {
-		t.Errorf("%d deltas applied; epoch %d after %d, which ended with %v",
-			len(r.applied), second.Epoch(), first.Epoch(), first.Err())
-	}
-	r.expect("a@1 b@1")
+		second := r.broker(1).start()
+		second.expect("a b")
+		before, after := first.Image().Topic("a").Partitions[0], second.Image().Topic("a").Partitions[0]
+		if second.began != second.Epoch() || second.began <= first.began || after.LeaderEpoch <= before.LeaderEpoch {
+			t.Errorf("epoch %d follows %d, and the partition %+v follows %+v", second.began, first.began, after, before)
+		}
+		check(r.T, first.Err())
+	})
 }
 
-func TestAnImageShowsOnlyOnceItIsApplied(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t)
-		r.applied = make(chan string) // Apply now waits for the test.
-		go r.expect("")
-		m := r.start()
-		index := r.create("a")
-		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-		defer cancel()
-		if err := m.Await(ctx, index); !errors.Is(err, context.DeadlineExceeded) || m.Image().Topic("a") != nil {
-			t.Errorf("while Apply runs, Await returned %v and the image has %v", err, m.Image().Topic("a"))
+func TestAnImageShowsOnlyOnceItIsAppliedAndHeartbeatsGoOn(t *testing.T) {
+	withQuorum(t, 1, func(r *rig) {
+		b := r.broker(1)
+		b.applied = make(chan string) // Apply now waits for the test.
+		index := b.start().rig.create("a", 1)
+		if err := b.Await(r.within(time.Minute), index); !errors.Is(err, context.DeadlineExceeded) || b.Image().Topic("a") != nil {
+			t.Errorf("while Apply runs, Await returned %v and the image has %v", err, b.Image().Topic("a"))
 		}
 
 		// Meanwhile the member falls so far behind that it is sent an image, and must work out the delta.
-		r.done(r.controller.DeleteTopics(t.Context(), []peer.TopicRef{{Name: "a"}}))
-		r.create("a")
+		r.done(r.admin.DeleteTopics(r.Context(), []peer.TopicRef{{Name: "a"}}))
+		r.create("a", 1)
 		for range 1100 {
-			_, err := r.controller.AllocateProducerIDs(t.Context(), r.options.Settings.Broker.NodeID, m.Epoch())
-			check(t, err)
+			_, err := r.voters[0].AllocateProducerIDs(r.Context(), 1, b.Epoch())
+			check(r.T, err)
 		}
-		index = r.create("b")
-		r.expect("a@0")
-		r.expect("-a a@0 b@0")
-		check(t, m.Await(t.Context(), index))
+		index = r.create("b", 1)
+		b.expect("a")
+		b.expect("-a a b")
+		check(r.T, b.Await(r.Context(), index))
+		check(r.T, b.Ready())
 	})
 }
 
 func TestSettingsAreReplacedOnlyWhenBrokerSettingsChange(t *testing.T) {
-	r := newRig(t)
-	m := r.start()
-	static := m.Settings()
-	check(t, m.Await(t.Context(), r.create("a")))
-	if m.Settings() != static {
-		t.Error("a new topic replaced the settings")
-	}
-	set := func(scope config.Scope, millis string) int64 {
-		change := config.Change{Key: "log.retention.ms", Value: &millis}
-		alteration := peer.Alteration{Scope: scope, Broker: static.Broker.NodeID, Changes: []config.Change{change}}
-		check(t, m.Await(t.Context(), r.done(r.controller.AlterConfigs(t.Context(), []peer.Alteration{alteration}, false))))
-		return m.Settings().Topic(nil).RetentionMillis
-	}
-	got := []int64{set(config.ClusterScope, "1"), set(config.NodeScope, "2"), set(config.ClusterScope, "3")}
-	if !slices.Equal(got, []int64{1, 2, 2}) {
-		t.Errorf("retention went %v, want the broker's own value to win", got)
-	}
-	dynamic := m.Settings()
-	check(t, m.Await(t.Context(), r.create("b")))
-	m.Close()
-	if m.Settings() != dynamic || r.start().Settings().Topic(nil).RetentionMillis != 2 {
-		t.Error("the dynamic settings did not last through a new topic and a restart")
-	}
-}
-
-func TestProducerIDsNeverRepeat(t *testing.T) {
-	r := newRig(t)
-	r.options.Apply = func(*meta.Delta, *config.Settings) {}
-	var seen sync.Map
-	for range 2 {
-		m := r.start()
-		var takers sync.WaitGroup
-		for range 4 {
-			takers.Go(func() {
-				for range 600 {
-					id, err := m.NextProducerID(t.Context())
-					if _, again := seen.LoadOrStore(id, true); again || err != nil {
-						t.Errorf("got id %d, %v; seen before: %t", id, err, again)
-					}
-				}
-			})
+	withQuorum(t, 1, func(r *rig) {
+		b := r.broker(1).start()
+		static := b.Settings()
+		check(r.T, b.Await(r.Context(), r.create("a", 1)))
+		if b.Settings() != static {
+			t.Error("a new topic replaced the settings")
 		}
-		takers.Wait()
-		m.Close()
-	}
-}
-
-// reluctant is a controller that is not active for its first few registrations.
-type reluctant struct {
-	peer.Controller
-	refusals int
-}
-
-func (c *reluctant) RegisterBroker(ctx context.Context, broker peer.Registration) (peer.Registered, error) {
-	if c.refusals--; c.refusals >= 0 {
-		return peer.Registered{}, kerr.NotController
-	}
-	return c.Controller.RegisterBroker(ctx, broker)
-}
-
-func TestRegistrationIsRetriedUntilTheStartIsGivenUp(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t)
-		r.options.Controller = &reluctant{Controller: r.controller, refusals: 100}
-		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
-		defer cancel()
-		if _, err := member.Start(ctx, r.options); !errors.Is(err, kerr.NotController) {
-			t.Errorf("got %v, want the controller's refusal", err)
+		set := func(scope config.Scope, millis string) int64 {
+			check(r.T, b.Await(r.Context(), r.alter(scope, 1, "log.retention.ms", millis)))
+			return b.Settings().Topic(nil).RetentionMillis
 		}
-		r.start()
-		r.expect("")
+		got := []int64{set(config.ClusterScope, "1"), set(config.NodeScope, "2"), set(config.ClusterScope, "3")}
+		if !slices.Equal(got, []int64{1, 2, 2}) {
+			t.Errorf("retention went %v, want the broker's own value to win", got)
+		}
+		dynamic := b.Settings()
+		check(r.T, b.Await(r.Context(), r.create("b", 1)))
+		b.Close()
+		if b.Settings() != dynamic || r.broker(1).start().Settings().Topic(nil).RetentionMillis != 2 {
+			t.Error("the dynamic settings did not last through a new topic and a restart")
+		}
 	})
 }
 
-func TestAMemberStopsWithItsController(t *testing.T) {
-	r := newRig(t)
-	m := r.start()
-	check(t, r.controller.Close())
-	if err := m.Await(t.Context(), m.Image().Index+1); err == nil || !errors.Is(m.Err(), err) {
-		t.Errorf("Await returned %v, and the member ended with %v", err, m.Err())
-	}
-	<-m.Done()
+func TestProducerIDsNeverRepeat(t *testing.T) {
+	withQuorum(t, 1, func(r *rig) {
+		var seen sync.Map
+		for range 2 {
+			b := r.broker(1).start()
+			var takers sync.WaitGroup
+			for range 4 {
+				takers.Go(func() {
+					for range 600 {
+						id, err := b.NextProducerID(r.Context())
+						if _, again := seen.LoadOrStore(id, true); again || err != nil {
+							t.Errorf("got id %d, %v; seen before: %t", id, err, again)
+						}
+					}
+				})
+			}
+			takers.Wait()
+			b.Close()
+		}
+	})
+}
+
+func TestRegistrationWaitsForAQuorumUntilTheStartIsGivenUp(t *testing.T) {
+	withQuorum(t, 3, func(r *rig) {
+		thawOne, thawOther := r.voters[1].listener.Freeze(), r.voters[2].listener.Freeze()
+		if err := r.broker(1).try(r.within(time.Minute)); !errors.Is(err, kerr.RequestTimedOut) {
+			t.Errorf("got %v, want a timeout", err)
+		}
+		time.AfterFunc(30*time.Second, func() { thawOne(); thawOther() })
+		r.broker(1).start()
+	})
+}
+
+func TestAnotherClustersBrokerIsRefusedAtOnce(t *testing.T) {
+	withQuorum(t, 1, func(r *rig) {
+		b := r.broker(1)
+		b.options.Registration.ClusterID = "theirs"
+		r.takes(0, time.Second, func() {
+			if err := b.try(r.Context()); !errors.Is(err, kerr.InconsistentClusterID) {
+				t.Errorf("got %v", err)
+			}
+		})
+	})
+}
+
+func TestATakenIDIsRefusedUnlessItsSessionEnds(t *testing.T) {
+	withQuorum(t, 1, func(r *rig) {
+		holder, twin := r.broker(1).start(), r.broker(1)
+		twin.options.Registration.Directories = []uuid.UUID{uuid.New()}
+		r.takes(session, 3*session, func() {
+			if err := twin.try(r.Context()); !errors.Is(err, kerr.DuplicateBrokerRegistration) {
+				t.Errorf("got %v", err)
+			}
+		})
+		check(r.T, holder.Ready())
+		holder.Close()
+		twin.start()
+	})
+}
+
+func TestARunEndsWhenItIsReplacedOrForgotten(t *testing.T) {
+	withQuorum(t, 1, func(r *rig) {
+		first := r.broker(1).start()
+		second := r.broker(1).start()
+		<-first.Done()
+		if first.Err() == nil || first.Image().Broker(1).Epoch != first.Epoch() {
+			t.Errorf("the first run ended with %v, having applied %+v", first.Err(), first.Image().Broker(1))
+		}
+		r.done(r.admin.UnregisterBroker(r.Context(), 1))
+		if <-second.Done(); !strings.Contains(fmt.Sprint(second.Err()), "registered") {
+			t.Errorf("the second run ended with %v", second.Err())
+		}
+	})
+}
+
+func TestHeartbeatsReachEveryVoterThoughOneIsFrozen(t *testing.T) {
+	withQuorum(t, 3, func(r *rig) {
+		b := r.broker(1).start()
+		frozen := r.voters[slices.IndexFunc(r.voters, func(v *voter) bool { return !v.Active() })]
+		frozen.listener.Freeze()
+		time.Sleep(10 * time.Second)
+		for _, v := range r.voters {
+			if count := v.heartbeats.Load(); v != frozen && (count < 39 || count > 50) {
+				t.Errorf("%s got %d heartbeats in 10 s", v.address, count)
+			}
+		}
+		check(r.T, b.Ready())
+	})
+}
+
+func TestALoneBrokerHardlyBeats(t *testing.T) {
+	withQuorum(t, 1, func(r *rig) {
+		own, b := r.voters[0], r.broker(1)
+		b.options.Controller = r.client(peer.ClientOptions{Host: r.host(101), Local: own, Address: own.address})
+		b.start()
+		count := func() int64 {
+			time.Sleep(time.Second)
+			own.heartbeats.Store(0)
+			time.Sleep(time.Minute)
+			check(r.T, b.Ready())
+			return own.heartbeats.Load()
+		}
+		alone := count()
+		r.broker(2).start()
+		if together := count(); alone > 30 || together < 2*239 {
+			t.Errorf("%d heartbeats a minute alone, and %d from two brokers", alone, together)
+		}
+	})
+}
+
+func TestMetadataFollowsTheNextControllerSoonAfterItsElection(t *testing.T) {
+	withQuorum(t, 3, func(r *rig) {
+		b := r.broker(1).start()
+		old := r.leader(nil)
+		old.listener.Freeze()
+		_ = old.Abort() // its disk is in memory
+		next := r.leader(old)
+		r.takes(0, 300*time.Millisecond, func() { check(r.T, b.Await(r.Context(), r.createAt(next, "a", 1))) })
+		if b.isolated.Load() {
+			t.Error("the broker is isolated")
+		}
+	})
+}
+
+func TestWithNoQuorumABrokerIsIsolatedButGoesOn(t *testing.T) {
+	withQuorum(t, 3, func(r *rig) {
+		b := r.broker(1).start()
+		var thaws []func()
+		for _, v := range r.voters {
+			thaws = append(thaws, v.listener.Freeze())
+		}
+		var isolation []bool
+		for _, wait := range []time.Duration{session - time.Second, 2 * time.Second, time.Minute} {
+			time.Sleep(wait)
+			isolation = append(isolation, b.isolated.Load())
+			check(r.T, b.Ready())
+		}
+		for _, thaw := range thaws {
+			thaw()
+		}
+		time.Sleep(session)
+		check(r.T, b.Await(r.within(time.Second), r.create("a", 1)))
+		if isolation = append(isolation, b.isolated.Load()); !slices.Equal(isolation, []bool{false, true, true, false}) {
+			t.Errorf("isolation went %v", isolation)
+		}
+	})
+}
+
+func TestAStalledBrokerIsFencedUntilItRecovers(t *testing.T) {
+	withQuorum(t, 1, func(r *rig) {
+		b := r.broker(1).start()
+		r.broker(2).start()
+		r.broker(3).start()
+		var ready []bool
+		for _, stall := range []time.Duration{4 * time.Second, 5 * time.Second, 0} {
+			b.stalled.Store(int64(stall))
+			time.Sleep(time.Second)
+			ready = append(ready, b.Ready() == nil)
+		}
+		if !slices.Equal(ready, []bool{true, false, true}) {
+			t.Errorf("readiness went %v", ready)
+		}
+	})
+}
+
+func TestCordoningEveryDirectoryIsReportedAtOnce(t *testing.T) {
+	withQuorum(t, 1, func(r *rig) {
+		b := r.broker(1, "log.dirs=/a,/b").start()
+		for _, dirs := range []string{"/a", "*", "/b"} {
+			r.alter(config.NodeScope, 1, "cordoned.log.dirs", dirs)
+			time.Sleep(20 * time.Millisecond)
+			if synctest.Wait(); b.Image().Broker(1).Cordoned != (dirs == "*") {
+				t.Errorf("with %s cordoned the broker is %+v", dirs, b.Image().Broker(1))
+			}
+		}
+	})
 }
