@@ -8,7 +8,10 @@ require (
 )
 
 require (
+	github.com/klamm-io/klamm v0.0.0
 	github.com/klauspost/compress v1.21.0 // indirect
-	github.com/pierrec/lz4/v4 v4.1.34 // indirect
-	github.com/twmb/franz-go/pkg/kmsg v1.15.3 // indirect
+	github.com/pierrec/lz4/v4 v4.2.0 // indirect
+	github.com/twmb/franz-go/pkg/kmsg v1.15.3
 )
+
+replace github.com/klamm-io/klamm => ..

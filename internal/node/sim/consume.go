@@ -68,6 +68,7 @@ func (c *consumer) checkStart(leader *machine) error {
 func (c *consumer) deleteSome(leader *machine) error {
 	offset := c.random.Int64N(c.next + 1)
 	c.world.history.Deleting(c.partition, offset)
+	c.world.deletable[c.partition.Index] = max(c.world.deletable[c.partition.Index], offset)
 	response, err := ask[*kmsg.DeleteRecordsResponse](c.client, leader, &kmsg.DeleteRecordsRequest{
 		Version: 2, TimeoutMillis: brokerMillis,
 		Topics: []kmsg.DeleteRecordsRequestTopic{{

@@ -157,7 +157,12 @@ func (w *world) compareReplicas(all [partitions]contents) (err error) {
 		for _, id := range whole.replicas {
 			m, name := w.brokers[id-1], history.Partition{Topic: topic, Index: int32(index)}
 			records, failure := parse(w.segmentsOf(m.disk, name), whole.start)
-			if failure != nil || !slices.Equal(records, whole.records) {
+			wanted := whole.records
+			// A deletion that was never acknowledged may have happened on some replicas only.
+			for len(wanted) > len(records) && wanted[0].Offset < w.deletable[index] {
+				wanted = wanted[1:]
+			}
+			if failure != nil || !slices.Equal(records, wanted) {
 				err = errors.Join(err, failure, fmt.Errorf("the files of %s on %s differ from the final read: %v", name, m, records))
 			}
 		}

@@ -43,6 +43,8 @@ type world struct {
 
 	// damaged is the one machine that may have lost data which it has not yet got back.
 	damaged *machine
+	// deletable is the offset below which each partition's consumer has asked to delete.
+	deletable [partitions]int64
 
 	mu       sync.Mutex
 	failures []error

@@ -1,0 +1,100 @@
+// Package mutations_test shows that the simulator can fail: it takes safety rules out of the sources one at a time, in
+// an overlay, and expects the history checker to notice each.
+package mutations_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/klamm-io/klamm/test/internal/broker"
+)
+
+const (
+	root = "../.."
+	// Seeds run a few at a time, until one shows an anomaly.
+	seedsAtOnce, mostSeeds = 4, 600
+)
+
+// A mutation replaces a text that occurs once in a file.
+type mutation struct {
+	rule, file, text, replacement string
+}
+
+var mutations = []mutation{
+	{
+		"an acknowledgement waits for the ISR", "internal/replica/serve.go",
+		"case flushed && (committed || !all && len(r.Replicas) > 1):", "case flushed:",
+	},
+	{
+		"a follower truncates by leader epoch", "internal/replica/feed.go",
+		"(epoch < lastEpoch || end < at.end)", "log.End() < at.end",
+	},
+	{
+		"an unclean restart leaves the ISR and the ELR", "internal/controller/decide_brokers.go",
+		"d.restart(next, clean)", "d.restart(next, true)",
+	},
+	{
+		"followers track producers", "segstore/copy.go",
+		"l.scheduleSync(settings)", "l.scheduleSync(settings); l.producers = producerTable{}",
+	},
+	{
+		"truncation rewinds producers", "segstore/truncate.go",
+		"l.producers.rewind(offset, firsts)", "_ = firsts",
+	},
+	{
+		"a synced topic waits for its followers' syncs", "internal/replica/partition.go",
+		"settings.FlushMessages == 1", "false",
+	},
+	{
+		"the high watermark stands still under the minimum ISR", "internal/replica/partition.go",
+		"r.leads && !r.underMinISR()", "r.leads",
+	},
+}
+
+// anomaly matches what the checker says of a wrong answer. A cluster that merely fails to heal does not count.
+var anomaly = regexp.MustCompile(`anomaly \((lost|duplicated|reordered|two values|poll|end offset)[^\n]*`)
+
+func TestTheCheckerCatchesEachMissingRule(t *testing.T) {
+	for _, m := range mutations {
+		t.Run(m.rule, func(t *testing.T) {
+			simulator := m.build(t)
+			for first := 1; first <= mostSeeds; first += seedsAtOnce {
+				output, _ := exec.Command(simulator, "-sim.first", fmt.Sprint(first), "-sim.seeds", fmt.Sprint(seedsAtOnce),
+					"-sim.reports", filepath.Dir(simulator)).CombinedOutput() // only what it says matters
+				if found := anomaly.Find(output); found != nil {
+					t.Logf("caught within %d seeds: %s", first+seedsAtOnce-1, found)
+					return
+				}
+			}
+			t.Errorf("%d seeds show no anomaly without this rule", mostSeeds)
+		})
+	}
+}
+
+// build returns the path of a simulator whose nodes lack the rule.
+func (m mutation) build(t *testing.T) string {
+	original, err := filepath.Abs(filepath.Join(root, m.file))
+	broker.Must(t, err)
+	source, err := os.ReadFile(original)
+	broker.Must(t, err)
+	if count := strings.Count(string(source), m.text); count != 1 {
+		t.Fatalf("%s has %q %d times: fit the mutation to the code", m.file, m.text, count)
+	}
+	dir := t.TempDir()
+	mutant, overlay, simulator := filepath.Join(dir, "mutant.go"), filepath.Join(dir, "overlay.json"), filepath.Join(dir, "sim")
+	replacements, err := json.Marshal(map[string]any{"Replace": map[string]string{original: mutant}})
+	broker.Must(t, err)
+	broker.Must(t, os.WriteFile(overlay, replacements, 0o644))
+	broker.Must(t, os.WriteFile(mutant, []byte(strings.Replace(string(source), m.text, m.replacement, 1)), 0o644))
+	compile := exec.Command("go", "test", "-C", root, "-c", "-vet=off", "-overlay", overlay, "-o", simulator, "./internal/node/sim")
+	if output, err := compile.CombinedOutput(); err != nil {
+		t.Fatalf("building without the rule: %v\n%s", err, output)
+	}
+	return simulator
+}
