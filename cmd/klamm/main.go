@@ -33,7 +33,7 @@ func rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see '%s --help')", err, command.CommandPath())
 	})
-	root.AddCommand(serveCommand(), versionCommand())
+	root.AddCommand(serveCommand(), devCommand(), formatCommand(), metadataCommand(), quorumCommand(), versionCommand())
 	root.AddCommand(cli.Commands()...)
 	return root
 }

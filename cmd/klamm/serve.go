@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -21,8 +22,8 @@ func serveCommand() *cobra.Command {
 	input := config.Input{Environment: os.Environ()}
 	command := &cobra.Command{
 		Use:   "serve [server.properties]",
-		Short: "Run a broker",
-		Long: "Run a broker until SIGTERM or SIGINT. Settings come from the file, then KAFKA_* variables, then --override.\n" +
+		Short: "Run a broker, a controller or both",
+		Long: "Run a node until SIGTERM or SIGINT. Settings come from the file, then KAFKA_* variables, then --override.\n" +
 			"With none, it keeps its data in ./data and listens on 127.0.0.1:9092.",
 		Example: "  klamm serve\n  klamm serve server.properties --override log.dirs=/var/lib/klamm",
 		Args: func(_ *cobra.Command, args []string) error {
@@ -38,7 +39,7 @@ func serveCommand() *cobra.Command {
 			return serve(command, input)
 		},
 	}
-	command.Flags().StringArrayVar(&input.Overrides, "override", nil, "a setting as `key=value`; may be repeated")
+	overrideFlag(command, &input)
 	return command
 }
 
@@ -47,17 +48,11 @@ func serve(command *cobra.Command, input config.Input) error {
 	if err != nil {
 		return err
 	}
-	// A busy event loop starves every other goroutine's sockets unless there is a processor to spare.
-	if loops := netio.LoopCount(settings.Broker); runtime.GOMAXPROCS(0) <= loops {
-		runtime.GOMAXPROCS(loops + 1)
-	}
+	leaveProcessorSpare(netio.LoopCount(settings.Broker))
 	ctx := command.Context()
 	running, err := node.Start(ctx, node.Options{Settings: settings, Files: disk.OS{}, Log: command.ErrOrStderr()})
-	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
-		return nil // told to stop while starting
-	}
 	if err != nil {
-		return err
+		return unlessInterrupted(ctx, err)
 	}
 	greet(command.OutOrStdout(), running, settings.Broker)
 	select {
@@ -67,19 +62,39 @@ func serve(command *cobra.Command, input config.Input) error {
 	return errors.Join(err, running.Close())
 }
 
+// leaveProcessorSpare is needed because a busy event loop otherwise starves every other goroutine's sockets.
+func leaveProcessorSpare(loops int) {
+	if runtime.GOMAXPROCS(0) <= loops {
+		runtime.GOMAXPROCS(loops + 1)
+	}
+}
+
+// unlessInterrupted drops an error that only says that the program was told to stop.
+func unlessInterrupted(ctx context.Context, err error) error {
+	if ctx.Err() != nil && (errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(ctx))) {
+		return nil
+	}
+	return err
+}
+
 // greet is for people, and goes to standard output. With JSON logs nobody is watching.
 func greet(w io.Writer, running *node.Node, settings *config.Broker) {
 	if settings.LogJSON {
 		return
 	}
 	fmt.Fprintf(w, "Klamm %s is ready.\n", version())
-	fmt.Fprintf(w, "  Data:      %s\n", strings.Join(settings.LogDirs, ", "))
-	for _, listener := range running.Listeners() {
+	fmt.Fprintf(w, "  Data:      %s\n", strings.Join(node.UsedPaths(settings), ", "))
+	for _, listener := range slices.Concat(running.Listeners(), running.ControllerListeners()) {
 		fmt.Fprintf(w, "  Listener:  %s on %s, advertised as %s\n", listener.Name, listener.Bound, listener.Advertised)
 	}
 	if address := running.HTTPAddress(); address != "" {
 		fmt.Fprintf(w, "  Metrics:   http://%s/metrics\n", address)
 	}
-	program, bootstrap := os.Args[0], running.Listeners()[0].Advertised
-	fmt.Fprintf(w, "  Try:       echo hello | %s produce greetings -b %s\n", program, bootstrap)
+	if settings.IsBroker {
+		suggest(w, running.Listeners()[0].Advertised)
+	}
+}
+
+func suggest(w io.Writer, bootstrap string) {
+	fmt.Fprintf(w, "  Try:       echo hello | %s produce greetings -b %s\n", os.Args[0], bootstrap)
 }

@@ -1,10 +1,11 @@
 package node
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,135 +13,225 @@ import (
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/uuid"
-	"github.com/klamm-io/klamm/raft"
-	"github.com/klamm-io/klamm/segstore"
 )
 
 const (
 	identityName = "klamm.meta"
 	lockName     = ".lock"
+	// metadataName is the directory of the metadata log, inside metadata.log.dir.
 	metadataName = "metadata"
+	// kafkaIdentityName marks Kafka's directories, and is where its tools look for a controller's ids.
+	kafkaIdentityName = "meta.properties"
 )
 
 var identityFile = disk.Document{Kind: "directory", Version: 1}
+
+var errBlank = errors.New("it is blank beside formatted directories, as an unmounted disk would be: " +
+	"mount it, or run 'klamm format' if it is new or its data is gone")
 
 // identity says whose a directory is.
 type identity struct {
 	ClusterID   string    `json:"clusterId"`
 	NodeID      int32     `json:"nodeId"`
 	DirectoryID uuid.UUID `json:"directoryId"`
+	// Unfinished is set in a node's first directory until the others are formatted too.
+	Unfinished bool `json:"unfinished,omitempty"`
 }
 
-func dataDirectories(settings *config.Broker) []string {
-	if slices.Contains(settings.LogDirs, settings.MetadataDir) {
-		return settings.LogDirs
-	}
-	return append(slices.Clone(settings.LogDirs), settings.MetadataDir)
+// directories are the locked directories of one node. Each is formatted, blank or failed.
+type directories struct {
+	files    disk.FS
+	settings *config.Broker
+	// clusterID is empty if no directory is formatted and none was given.
+	clusterID string
+
+	formatted map[string]identity
+	blank     []string
+	failed    map[string]error
+	locks     []io.Closer
 }
 
-// claimDirectories locks the node's directories, formats the blank ones, and returns the cluster's id. It changes
-// nothing in a directory that is someone else's.
-func (n *Node) claimDirectories(settings *config.Broker) (clusterID string, err error) {
-	paths := dataDirectories(settings)
-	for _, path := range paths {
-		if err := checkOwnership(n.files, path, paths); err != nil {
-			return "", err
-		}
-	}
-	clusterID, source := settings.ClusterID, "CLUSTER_ID"
-	var blank []string
-	for _, path := range paths {
-		if err := n.lock(path); err != nil {
-			return "", err
-		}
-		var owner identity
-		switch err := identityFile.Load(n.files, filepath.Join(path, identityName), &owner); {
-		case errors.Is(err, fs.ErrNotExist):
-			blank = append(blank, path)
-		case err != nil:
-			return "", err
-		case owner.NodeID != settings.NodeID:
-			return "", fmt.Errorf("%s belongs to node %d, and node.id is %d", path, owner.NodeID, settings.NodeID)
-		case clusterID == "":
-			clusterID, source = owner.ClusterID, path
-		case clusterID != owner.ClusterID:
-			return "", fmt.Errorf("%s belongs to cluster %s, and %s says %s", path, owner.ClusterID, source, clusterID)
-		}
-	}
-	if err := checkMetadataPresent(n.files, settings); err != nil {
-		return "", err
-	}
-	clusterID = cmp.Or(clusterID, uuid.New().String())
-	for _, path := range blank {
-		if err := n.format(path, identity{clusterID, settings.NodeID, uuid.New()}); err != nil {
-			return "", fmt.Errorf("formatting %s: %w", path, err)
-		}
-		if len(blank) < len(paths) {
-			n.logger.Warn("Formatted a blank directory beside used ones; any partitions that it once held start empty", "dir", path)
-		}
-	}
-	return clusterID, nil
+func metadataPath(settings *config.Broker) string {
+	return filepath.Join(settings.MetadataDir, metadataName)
 }
 
-// checkOwnership accepts a directory that is missing, Klamm's, or empty of all but what file systems put there.
-func checkOwnership(files disk.FS, path string, siblings []string) error {
-	names, err := files.List(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist) || slices.Contains(names, identityName):
-		return nil
-	case err != nil:
-		return err
-	case slices.Contains(names, "meta.properties"):
-		return fmt.Errorf("%s belongs to Apache Kafka, whose files Klamm cannot take over: set log.dirs to an empty directory", path)
-	}
-	for _, name := range names {
-		inside := filepath.Join(path, name) + string(filepath.Separator)
-		holdsSibling := slices.ContainsFunc(siblings, func(s string) bool { return strings.HasPrefix(s+string(filepath.Separator), inside) })
-		if name != "lost+found" && name != identityName+disk.TempSuffix && !strings.HasPrefix(name, ".") && !holdsSibling {
-			return fmt.Errorf("%s holds %q and no %s, so it is neither empty nor Klamm's: set log.dirs to an empty directory",
-				path, name, identityName)
-		}
-	}
-	return nil
-}
-
-func (n *Node) lock(path string) error {
-	if err := n.files.MkdirAll(path); err != nil {
-		return err
-	}
-	lock, err := n.files.Lock(filepath.Join(path, lockName))
-	if errors.Is(err, disk.ErrLocked) {
-		return fmt.Errorf("%s is in use by another broker, or is named twice in log.dirs", path)
-	}
-	if err == nil {
-		n.onClose(lock.Close)
-	}
-	return err
-}
-
-// checkMetadataPresent keeps a node whose metadata has gone missing from founding a new cluster over its records.
-func checkMetadataPresent(files disk.FS, settings *config.Broker) error {
-	dir := filepath.Join(settings.MetadataDir, metadataName)
-	if founded, err := raft.Exists(files, dir); founded || err != nil {
-		return err
+// UsedPaths lists the directories that a node's roles need, the metadata directory first.
+func UsedPaths(settings *config.Broker) (paths []string) {
+	if settings.IsController {
+		paths = append(paths, settings.MetadataDir)
 	}
 	for _, path := range settings.LogDirs {
-		if holds, err := segstore.HoldsLogs(files, path); err != nil {
+		if settings.IsBroker && !slices.Contains(paths, path) {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// claimDirectories locks a node's directories, and checks that they are of one node and one cluster. The source says
+// where a given cluster id came from. It changes nothing in a directory that is someone else's.
+func claimDirectories(files disk.FS, settings *config.Broker, clusterID, source string) (*directories, error) {
+	d := &directories{
+		files: files, settings: settings, clusterID: clusterID, formatted: map[string]identity{}, failed: map[string]error{},
+	}
+	if err := d.claim(source); err != nil {
+		return nil, errors.Join(err, d.release())
+	}
+	return d, nil
+}
+
+func (d *directories) claim(source string) error {
+	paths := UsedPaths(d.settings)
+	for _, path := range paths {
+		if names, err := d.files.List(path); err == nil {
+			if err := checkOwnership(path, names, paths); err != nil {
+				return err
+			}
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			d.failed[path] = err
+		}
+	}
+	for _, path := range paths {
+		if d.failed[path] != nil {
+			continue
+		}
+		switch owner, err := d.open(path); {
+		case errors.Is(err, disk.ErrLocked):
+			return fmt.Errorf("%s is in use by another broker, or is named twice in log.dirs", path)
+		case err != nil:
+			d.failed[path] = err
+		case owner == nil:
+			d.blank = append(d.blank, path)
+		case owner.NodeID != d.settings.NodeID:
+			return fmt.Errorf("%s belongs to node %d, and node.id is %d", path, owner.NodeID, d.settings.NodeID)
+		case d.clusterID != "" && d.clusterID != owner.ClusterID:
+			return fmt.Errorf("%s belongs to cluster %s, and %s says %s", path, owner.ClusterID, source, d.clusterID)
+		default:
+			if d.formatted[path] = *owner; d.clusterID == "" {
+				d.clusterID, source = owner.ClusterID, path
+			}
+		}
+	}
+	// A node goes on without one of its log directories, but not without its metadata, nor from its very first start.
+	for _, path := range paths {
+		if err := d.failed[path]; err != nil && (d.isNew() || d.holdsMetadata(path)) {
 			return err
-		} else if holds {
-			return fmt.Errorf("%s holds partitions, but there is no metadata in %s: "+
-				"restore it, or check metadata.log.dir and the order of log.dirs", path, dir)
 		}
 	}
 	return nil
 }
 
-// format also makes the way to the directory durable, since any part of it may be new.
-func (n *Node) format(path string, owner identity) error {
-	for parent := filepath.Dir(path); ; parent = filepath.Dir(parent) {
-		// One that cannot be synced, such as a read-only root, was not made by this node.
-		if n.files.SyncDir(parent) != nil || parent == filepath.Dir(parent) {
-			return identityFile.Store(n.files, filepath.Join(path, identityName), owner)
+// open locks a directory and returns its identity, or nil if it is blank.
+func (d *directories) open(path string) (*identity, error) {
+	if err := d.files.MkdirAll(path); err != nil {
+		return nil, err
+	}
+	lock, err := d.files.Lock(filepath.Join(path, lockName))
+	if err != nil {
+		return nil, err
+	}
+	d.locks = append(d.locks, lock)
+	owner := new(identity)
+	if err = identityFile.Load(d.files, filepath.Join(path, identityName), owner); errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return owner, err
+}
+
+func (d *directories) release() error {
+	var errs []error
+	for _, lock := range d.locks {
+		errs = append(errs, lock.Close())
+	}
+	return errors.Join(errs...)
+}
+
+// checkOwnership accepts a directory that is Klamm's, or empty of all but what file systems put there.
+func checkOwnership(path string, names, siblings []string) error {
+	if slices.Contains(names, identityName) {
+		return nil
+	}
+	if slices.Contains(names, kafkaIdentityName) {
+		return fmt.Errorf("%s belongs to Apache Kafka, whose files Klamm cannot take over: "+
+			"set log.dirs to an empty directory", path)
+	}
+	const separator = string(filepath.Separator)
+	// A blank controller starts its metadata log before it knows which cluster it is in.
+	expected := []string{"lost+found", identityName + disk.TempSuffix, metadataName}
+	for _, name := range names {
+		inside := filepath.Join(path, name) + separator
+		holdsSibling := slices.ContainsFunc(siblings, func(s string) bool { return strings.HasPrefix(s+separator, inside) })
+		if !slices.Contains(expected, name) && !strings.HasPrefix(name, ".") && !holdsSibling {
+			return fmt.Errorf("%s holds %q and no %s, so it is neither empty nor Klamm's: "+
+				"set log.dirs to an empty directory", path, name, identityName)
 		}
 	}
+	return nil
+}
+
+func (d *directories) holdsMetadata(path string) bool {
+	return d.settings.IsController && path == d.settings.MetadataDir
+}
+
+// isNew reports whether the node has never been wholly formatted, so that none of its directories can have held data.
+func (d *directories) isNew() bool {
+	for _, owner := range d.formatted {
+		if owner.Unfinished {
+			return true
+		}
+	}
+	return len(d.formatted) == 0
+}
+
+// offline returns the log directories that must not be used, with the reasons.
+func (d *directories) offline() map[string]error {
+	offline := maps.Clone(d.failed)
+	for _, path := range d.blank {
+		if slices.Contains(d.settings.LogDirs, path) {
+			offline[path] = errBlank
+		}
+	}
+	return offline
+}
+
+// logDirectoryIDs lists the ids of the log directories that are formatted.
+func (d *directories) logDirectoryIDs() (ids []uuid.UUID) {
+	for _, path := range d.settings.LogDirs {
+		if owner, ok := d.formatted[path]; ok {
+			ids = append(ids, owner.DirectoryID)
+		}
+	}
+	return ids
+}
+
+// formatBlank gives the blank directories to the cluster. If a crash interrupts a new node's, the next start goes on.
+func (d *directories) formatBlank() error {
+	for len(d.blank) > 0 {
+		unfinished := len(d.formatted) == 0 && len(d.blank) > 1
+		if err := d.store(d.blank[0], identity{d.clusterID, d.settings.NodeID, uuid.New(), unfinished}); err != nil {
+			return err
+		}
+		d.blank = d.blank[1:]
+	}
+	for path, owner := range d.formatted {
+		if owner.Unfinished {
+			owner.Unfinished = false
+			return d.store(path, owner)
+		}
+	}
+	return nil
+}
+
+// store also makes the way to the directory durable, since any part of it may be new.
+func (d *directories) store(path string, owner identity) error {
+	// A parent that cannot be synced, such as a read-only root, was not made by this node.
+	parent := filepath.Dir(path)
+	for d.files.SyncDir(parent) == nil && parent != filepath.Dir(parent) {
+		parent = filepath.Dir(parent)
+	}
+	if err := identityFile.Store(d.files, filepath.Join(path, identityName), owner); err != nil {
+		return fmt.Errorf("formatting %s: %w", path, err)
+	}
+	d.formatted[path] = owner
+	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/netip"
 	"strconv"
 
 	"github.com/VictoriaMetrics/metrics"
@@ -15,28 +16,38 @@ import (
 	"github.com/klamm-io/klamm/internal/web"
 )
 
-// Listener is an address that the node serves clients on.
+// Listener is an address that the node listens on.
 type Listener struct {
 	Name string
-	// Bound is where the socket is, and Advertised where clients are told to go.
+	// Bound is where the socket is, and Advertised where others are told to go.
 	Bound, Advertised string
 
 	socket   net.Listener
 	endpoint meta.Endpoint
 }
 
-// Listeners returns the node's listeners, in the order of the setting.
+// Listeners returns the listeners of the broker role, in the order of the setting.
 func (n *Node) Listeners() []Listener { return n.listeners }
+
+// ControllerListeners returns the listeners of the controller role. A single node needs none.
+func (n *Node) ControllerListeners() []Listener { return n.controllerListeners }
 
 // HTTPAddress is where the HTTP listener is bound, or empty if there is none.
 func (n *Node) HTTPAddress() string { return n.httpAddr }
 
 // bind opens the listeners early, so that a busy port fails the start at once. Clients wait in their backlogs.
-func (n *Node) bind(settings *config.Broker) error {
-	for _, wanted := range settings.Listeners {
-		socket, err := net.Listen("tcp", net.JoinHostPort(wanted.Host, strconv.Itoa(wanted.Port)))
+func (n *Node) bind() (err error) {
+	if n.listeners, err = n.listen(n.settings.Broker.Listeners); err == nil {
+		n.controllerListeners, err = n.listen(n.settings.Broker.ControllerListeners)
+	}
+	return err
+}
+
+func (n *Node) listen(all []config.Listener) (listeners []Listener, err error) {
+	for _, wanted := range all {
+		socket, err := n.network.Listen(net.JoinHostPort(wanted.Host, strconv.Itoa(wanted.Port)))
 		if err != nil {
-			return fmt.Errorf("listeners: cannot open %s: %w", wanted.Name, err)
+			return nil, fmt.Errorf("listeners: cannot open %s: %w", wanted.Name, err)
 		}
 		n.onClose(func() error {
 			if err := socket.Close(); !errors.Is(err, net.ErrClosed) { // a server that has taken it closes it first
@@ -44,8 +55,15 @@ func (n *Node) bind(settings *config.Broker) error {
 			}
 			return nil
 		})
-		port := cmp.Or(wanted.AdvertisedPort, socket.Addr().(*net.TCPAddr).Port)
-		n.listeners = append(n.listeners, Listener{
+		port := cmp.Or(wanted.AdvertisedPort, wanted.Port)
+		if port == 0 {
+			bound, err := netip.ParseAddrPort(socket.Addr().String())
+			if err != nil {
+				return nil, err
+			}
+			port = int(bound.Port())
+		}
+		listeners = append(listeners, Listener{
 			Name:       wanted.Name,
 			Bound:      socket.Addr().String(),
 			Advertised: net.JoinHostPort(wanted.AdvertisedHost, strconv.Itoa(port)),
@@ -53,22 +71,16 @@ func (n *Node) bind(settings *config.Broker) error {
 			endpoint:   meta.Endpoint{Listener: wanted.Name, Host: wanted.AdvertisedHost, Port: int32(port)},
 		})
 	}
-	return nil
+	return listeners, nil
 }
 
-func (n *Node) endpoints() (endpoints []meta.Endpoint) {
-	for _, listener := range n.listeners {
-		endpoints = append(endpoints, listener.endpoint)
-	}
-	return endpoints
-}
-
-// serveHTTP comes before recovery, so that a liveness probe does not kill a node that has much to scan.
-func (n *Node) serveHTTP(settings *config.Broker) error {
+// serveHTTP comes before recovery and the quorum, so that a liveness probe does not kill a node that waits for either.
+func (n *Node) serveHTTP() error {
+	settings := n.settings.Broker
 	if settings.HTTPListener == "" {
 		return nil
 	}
-	socket, err := net.Listen("tcp", settings.HTTPListener)
+	socket, err := n.network.Listen(settings.HTTPListener)
 	if err != nil && settings.HTTPListenerIsDefault {
 		n.logger.Warn("Running without metrics and health checks: set klamm.http.listener to a free address", "error", err)
 		return nil
@@ -77,17 +89,13 @@ func (n *Node) serveHTTP(settings *config.Broker) error {
 		return fmt.Errorf("klamm.http.listener: %w", err)
 	}
 	n.httpAddr = socket.Addr().String()
-	n.onClose(web.Serve(socket, web.Options{Logger: n.logger, Ready: n.checkReady, WriteMetrics: func(w io.Writer) {
+	n.onClose(web.Serve(socket, web.Options{Logger: n.logger, Ready: n.Ready, WriteMetrics: func(w io.Writer) {
 		n.metrics.WritePrometheus(w)
+		if n.hindrance.Load() == nil {
+			n.writeState(w)
+		}
 		metrics.WriteProcessMetrics(w)
 		metrics.WriteFDMetrics(w)
 	}}).Close)
-	return nil
-}
-
-func (n *Node) checkReady() error {
-	if !n.ready.Load() {
-		return errors.New("the node is starting or stopping")
-	}
 	return nil
 }

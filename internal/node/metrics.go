@@ -16,7 +16,7 @@ import (
 var labelEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
 
 // sample writes one line. Labels are names and values in turn.
-func sample[Number int | int32 | int64](w io.Writer, name string, value Number, labels ...string) {
+func sample[Number int | int32 | int64 | uint64](w io.Writer, name string, value Number, labels ...string) {
 	var pairs []string
 	for ; len(labels) > 0; labels = labels[2:] {
 		pairs = append(pairs, labels[0]+`="`+labelEscapes.Replace(labels[1])+`"`)
@@ -35,36 +35,68 @@ func oneIf(condition bool) int {
 }
 
 func (n *Node) writeState(w io.Writer) {
-	n.writeCluster(w)
-	n.writeNetwork(w)
-	n.writeDirectories(w)
-	n.writeTraffic(w)
-	n.writePartitions(w)
+	if n.controller != nil {
+		n.writeController(w)
+	}
+	if b := n.broker; b != nil {
+		b.writeReplication(w)
+		b.writeNetwork(w, n.listeners)
+		b.writeDirectories(w)
+		b.writeTraffic(w)
+		b.writePartitions(w)
+	}
 }
 
-func (n *Node) writeCluster(w io.Writer) {
-	image := n.member.Image()
-	var partitions, offline, producers int
-	for _, topic := range n.replicas.Topics() {
-		for _, partition := range topic.Partitions() {
-			partitions, offline = partitions+1, offline+oneIf(partition.Log().Err() != nil)
+func (n *Node) writeController(w io.Writer) {
+	const prefix = "kafka_controller_kafkacontroller_"
+	stats, status := n.controller.Stats(), n.controller.Status()
+	sample(w, prefix+"activecontrollercount", oneIf(stats.Active))
+	sample(w, prefix+"activebrokercount", stats.ActiveBrokers)
+	sample(w, prefix+"fencedbrokercount", stats.FencedBrokers)
+	sample(w, prefix+"globaltopiccount", stats.Topics)
+	sample(w, prefix+"globalpartitioncount", stats.Partitions)
+	sample(w, prefix+"offlinepartitionscount", stats.OfflinePartitions)
+	sample(w, prefix+"preferredreplicaimbalancecount", stats.PreferredImbalance)
+	sample(w, prefix+"lastappliedrecordoffset", stats.AppliedIndex)
+	sample(w, "kafka_controller_controllerstats_uncleanleaderelections_total", stats.UncleanElections)
+	sample(w, "kafka_server_raftmetrics_current_leader", status.Leader.NodeID)
+	sample(w, "kafka_server_raftmetrics_current_epoch", status.Term)
+	sample(w, "kafka_server_raftmetrics_high_watermark", status.Commit)
+}
+
+func (b *broker) writeReplication(w io.Writer) {
+	const prefix = "kafka_server_replicamanager_"
+	image, stats := b.member.Image(), b.replicas.Stats()
+	var brokers, producers int
+	for _, broker := range image.Brokers() {
+		brokers += oneIf(!broker.Fenced)
+	}
+	for _, topic := range b.replicas.Topics() {
+		for _, partition := range topic.Replicas() {
 			producers += partition.Log().Producers()
 		}
 	}
-	sample(w, "kafka_brokers", len(image.Brokers()))
-	sample(w, "kafka_controller_kafkacontroller_activecontrollercount", oneIf(n.controller.Active()))
-	sample(w, "kafka_controller_kafkacontroller_globaltopiccount", image.TopicCount())
-	sample(w, "kafka_controller_kafkacontroller_globalpartitioncount", image.PartitionCount())
-	sample(w, "kafka_controller_kafkacontroller_offlinepartitionscount", offline)
-	sample(w, "kafka_server_replicamanager_partitioncount", partitions)
-	sample(w, "kafka_server_replicamanager_leadercount", partitions-offline)
-	sample(w, "kafka_server_replicamanager_offlinereplicacount", offline)
-	sample(w, "kafka_server_replicamanager_produceridcount", producers)
+	sample(w, "kafka_brokers", brokers)
+	sample(w, "kafka_server_brokermetadatametrics_last_applied_record_offset", image.Index)
+	sample(w, "klamm_broker_isolated", oneIf(b.member.Isolated()))
+	sample(w, prefix+"partitioncount", stats.Partitions)
+	sample(w, prefix+"leadercount", stats.Leaders)
+	sample(w, prefix+"offlinereplicacount", stats.Offline)
+	sample(w, prefix+"underreplicatedpartitions", stats.UnderReplicated)
+	sample(w, prefix+"underminisrpartitioncount", stats.UnderMinISR)
+	sample(w, prefix+"atminisrpartitioncount", stats.AtMinISR)
+	sample(w, prefix+"reassigningpartitions", stats.Reassigning)
+	sample(w, prefix+"isrshrinks_total", stats.ISRShrinks)
+	sample(w, prefix+"isrexpands_total", stats.ISRExpands)
+	sample(w, prefix+"produceridcount", producers)
+	sample(w, "kafka_server_replicafetchermanager_maxlag", stats.MaxLag, "clientId", "Replica")
+	sample(w, "kafka_server_brokertopicmetrics_replicationbytesin_total", stats.BytesIn)
+	sample(w, "kafka_server_brokertopicmetrics_replicationbytesout_total", stats.BytesOut)
 }
 
-func (n *Node) writeNetwork(w io.Writer) {
-	stats := n.network.Load().Stats()
-	for _, listener := range n.listeners {
+func (b *broker) writeNetwork(w io.Writer, listeners []Listener) {
+	stats := b.server.Load().Stats()
+	for _, listener := range listeners {
 		sample(w, "kafka_server_socket_server_metrics_connection_count", stats.Connections[listener.Name], "listener", listener.Name)
 	}
 	sample(w, "kafka_network_socketserver_memorypoolused", stats.MemoryUsed)
@@ -72,8 +104,8 @@ func (n *Node) writeNetwork(w io.Writer) {
 	sample(w, "klamm_connections_refused_total", stats.Refused)
 }
 
-func (n *Node) writeDirectories(w io.Writer) {
-	dirs, offline := n.store.Directories(), 0
+func (b *broker) writeDirectories(w io.Writer) {
+	dirs, offline := b.store.Directories(), 0
 	for _, dir := range dirs {
 		offline += oneIf(dir.Err != nil)
 		sample(w, "kafka_log_logmanager_logdirectoryoffline", oneIf(dir.Err != nil), "logDirectory", dir.Path)
@@ -93,14 +125,14 @@ func trafficCounters(t *replica.Traffic) []*atomic.Int64 {
 	}
 }
 
-func (n *Node) writeTraffic(w io.Writer) {
+func (b *broker) writeTraffic(w io.Writer) {
 	for i, counter := range []string{
 		"bytesin", "bytesout", "messagesin", "bytesrejected",
 		"totalproducerequests", "failedproducerequests", "totalfetchrequests", "failedfetchrequests",
 	} {
 		name := "kafka_server_brokertopicmetrics_" + counter + "_total"
-		sample(w, name, trafficCounters(&n.replicas.Traffic)[i].Load())
-		for _, topic := range n.replicas.Topics() {
+		sample(w, name, trafficCounters(&b.replicas.Traffic)[i].Load())
+		for _, topic := range b.replicas.Topics() {
 			if count := trafficCounters(topic.Traffic)[i].Load(); count > 0 {
 				sample(w, name, count, "topic", topic.Name)
 			}
@@ -108,9 +140,9 @@ func (n *Node) writeTraffic(w io.Writer) {
 	}
 }
 
-func (n *Node) writePartitions(w io.Writer) {
-	for _, topic := range n.replicas.Topics() {
-		sample(w, "kafka_topic_partitions", len(topic.Partitions()), "topic", topic.Name)
+func (b *broker) writePartitions(w io.Writer) {
+	for _, topic := range b.replicas.Topics() {
+		sample(w, "kafka_topic_partitions", len(topic.Partitions), "topic", topic.Name)
 	}
 	ofLog := func(value func(*segstore.Log) int64) func(*replica.Partition) int64 {
 		return func(p *replica.Partition) int64 { return value(p.Log()) }
@@ -126,8 +158,8 @@ func (n *Node) writePartitions(w io.Writer) {
 		{"kafka_log_log_size", ofLog(func(log *segstore.Log) int64 { size, _ := log.Size(); return size })},
 		{"kafka_log_log_numlogsegments", ofLog(func(log *segstore.Log) int64 { _, count := log.Size(); return int64(count) })},
 	} {
-		for _, topic := range n.replicas.Topics() {
-			for index, partition := range topic.Partitions() { // a topic's name needs no escapes
+		for _, topic := range b.replicas.Topics() {
+			for index, partition := range topic.Replicas() { // a topic's name needs no escapes
 				fmt.Fprintf(w, "%s{topic=\"%s\",partition=\"%d\"} %d\n", metric.name, topic.Name, index, metric.value(partition))
 			}
 		}

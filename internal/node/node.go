@@ -1,35 +1,25 @@
-// Package node wires the parts of a broker together, and starts and stops them in order.
+// Package node wires the parts of a broker and a controller together, and starts and stops them in order.
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"log/slog"
-	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/VictoriaMetrics/metrics"
-	"golang.org/x/sys/unix"
 
-	"github.com/klamm-io/klamm/apis"
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/controller"
 	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/logging"
-	"github.com/klamm-io/klamm/internal/member"
-	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/peer"
-	"github.com/klamm-io/klamm/internal/replica"
-	"github.com/klamm-io/klamm/netio"
-	"github.com/klamm-io/klamm/segstore"
 )
-
-// ownDescriptors is what the catalogs, the metadata log and the HTTP listener may need of the limit on open files.
-const ownDescriptors = 256
 
 // Options is what a node needs.
 type Options struct {
@@ -39,146 +29,129 @@ type Options struct {
 	Log      io.Writer
 }
 
-// Node is a running broker and controller.
+// Node is a running broker, controller, or both.
 type Node struct {
-	files   disk.FS
-	logger  *slog.Logger
-	level   slog.LevelVar
-	metrics *metrics.Set
+	settings *config.Settings // without dynamic ones
+	files    disk.FS
+	network  peer.Network
+	logger   *slog.Logger
+	level    slog.LevelVar
+	metrics  *metrics.Set
 
-	listeners  []Listener
-	httpAddr   string
-	controller *controller.Controller
-	store      *segstore.Store
-	replicas   *replica.Manager
-	member     *member.Member
-	network    atomic.Pointer[netio.Server]
-	ready      atomic.Bool
+	dirs                           *directories
+	listeners, controllerListeners []Listener
+	httpAddr                       string
+	host                           *peer.Host
+	active                         *peer.Client           // the active controller, wherever it is
+	controller                     *controller.Controller // nil without that role
+	broker                         *broker                // nil without that role
+	// joinedAt is how much of the metadata log was committed when this run found the quorum.
+	joinedAt uint64
 
-	failed  chan error
+	// hindrance is why the node is not ready. Once it is nil, the fields above no longer change.
+	hindrance atomic.Pointer[error]
+	started   bool
+
+	running  context.Context // ends at a failure, which is its cause, or when the parts begin to stop
+	end      context.CancelCauseFunc
+	failed   chan error
+	watchers sync.WaitGroup
+
+	patient context.Context // ends at Abort
+	abort   context.CancelFunc
 	closers []func() error
 	close   func() error
 }
 
-// Start returns once the node serves clients. The context bounds only the start.
+// Start returns once the node does its work: a broker serves clients, and a controller has caught up with its quorum.
+// The context bounds only the start, which may wait for other nodes for as long as it lasts.
 func Start(ctx context.Context, options Options) (*Node, error) {
-	began, settings := time.Now(), options.Settings.Broker
-	n := &Node{files: options.Files, metrics: metrics.NewSet(), failed: make(chan error, 1)}
-	n.close = sync.OnceValue(n.closeAll)
-	n.level.Set(settings.LogLevel)
-	n.logger = logging.New(options.Log, settings.LogJSON, &n.level)
+	began, n := time.Now(), newNode(options)
 	for _, notice := range options.Settings.Notices() {
 		n.logger.Info(notice)
 	}
-	if err := n.start(ctx, options.Settings); err != nil {
-		return nil, errors.Join(err, n.Close())
+	starting, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(n.running, cancel)()
+	if err := n.start(starting); err != nil {
+		return nil, errors.Join(cmp.Or(context.Cause(n.running), ctx.Err(), err), n.Close())
 	}
-	n.ready.Store(true)
-	for _, listener := range n.listeners {
+	n.started = true
+	n.hindrance.Store(nil)
+	for _, listener := range slices.Concat(n.listeners, n.controllerListeners) {
 		n.logger.Info("Listening", "listener", listener.Name, "bound", listener.Bound, "advertised", listener.Advertised)
 	}
-	n.logger.Info("Ready", "node", settings.NodeID, "cluster", n.member.Image().ClusterID, "dirs", settings.LogDirs,
-		"took", time.Since(began).Round(time.Millisecond))
+	n.logger.Info("Ready", "node", n.settings.Broker.NodeID, "cluster", n.dirs.clusterID,
+		"dirs", UsedPaths(n.settings.Broker), "took", time.Since(began).Round(time.Millisecond))
 	return n, nil
 }
 
-func (n *Node) start(ctx context.Context, settings *config.Settings) (err error) {
-	broker := settings.Broker
-	clusterID, err := n.claimDirectories(broker)
-	if err != nil {
-		return err
+func newNode(options Options) *Node {
+	settings := options.Settings.Broker
+	n := &Node{
+		settings: options.Settings,
+		files:    options.Files,
+		network:  cmp.Or[peer.Network](options.Network, peer.TCP{}),
+		metrics:  metrics.NewSet(),
+		failed:   make(chan error, 1),
 	}
-	if err := errors.Join(n.bind(broker), n.serveHTTP(broker)); err != nil {
-		return err
+	n.running, n.end = context.WithCancelCause(context.Background())
+	n.patient, n.abort = context.WithCancel(context.Background())
+	n.close = sync.OnceValue(n.closeAll)
+	n.hindrance.Store(new(errInTransit))
+	n.level.Set(settings.LogLevel)
+	if n.logger = logging.New(options.Log, settings.LogJSON, &n.level); !settings.Quorum.Alone {
+		n.logger = n.logger.With("on", settings.NodeID) // a cluster's logs are read together
 	}
-	files, sockets, err := shareDescriptors(broker.Storage.MaxOpenFiles)
-	if err != nil {
-		return err
-	}
-	n.controller, err = controller.Open(controller.Options{
-		Files: n.files, Dir: filepath.Join(broker.MetadataDir, metadataName), Settings: settings, ClusterID: clusterID, Logger: n.logger,
-	})
-	if err != nil {
-		return err
-	}
-	n.onClose(n.controller.Close)
-	if n.store, err = segstore.Open(segstore.Options{Files: n.files, Settings: broker, MaxOpenFiles: files, Logger: n.logger}); err != nil {
-		return err
-	}
-	n.onClose(n.store.Close)
-	n.replicas = replica.NewManager(n.store)
-	n.member, err = member.Start(ctx, member.Options{
-		Settings: settings, Controller: n.controller, Endpoints: n.endpoints(), Logger: n.logger, Apply: n.apply,
-	})
-	if err != nil {
-		return err
-	}
-	n.onClose(func() error { n.member.Close(); return nil })
-	return n.serveClients(sockets)
+	n.host = peer.NewHost(n.network, settings.NodeID, n.logger)
+	return n
 }
 
-func (n *Node) serveClients(descriptors int) error {
-	stopping, stop := context.WithCancel(context.Background())
-	handlers := apis.NewServer(stopping, apis.Options{
-		Member: n.member, Controller: n.controller, Replicas: n.replicas, Store: n.store, Metrics: n.metrics,
-	})
-	network, err := netio.NewServer(netio.Options{
-		Settings: n.member.Settings().Broker, Descriptors: descriptors, NewSession: handlers.NewSession, Logger: n.logger,
-	})
-	if err != nil {
-		stop()
+func (n *Node) start(ctx context.Context) (err error) {
+	settings := n.settings.Broker
+	if n.dirs, err = claimDirectories(n.files, settings, settings.ClusterID, "CLUSTER_ID"); err != nil {
 		return err
 	}
-	n.network.Store(network)
-	n.onClose(func() error {
-		stop()
-		defer n.metrics.UnregisterAllMetrics() // the library keeps a list of all summaries
-		return network.Close()
+	n.onClose(n.dirs.release)
+	n.onClose(func() error { n.metrics.UnregisterAllMetrics(); return nil }) // the library lists all summaries
+	mayFound, err := n.dirs.mayFound()
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(n.bind(), n.serveHTTP()); err != nil {
+		return err
+	}
+	if err := n.startControl(mayFound); err != nil {
+		return err
+	}
+	if err := n.learnCluster(ctx); err != nil {
+		return err
+	}
+	if !settings.IsBroker {
+		return n.catchUp(ctx)
+	}
+	return n.startBroker(ctx)
+}
+
+// watch fails the node with what a part says once it is done.
+func (n *Node) watch(done <-chan struct{}, cause func() error) {
+	n.watchers.Go(func() {
+		select {
+		case <-done:
+			n.fail(cause())
+		case <-n.running.Done():
+		}
 	})
-	for _, listener := range n.listeners {
-		network.Serve(listener.Name, listener.socket)
-	}
-	n.metrics.RegisterMetricsWriter(n.writeState)
-	go n.watch(stopping)
-	return nil
 }
 
-func (n *Node) apply(delta *meta.Delta, settings *config.Settings) {
-	n.level.Set(settings.Broker.LogLevel)
-	n.store.Reconfigure(settings.Broker)
-	n.replicas.Apply(delta, settings)
-	if network := n.network.Load(); network != nil {
-		network.Reconfigure(settings.Broker)
-	}
-}
-
-// shareDescriptors divides the limit on open files, so that clients cannot take what segments need.
-func shareDescriptors(wantedFiles int) (files, sockets int, err error) {
-	var limit unix.Rlimit
-	err = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit)
-	total := int(min(limit.Cur, 1<<30))
-	total -= min(ownDescriptors, total/2)
-	if files = total / 3; wantedFiles > 0 {
-		files = min(wantedFiles, total*9/10)
-	}
-	return files, total - files, err
-}
-
-func (n *Node) watch(stopping context.Context) {
-	var cause error
-	select {
-	case <-stopping.Done():
+func (n *Node) fail(cause error) {
+	if cause == nil || n.running.Err() != nil {
 		return
-	case <-n.controller.Done():
-		cause = n.controller.Err()
-	case <-n.member.Done():
-		cause = errors.Join(n.member.Err(), n.controller.Err())
-	case <-n.store.Failed():
-		cause = errors.New("every log directory is offline")
 	}
-	if cause != nil {
-		n.ready.Store(false)
-		n.failed <- cause
+	n.end(cause)
+	select {
+	case n.failed <- cause:
+	default:
 	}
 }
 
@@ -187,16 +160,29 @@ func (n *Node) Failed() <-chan error { return n.failed }
 
 func (n *Node) onClose(closer func() error) { n.closers = append(n.closers, closer) }
 
-// Close stops the node cleanly. It may be called more than once.
+// Close hands the node's leaderships to others, if that can be done, and stops it cleanly. It may be called more than
+// once.
 func (n *Node) Close() error { return n.close() }
 
+// Abort is Close with no handover, and cuts short one that has begun. A later Close returns its error.
+func (n *Node) Abort() {
+	n.abort()
+	_ = n.close()
+}
+
 func (n *Node) closeAll() error {
-	wasReady := n.ready.Swap(false)
+	defer n.abort()
+	n.hindrance.Store(new(errInTransit))
+	if n.started && n.broker != nil && n.patient.Err() == nil {
+		n.broker.member.HandOver(n.patient)
+	}
+	n.end(errInTransit)
+	n.watchers.Wait()
 	var errs []error
 	for _, closer := range slices.Backward(n.closers) {
 		errs = append(errs, closer())
 	}
-	if wasReady {
+	if n.started {
 		n.logger.Info("Stopped")
 	}
 	return errors.Join(errs...)

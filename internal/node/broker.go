@@ -1,0 +1,160 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/klamm-io/klamm/apis"
+	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/member"
+	"github.com/klamm-io/klamm/internal/meta"
+	"github.com/klamm-io/klamm/internal/peer"
+	"github.com/klamm-io/klamm/internal/replica"
+	"github.com/klamm-io/klamm/netio"
+	"github.com/klamm-io/klamm/segstore"
+)
+
+// ownDescriptors is what the catalogs, the metadata log, the HTTP listener and calls to other nodes may need of the
+// limit on open files.
+const ownDescriptors = 256
+
+// broker is the parts of the broker role. It implements member.Broker.
+type broker struct {
+	level    *slog.LevelVar
+	store    *segstore.Store
+	replicas *replica.Manager
+	member   *member.Member
+	server   atomic.Pointer[netio.Server]
+}
+
+func (b *broker) Begin(epoch int64) { b.replicas.Begin(epoch); b.store.SetBrokerEpoch(epoch) }
+
+func (b *broker) Apply(delta *meta.Delta, settings *config.Settings) {
+	b.level.Set(settings.Broker.LogLevel)
+	b.store.Reconfigure(settings.Broker)
+	b.replicas.Apply(delta, settings)
+	if server := b.server.Load(); server != nil {
+		server.Reconfigure(settings.Broker)
+	}
+}
+
+func (b *broker) SetIsolated(isolated bool) { b.replicas.SetIsolated(isolated) }
+
+func (b *broker) Stalled() time.Duration {
+	if server := b.server.Load(); server != nil {
+		return max(server.Stalled(), b.store.Stalled())
+	}
+	return b.store.Stalled()
+}
+
+func (n *Node) startBroker(ctx context.Context) error {
+	files, sockets, err := shareDescriptors(n.settings.Broker.Storage.MaxOpenFiles)
+	if err != nil {
+		return err
+	}
+	b := &broker{level: &n.level}
+	n.broker = b
+	if b.store, err = n.openStore(files); err != nil { // its recovery needs no quorum, so it comes first
+		return err
+	}
+	if err := n.catchUp(ctx); err != nil {
+		return err
+	}
+	b.replicas = replica.NewManager(replica.Options{
+		Store: b.store, NodeID: n.settings.Broker.NodeID, Controller: n.active, Logger: n.logger,
+		Dial: func(ctx context.Context, address string) (net.Conn, error) {
+			return n.host.Dial(ctx, address, peer.ForReplication)
+		},
+	})
+	n.onClose(func() error { b.replicas.Close(); return nil })
+	if err := n.waitFor("the controller to register this broker", func() error { return n.register(ctx, b) }); err != nil {
+		return err
+	}
+	if err := n.serveClients(b, sockets); err != nil {
+		return err
+	}
+	return n.waitFor("the controller to unfence this broker", func() error { return b.member.AwaitUnfenced(ctx) })
+}
+
+func (n *Node) openStore(maxOpenFiles int) (*segstore.Store, error) {
+	settings, offline := n.settings.Broker, n.dirs.offline()
+	if first := settings.LogDirs[0]; len(offline) == len(settings.LogDirs) {
+		return nil, fmt.Errorf("no log directory can be used; %s: %w", first, offline[first])
+	}
+	store, err := segstore.Open(segstore.Options{
+		Files: n.files, Settings: settings, MaxOpenFiles: maxOpenFiles, Logger: n.logger, Offline: offline,
+	})
+	if err != nil {
+		return nil, err
+	}
+	n.onClose(store.Close)
+	n.watch(store.Failed(), func() error { return errors.New("every log directory is offline") })
+	return store, nil
+}
+
+func (n *Node) register(ctx context.Context, b *broker) (err error) {
+	registration := peer.Registration{
+		ClusterID: n.dirs.clusterID, Directories: n.dirs.logDirectoryIDs(), PreviousEpoch: b.store.CleanEpoch(),
+	}
+	for _, listener := range n.listeners {
+		registration.Endpoints = append(registration.Endpoints, listener.endpoint)
+	}
+	b.member, err = member.Start(ctx, member.Options{
+		Settings: n.settings, Controller: n.active, Registration: registration, Broker: b, Logger: n.logger,
+	})
+	if err != nil {
+		return err
+	}
+	n.onClose(func() error { b.member.Close(); return nil })
+	n.watch(b.member.Done(), b.member.Err)
+	return nil
+}
+
+func (n *Node) serveClients(b *broker, descriptors int) error {
+	serving, stop := context.WithCancel(context.Background())
+	handlers := apis.NewServer(serving, apis.Options{
+		Member: b.member, Controller: n.active, Replicas: b.replicas, Store: b.store, Metrics: n.metrics,
+		AcceptPeer: func(listener string, correlationID int32, hello []byte, socket net.Conn) {
+			services := peer.Services{}
+			if listener == n.settings.Broker.InterBrokerListener {
+				services[peer.ForReplication] = b.replicas.ServeFollower
+			}
+			n.host.Accept(services, correlationID, hello, socket)
+		},
+	})
+	server, err := netio.NewServer(netio.Options{
+		Settings: b.member.Settings().Broker, Descriptors: descriptors, NewSession: handlers.NewSession, Logger: n.logger,
+	})
+	if err != nil {
+		stop()
+		return err
+	}
+	b.server.Store(server)
+	n.onClose(func() error {
+		stop()
+		return server.Close()
+	})
+	for _, listener := range n.listeners {
+		server.Serve(listener.Name, listener.socket)
+	}
+	return nil
+}
+
+// shareDescriptors divides the limit on open files, so that clients cannot take what segments need.
+func shareDescriptors(wantedFiles int) (files, sockets int, err error) {
+	var limit unix.Rlimit
+	err = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit)
+	total := int(min(limit.Cur, 1<<30))
+	total -= min(ownDescriptors, total/2)
+	if files = total / 3; wantedFiles > 0 {
+		files = min(wantedFiles, total*9/10)
+	}
+	return files, total - files, err
+}

@@ -1,0 +1,39 @@
+package node
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/controller"
+	"github.com/klamm-io/klamm/internal/meta"
+)
+
+// controllerView is the metadata that a controller listener shows: what this node's controller has applied.
+type controllerView struct {
+	controller *controller.Controller
+	static     *config.Settings
+}
+
+func (v *controllerView) Image() *meta.Image { return v.controller.Image() }
+
+func (v *controllerView) Settings() *config.Settings {
+	image := v.Image()
+	return v.static.WithDynamic(image.BrokerConfig(meta.AllBrokers), image.BrokerConfig(v.static.Broker.NodeID))
+}
+
+func (v *controllerView) Await(ctx context.Context, index uint64) error {
+	if v.Image().Index >= index {
+		return nil
+	}
+	_, err := v.controller.FetchCommitted(ctx, index-1)
+	return err
+}
+
+// followLogLevel applies the one dynamic setting that matters to a node with no broker.
+func (v *controllerView) followLogLevel(ctx context.Context, level *slog.LevelVar) {
+	for index := uint64(0); ctx.Err() == nil && v.Await(ctx, index) == nil; {
+		index = v.Image().Index + 1
+		level.Set(v.Settings().Broker.LogLevel)
+	}
+}
