@@ -140,6 +140,11 @@ func (s *Server) find(ref *topicRef, byID bool, index int32) (topic *replica.Top
 	return topic, partition, err
 }
 
+func (s *Server) knows(ref topicRef, byID bool) bool {
+	topic, _, _ := s.find(&ref, byID, 0)
+	return topic != nil
+}
+
 // leader returns a partition that this broker leads under the epoch that a client expects.
 func (s *Server) leader(topic string, index, leaderEpoch int32) (*replica.Partition, error) {
 	_, partition, err := s.find(&topicRef{name: topic}, false, index)

@@ -13,8 +13,12 @@ import (
 	"github.com/klamm-io/klamm/netio"
 )
 
-// topicWait is far longer than metadata takes to reach a healthy broker.
-const topicWait = 100 * time.Millisecond
+const (
+	// topicWait is far longer than metadata takes to reach a healthy broker.
+	topicWait = 500 * time.Millisecond
+	// topicWaitInterval keeps a topic that does not exist from slowing a connection's other requests.
+	topicWaitInterval = 10 * time.Second
+)
 
 // errLater leaves a request to be offered again.
 var errLater = errors.New("the request must wait")
@@ -43,7 +47,9 @@ type session struct {
 	server *Server
 	conn   *netio.Conn
 	// now is read once for all the frames of one read.
-	now, awaitedAt time.Time
+	now time.Time
+	// missedAt is when a wait for a topic last ran out.
+	missedAt time.Time
 
 	producer *producer
 	fetcher  *fetcher
@@ -87,22 +93,30 @@ func (s *session) Receive(frame []byte) (taken bool, err error) {
 // awaitTopics pauses the session a moment if a request names a topic that this broker has not heard of. Another broker
 // may just have created it, and some clients give up on an unknown topic.
 func (s *session) awaitTopics(topics []wire.RequestTopic, byID bool) error {
-	image := s.server.view.Image()
-	unknown := slices.ContainsFunc(topics, func(topic wire.RequestTopic) bool {
-		ref := borrow(&topic.Topic)
-		found, _, _ := s.server.find(&ref, byID, 0)
-		return found == nil
-	})
-	if !unknown || s.now.Sub(s.awaitedAt) < time.Second || len(image.Brokers()) < 2 {
+	i := slices.IndexFunc(topics, func(topic wire.RequestTopic) bool { return !s.server.knows(borrow(&topic.Topic), byID) })
+	if i < 0 || s.now.Sub(s.missedAt) < topicWaitInterval || len(s.server.view.Image().Brokers()) < 2 {
 		return nil
 	}
-	s.awaitedAt, s.now = s.now, time.Time{}
+	s.now = time.Time{}
+	s.offloadAwait(s.server.keep(&topics[i].Topic), byID)
+	return errLater
+}
+
+func (s *session) offloadAwait(ref topicRef, byID bool) {
 	s.conn.Offload(func() {
 		ctx, cancel := context.WithTimeout(s.server.stopping, topicWait)
 		defer cancel()
-		_ = s.server.view.Await(ctx, image.Index+1) // without news, the request gets its error
+		for {
+			seen := s.server.view.Image().Index
+			if s.server.knows(ref, byID) {
+				return
+			}
+			if s.server.view.Await(ctx, seen+1) != nil {
+				s.missedAt = time.Now()
+				return
+			}
+		}
 	})
-	return errLater
 }
 
 // Advance implements netio.Session.

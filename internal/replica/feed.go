@@ -162,8 +162,13 @@ func (p *Partition) admit(s *subscription, run peer.Run, at position, lastEpoch 
 	if epoch, end := log.EpochEnd(lastEpoch); lastEpoch >= 0 && (epoch < lastEpoch || end < at.end) {
 		return message{kind: kindDiverged, number: epoch, position: position{end: end}}
 	}
-	if base := log.Base(); at.end < base || lastEpoch < 0 && at.end != base {
+	// An empty log shows no epoch. In the ISR it stands at a committed offset, which it must not go back from.
+	placed := lastEpoch >= 0 || f.inISR && at.end <= log.End()
+	if base := log.Base(); at.end < base || !placed && at.end != base {
 		return message{kind: kindRestart, position: position{end: base}}
+	}
+	if f.subscription != nil { // it may be the later one, overtaken on another connection, so its feed must say that it is over
+		f.subscription.watch.mark()
 	}
 	s.follower, f.subscription, f.run, f.position = f, s, run.Epoch, at
 	s.watch.mark()

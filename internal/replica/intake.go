@@ -25,8 +25,7 @@ type intake struct {
 	// sending is held to write. It is a channel because the holder may wait for the network.
 	sending chan struct{}
 
-	slots    map[uint32]*following // guarded by link.mu
-	lastSlot uint32
+	slots map[uint32]*following // guarded by link.mu
 	// heard counts messages twice, so that it is odd while the reader is busy with the disk or a throttle.
 	heard atomic.Int64
 
@@ -40,12 +39,20 @@ func newIntake(l *link, socket net.Conn) *intake {
 }
 
 func (in *intake) run(ctx context.Context) error {
+	if err := in.extendWrites(); err != nil {
+		return errors.Join(err, in.socket.Close())
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return in.receive(ctx) })
 	group.Go(func() error { return in.report(ctx) })
 	<-ctx.Done()
 	_ = in.socket.Close()
 	return group.Wait()
+}
+
+// extendWrites keeps a write that the network has swallowed from outlasting the silence.
+func (in *intake) extendWrites() error {
+	return in.socket.SetWriteDeadline(time.Now().Add(silenceLimit))
 }
 
 func (in *intake) write(messages []byte) error {
@@ -79,9 +86,8 @@ func (in *intake) report(ctx context.Context) error {
 				heard, silence = now, 0
 			}
 			silence += pingInterval
-			// A write that the network has swallowed must not outlast the silence either.
 			ping := message{kind: kindPing}.appendTo(out[:0])
-			if err := errors.Join(in.socket.SetWriteDeadline(time.Now().Add(silenceLimit)), in.write(ping)); err != nil {
+			if err := errors.Join(in.extendWrites(), in.write(ping)); err != nil {
 				return err
 			}
 		}

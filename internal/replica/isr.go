@@ -127,6 +127,7 @@ func (p *Partition) considerJoining(f *progress) {
 		return
 	}
 	switch {
+	case f.stalled > 0 && reached == f.seen: // it has only reached a high watermark that it held back itself
 	case reached >= p.HighWatermark():
 		f.proposed, f.joining = true, 0
 		p.propose(r, append(members(r.ISR), peer.Run{ID: f.id, Epoch: f.run}), fmt.Sprintf("broker %d has caught up", f.id))

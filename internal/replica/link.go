@@ -45,6 +45,8 @@ type link struct {
 
 	mu      sync.Mutex
 	members map[*following]struct{}
+	// lastSlot outlasts a connection, since a partition that has left may still give up a slot of the one before.
+	lastSlot uint32
 }
 
 // refollow puts a partition on the link that its role calls for, or on none.

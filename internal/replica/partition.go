@@ -12,7 +12,8 @@ import (
 	"github.com/klamm-io/klamm/segstore"
 )
 
-// Partition is one replica of a partition. Its locks are taken in the order writers, the log's, mu.
+// Partition is one replica of a partition. Its locks are taken in the order writers, the log's for appending, mu,
+// the log's for reading.
 type Partition struct {
 	manager *Manager
 	id      peer.PartitionID
