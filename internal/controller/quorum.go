@@ -21,11 +21,6 @@ func (c *Controller) Status() raft.Status { return c.node.Status() }
 // ClusterID is empty until the node has been given one, or has founded or joined a quorum.
 func (c *Controller) ClusterID() string { return c.Status().ClusterID }
 
-// AwaitClusterID returns the cluster's id once this node has founded or joined a quorum.
-func (c *Controller) AwaitClusterID(ctx context.Context) (string, error) {
-	return c.node.AwaitClusterID(ctx)
-}
-
 // A roll is who votes and who leads.
 type roll struct {
 	voters []peer.Voter

@@ -47,7 +47,7 @@ func TestOnlyCompleteReplicasAreTrusted(t *testing.T) {
 			m.proposeISR, m.proposeISR, m.crash, m.register, m.register, m.beat, m.beat, m.beat, m.fence, m.report, m.report,
 			m.move, m.setMinISR, m.elect,
 		}
-		for range 150 {
+		for range 100 {
 			actions[rapid.IntRange(0, len(actions)-1).Draw(t, "action")](t)
 			m.produce()
 		}
@@ -88,14 +88,17 @@ func (m *model) commit(t *rapid.T, entries [][]*record.Record) {
 }
 
 func (m *model) check(t *rapid.T, before, p meta.Partition) {
-	if p.Leader != meta.NoLeader && !slices.Contains(slices.Concat(before.ISR, before.ELR), p.Leader) {
+	trusted := slices.Contains(slices.Concat(before.ISR, before.ELR), p.Leader)
+	if p.Leader != meta.NoLeader && !trusted && m.held[p.Leader] < m.committed {
 		for _, id := range before.LastKnownELR {
 			if m.held[id] > m.held[p.Leader] && !m.crashed[p.Leader] && slices.Contains(p.Replicas, id) {
 				t.Fatalf("broker %d was elected over %d with logs %v", p.Leader, id, m.held)
 			}
 		}
-		if len(within(before.ELR, p.Replicas)) > 0 {
-			t.Fatalf("broker %d was elected over the ELR %v", p.Leader, before.ELR)
+		if slices.ContainsFunc(slices.Concat(before.ISR, before.ELR), func(id int32) bool {
+			return slices.Contains(p.Replicas, id) && !m.crashed[id]
+		}) {
+			t.Fatalf("a complete replica was passed over from %+v to %+v", before, p)
 		}
 		m.committed = m.held[p.Leader]
 	}

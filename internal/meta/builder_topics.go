@@ -18,6 +18,7 @@ func (b *Builder) createTopic(r *record.Topic) error {
 		return fmt.Errorf("topic %q or its id %s exists already", r.GetName(), id)
 	}
 	b.put(&Topic{ID: id, Name: r.GetName()})
+	b.next.byID.Set(string(id[:]), r.GetName())
 	if strings.ContainsAny(r.GetName(), "._") {
 		b.next.byMetricName.Set(metricName(r.GetName()), r.GetName())
 	}
@@ -153,7 +154,6 @@ func (b *Builder) edit(topic *Topic) *Topic {
 func (b *Builder) put(topic *Topic) {
 	b.changed[topic.ID] = topic
 	b.next.byName.Set(topic.Name, topic)
-	b.next.byID.Set(string(topic.ID[:]), topic)
 }
 
 func idOf(raw []byte) (uuid.UUID, error) {

@@ -31,7 +31,7 @@ type Image struct {
 	brokers       btree.Map[int32, *Broker]
 	brokerConfigs btree.Map[int32, map[string]string]
 	byName        btree.Map[string, *Topic]
-	byID          btree.Map[string, *Topic]
+	byID          btree.Map[string, string]    // to names, so that a change to a topic writes one tree
 	byMetricName  btree.Map[string, string]    // names with a dot or an underscore, under metricName
 	removed       btree.Map[uint64, uuid.UUID] // in order of removal
 	partitions    int
@@ -74,8 +74,10 @@ func (m *Image) Topic(name string) *Topic {
 
 // TopicByID returns the topic with that id, or nil.
 func (m *Image) TopicByID(id uuid.UUID) *Topic {
-	topic, _ := m.byID.Get(string(id[:]))
-	return topic
+	if name, found := m.byID.Get(string(id[:])); found {
+		return m.Topic(name)
+	}
+	return nil
 }
 
 // Topics yields every topic, by name.

@@ -108,7 +108,8 @@ func drawChange(t *rapid.T, image *meta.Image) []*record.Record {
 		return []*record.Record{meta.RemoveTopic(topic.ID)}
 	case action <= 7:
 		state := meta.Partition{Epoch: int32(step), Replicas: []int32{1, 2}, ELR: []int32{broker}, Offline: []int32{broker}}
-		return []*record.Record{meta.ChangePartitions(topic.ID, meta.Change{Index: int32(len(topic.Partitions) - 1), State: state})}
+		last := meta.Change{Index: int32(len(topic.Partitions) - 1), State: state}
+		return []*record.Record{meta.ChangePartitions(topic.ID, last)}
 	}
 	return []*record.Record{meta.AddPartitions(topic.ID, partitions)}
 }
