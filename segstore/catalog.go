@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -60,8 +61,8 @@ func (c *catalog) open(write bool) error {
 			BackgroundError: guard.trip,
 		},
 	}
-	// The default scheduler wakes ten times a second, and goes on doing so after a failed Open.
-	options.Experimental.CompactionScheduler = pebble.NewConcurrencyLimitSchedulerWithNoPeriodicGrantingForTest()
+	options.Experimental.CompactionScheduler = newGuardedScheduler(guard)
+	options.L0StopWritesThreshold = math.MaxInt32 // a commit must not wait for compactions that the guard has stopped
 	db, err := pebble.Open(c.path, options)
 	if c.db, err = db, cmp.Or(guard.fault.get(), err); err != nil {
 		c.closeLocked()

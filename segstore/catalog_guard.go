@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
@@ -116,4 +117,31 @@ func (f *guardedFile) Close() error {
 		f.guard.trip(err)
 	}
 	return nil
+}
+
+// guardedScheduler starts no compaction once the guard has tripped. Pebble would retry a failed one without pause.
+type guardedScheduler struct {
+	pebble.CompactionScheduler
+	guard *guardedFS
+}
+
+func newGuardedScheduler(guard *guardedFS) guardedScheduler {
+	// The default one wakes ten times a second, and goes on doing so after a failed Open.
+	return guardedScheduler{pebble.NewConcurrencyLimitSchedulerWithNoPeriodicGrantingForTest(), guard}
+}
+
+func (s guardedScheduler) Register(goroutines int, db pebble.DBForCompaction) {
+	s.CompactionScheduler.Register(goroutines, guardedCompactions{db, s.guard})
+}
+
+type guardedCompactions struct {
+	pebble.DBForCompaction
+	guard *guardedFS
+}
+
+func (c guardedCompactions) GetAllowedWithoutPermission() int {
+	if c.guard.fault.get() != nil {
+		return 0
+	}
+	return c.DBForCompaction.GetAllowedWithoutPermission()
 }

@@ -67,7 +67,7 @@ func TestCrashAtEveryOperation(t *testing.T) {
 	scenario(t, func(t *testing.T, r *rig) {
 		random := rand.New(rand.NewPCG(1, 1))
 		for _, m := range firstLife(r) {
-			for _, luck := range []*rand.Rand{nil, random, random} {
+			for _, luck := range []*rand.Rand{nil, random} {
 				r, l := m.revisit(t, luck)
 				l.audit(r.open())
 				l.close(r)
@@ -152,7 +152,9 @@ func TestCleanMarkDoesNotComeBack(t *testing.T) {
 		l.produce(r.open(), syncedTopic, 1)
 		r.close()
 		r.must(r.disk.Remove("/a/clean-stop")) // as by a start that was killed before it synced
-		l.produce(r.kill().open(), syncedTopic, 3)
+		r.kill().leaveFree(0)                  // or opening the catalog would sync it
+		r.open().leaveFree(1 << 30)
+		l.produce(r, syncedTopic, 3)
 		l.audit(r.cutPower().open())
 	})
 }

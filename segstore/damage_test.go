@@ -209,3 +209,24 @@ func TestForeignDirectoryIsLeftAlone(t *testing.T) {
 		equal(t, "unfinished logs", len(r.files("/a", "unfinished-0")), 0)
 	})
 }
+
+func TestGivingUpRottenRecordsByHand(t *testing.T) {
+	for _, keepOlder := range []bool{true, false} {
+		scenario(t, func(_ *testing.T, r *rig) {
+			stored := threeFiles(r)
+			files, size := r.segments("t"), len(stored)/9
+			r.flipBit(files[1], size+90)
+			r.must(r.disk.RemoveAll("/a/pebble"))
+			r.wantOffline()
+			gone, want := files[:2], stored[6*size:]
+			if keepOlder {
+				r.writeFile(files[1], stored[3*size:4*size])
+				gone, want = files[2:], stored[:4*size]
+			}
+			for _, file := range gone {
+				r.must(r.disk.Remove(file))
+			}
+			r.wantContent(r.open().log("t"), want)
+		})
+	}
+}

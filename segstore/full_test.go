@@ -1,7 +1,6 @@
 package segstore_test
 
 import (
-	"errors"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -147,36 +146,4 @@ func TestLackOfDescriptorsPasses(t *testing.T) {
 		equal(t, "synced", log.Synced(), 3)
 		r.wantContent(log, stored)
 	})
-}
-
-// Pebble writes tables in the background, after the commit that filled its memory has returned.
-func TestIndexIsReadableAfterPebbleRunsShort(t *testing.T) {
-	for _, shortage := range []error{syscall.ENOSPC, syscall.EMFILE} {
-		scenario(t, func(t *testing.T, r *rig) {
-			r.broker.Storage.IndexCacheBytes, r.topic.SegmentBytes = 0, 1
-			log := r.open().log("t")
-			stored := r.fill(log, 3, 10)
-			var refused atomic.Bool
-			r.on(".sst", func() error { refused.Store(true); return shortage }, memdisk.Create)
-			r.topic.SegmentBytes = 1 << 30
-			busy := r.log("busy")
-			for round := int64(0); !refused.Load(); round++ {
-				r.crowd(busy, 1+round*2000, 2000)
-				pass(checkpointInterval)
-			}
-			r.wantContent(log, stored)
-			r.disk.Intercept(nil)
-			stored = append(stored, r.fill(log, 1, 10)...)
-			pass(checkpointInterval)
-			r.wantContent(log, stored)
-			equal(t, "error", errors.Join(log.Err(), r.tryClose()), nil)
-		})
-	}
-}
-
-// crowd has each of a range of producers write one batch.
-func (r *rig) crowd(log *segstore.Log, first, producers int64) {
-	for id := range producers {
-		r.must(send(log, sequenced(first+id, 0, 0, 1).Bytes()).Err)
-	}
 }

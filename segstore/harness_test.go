@@ -23,7 +23,7 @@ import (
 
 const (
 	checkpointInterval = time.Minute
-	retentionInterval  = 5 * time.Minute
+	retentionInterval  = 5*time.Minute + time.Second // so that the two do not fall together
 	never              = math.MaxInt64
 )
 
