@@ -169,6 +169,7 @@ func (r *rig) makeFile(size int) {
 	cache := disk.NewCache(disk.OS{}, 1)
 	r.Cleanup(cache.Close)
 	r.file = cache.Handle(path)
+	r.awaitConnections(0) // takes the roster's lock, which orders these writes before every session
 }
 
 func (r *rig) must(err error) {

@@ -9,7 +9,8 @@ import (
 
 const (
 	sizeBytes = 4
-	// scratchBytes is the size of a loop's read buffer. Frames up to this size need no reservation.
+	// scratchBytes is the size of a loop's read buffer. Frames up to this size need no reservation while
+	// the budget lasts.
 	scratchBytes = 128 << 10
 )
 
@@ -81,7 +82,10 @@ func (c *Conn) stow() {
 	case len(in.data) == 0:
 		c.dropInput()
 	case in.scratch == nil && cap(in.data) >= size:
-	case size <= scratchBytes:
+	case size <= scratchBytes && !c.mustQueue(size):
+		// Charged ahead of account, since an allocation can take long enough for many streams to pass the check.
+		c.charged += bufferSize(size)
+		c.server.budget.charge(int64(bufferSize(size)))
 		c.moveInput(size)
 	case c.server.budget.reserve(c, int64(bufferSize(size))):
 		c.moveInput(size)
@@ -91,6 +95,12 @@ func (c *Conn) stow() {
 			c.moveInput(len(in.data))
 		}
 	}
+}
+
+// mustQueue reports whether even a small frame that has begun needs a reservation. Idle streams are already in
+// their reads when the budget runs out, so a pause in reading does not stop them.
+func (c *Conn) mustQueue(size int) bool {
+	return c.in.starved || size > streamScratchBytes && !c.in.hasFrame() && c.server.budget.exhausted()
 }
 
 // moveInput copies the bytes to a new buffer. The old one is never reserved, since that holds exactly one frame.

@@ -29,6 +29,34 @@ func TestHalfFramesStayWithinTheBudgetAndGiveWay(t *testing.T) {
 	})
 }
 
+func TestSmallHalfFramesStayNearTheBudgetAndAreServed(t *testing.T) {
+	onBothTransports(t, withSmallBudget, func(r *rig) {
+		data, budget := frame(noise(echoNow, 100_000)), &r.server.budget // eight use it up
+		var clients []client
+		for range 50 {
+			clients = append(clients, r.dial("A").ping())
+		}
+		for _, c := range clients {
+			c.send(data[:100])
+		}
+		r.eventually("most wait", func(s Stats) bool {
+			if s.MemoryUsed > 2*smallBudget {
+				r.Fatalf("%d bytes are used", s.MemoryUsed)
+			}
+			budget.mu.Lock()
+			defer budget.mu.Unlock()
+			return len(budget.queue)+len(budget.paused) > 30
+		})
+		for _, c := range clients {
+			c.pour(data[100:])
+		}
+		for _, c := range clients {
+			c.expect(data)
+		}
+		r.awaitNoMemory()
+	})
+}
+
 func TestAClientThatNeverReadsHoldsLittle(t *testing.T) {
 	onBothTransports(t, withSmallBudget, func(r *rig) {
 		c, data := r.dial("A"), bytes.Repeat(frame(noise(echoNow, 1000)), 16<<10)
