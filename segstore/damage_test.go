@@ -133,7 +133,8 @@ func TestRotBelowTheCheckpointIsNeverCut(t *testing.T) {
 }
 
 func TestRotWithoutACheckpoint(t *testing.T) {
-	for field, at := range map[string]int{"offset": 7, "length": 10, "huge length": 8, "magic": 16, "checksum": 18, "record": 90} {
+	fields := map[string]int{"offset": 7, "length": 10, "huge length": 8, "magic": 16, "checksum": 18, "record": 90}
+	for field, at := range fields {
 		for _, index := range []int{0, 5, 7, 8} {
 			t.Run(fmt.Sprint(field, " of batch ", index), func(t *testing.T) {
 				scenario(t, func(_ *testing.T, r *rig) {

@@ -95,8 +95,9 @@ func (m *model) next(t *rapid.T) []byte {
 	}
 	base := m.end()
 	for range rapid.IntRange(1, 3).Draw(t, "records") {
-		size, delta := rapid.SampledFrom([]int{0, 50, 1500, 4200}).Draw(t, "size"), rapid.Int64Range(-9, 9).Draw(t, "delta")*100
-		b.Records = append(b.Records, batchtest.Record{Value: bytes.Repeat([]byte{byte(base)}, size), TimestampDelta: delta})
+		value := bytes.Repeat([]byte{byte(base)}, rapid.SampledFrom([]int{0, 50, 1500, 4200}).Draw(t, "size"))
+		delta := rapid.Int64Range(-9, 9).Draw(t, "delta") * 100
+		b.Records = append(b.Records, batchtest.Record{Value: value, TimestampDelta: delta})
 		m.times = append(m.times, b.Timestamp+delta)
 	}
 	stored := batch.View(b.Bytes())
@@ -116,7 +117,8 @@ func (m *model) retry(t *rapid.T) {
 		m.wantErr(a.Err, segstore.ErrOutOfOrder)
 	} else {
 		m.must(a.Err)
-		equal(t, "retry", [3]int64{a.Offset, a.End, a.Timestamp}, [3]int64{b.BaseOffset(), b.NextOffset(), b.MaxTimestamp()})
+		equal(t, "offsets", [2]int64{a.Offset, a.End}, [2]int64{b.BaseOffset(), b.NextOffset()})
+		equal(t, "timestamp", a.Timestamp, b.MaxTimestamp())
 	}
 }
 
@@ -190,9 +192,11 @@ func (m *model) retain(t *rapid.T) {
 	pass(retentionInterval)
 	m.log = m.rig.log("t")
 	reach := func(now int64) int64 {
+		rest := int64(len(m.bytesBetween(0, m.end())))
 		for _, b := range m.batches {
 			tooOld := settings.RetentionMillis >= 0 && now-b.MaxTimestamp() > settings.RetentionMillis
-			tooMuch := settings.RetentionBytes >= 0 && int64(len(m.bytesBetween(b.NextOffset(), m.end()))) >= settings.RetentionBytes
+			rest -= int64(len(b))
+			tooMuch := settings.RetentionBytes >= 0 && rest >= settings.RetentionBytes
 			if b.NextOffset() > m.start && !tooOld && !tooMuch {
 				return max(m.start, b.BaseOffset())
 			}

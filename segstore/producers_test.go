@@ -32,7 +32,8 @@ func TestSequences(t *testing.T) {
 			{epoch: 2, sequence: 0, records: 1, offset: 6},
 			{epoch: 1, sequence: 2, records: 1, err: segstore.ErrStaleEpoch},
 		} {
-			a := &segstore.Append{Batch: sequenced(1, step.epoch, step.sequence, step.records).Bytes(), Overtakes: step.overtakes}
+			data := sequenced(1, step.epoch, step.sequence, step.records).Bytes()
+			a := &segstore.Append{Batch: data, Overtakes: step.overtakes}
 			r.log("t").Append([]*segstore.Append{a}, 0, now())
 			equal(t, fmt.Sprint("error of step ", i), a.Err, step.err)
 			equal(t, fmt.Sprint("offset of step ", i), a.Offset, step.offset)

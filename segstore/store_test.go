@@ -148,7 +148,8 @@ func TestIndexOfManyChunks(t *testing.T) {
 		for range 2 {
 			for i := range batches / 10 {
 				offset := i * 1013 % batches
-				got, _, err := read(log, segstore.Query{Offset: int64(offset), Limit: batches, AtLeastOne: true, MayBlock: true})
+				query := segstore.Query{Offset: int64(offset), Limit: batches, AtLeastOne: true, MayBlock: true}
+				got, _, err := read(log, query)
 				r.must(err)
 				equal(t, "the right batch", string(got) == string(stored[offset*size:][:size]), true)
 			}

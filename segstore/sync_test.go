@@ -119,8 +119,9 @@ func TestConcurrentUse(t *testing.T) {
 			for i := range int32(batches) {
 				b := plain(int(i%5) * 300)
 				b.ProducerID, b.Sequence = id+1, i
-				if first, retry := send(log, b.Bytes()), send(log, b.Bytes()); first.Err != nil || retry.Offset != first.Offset {
-					t.Errorf("offset %d, error %v; retried: offset %d, error %v", first.Offset, first.Err, retry.Offset, retry.Err)
+				first, retry := send(log, b.Bytes()), send(log, b.Bytes())
+				if first.Err != nil || retry.Offset != first.Offset {
+					t.Errorf("offset %d (%v), retried %d (%v)", first.Offset, first.Err, retry.Offset, retry.Err)
 				}
 			}
 		})
@@ -161,7 +162,8 @@ func concurrentUses(r *rig, log *segstore.Log) []func() error {
 		func() error {
 			brief := r.log("brief")
 			defer brief.Remove()
-			return errors.Join(send(brief, plain(9000).Bytes()).Err, send(brief, plain(1).Bytes()).Err, brief.DeleteBefore(1))
+			first, second := send(brief, plain(9000).Bytes()), send(brief, plain(1).Bytes())
+			return errors.Join(first.Err, second.Err, brief.DeleteBefore(1))
 		},
 	}
 }
