@@ -1,13 +1,14 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"runtime"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -51,9 +52,10 @@ func serve(command *cobra.Command, input config.Input) error {
 	if loops := netio.LoopCount(settings.Broker); runtime.GOMAXPROCS(0) <= loops {
 		runtime.GOMAXPROCS(loops + 1)
 	}
+	signal.Ignore(syscall.SIGPIPE) // the node must outlive whatever reads its log
 	ctx := command.Context()
 	running, err := node.Start(ctx, node.Options{Settings: settings, Files: disk.OS{}, Log: command.ErrOrStderr()})
-	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+	if err != nil && ctx.Err() != nil {
 		return nil // told to stop while starting
 	}
 	if err != nil {

@@ -89,7 +89,7 @@ func checkOwnership(files disk.FS, path string, siblings []string) error {
 	case errors.Is(err, fs.ErrNotExist) || slices.Contains(names, identityName):
 		return nil
 	case err != nil:
-		return err
+		return unusable(path, err)
 	case slices.Contains(names, "meta.properties"):
 		return fmt.Errorf("%s belongs to Apache Kafka, whose files Klamm cannot take over: set log.dirs to an empty directory", path)
 	}
@@ -106,16 +106,21 @@ func checkOwnership(files disk.FS, path string, siblings []string) error {
 
 func (n *Node) lock(path string) error {
 	if err := n.files.MkdirAll(path); err != nil {
-		return err
+		return unusable(path, err)
 	}
 	lock, err := n.files.Lock(filepath.Join(path, lockName))
 	if errors.Is(err, disk.ErrLocked) {
 		return fmt.Errorf("%s is in use by another broker, or is named twice in log.dirs", path)
 	}
-	if err == nil {
-		n.onClose(lock.Close)
+	if err != nil {
+		return unusable(path, err)
 	}
-	return err
+	n.onClose(lock.Close)
+	return nil
+}
+
+func unusable(path string, err error) error {
+	return fmt.Errorf("cannot keep data in %s (log.dirs or metadata.log.dir): %w", path, err)
 }
 
 // checkMetadataPresent keeps a node whose metadata has gone missing from founding a new cluster over its records.

@@ -131,6 +131,19 @@ func TestAForeignDirectoryIsRefusedAndLeftAsItWas(t *testing.T) {
 	}
 }
 
+func TestADirectoryThatCannotBeUsedNamesTheSetting(t *testing.T) {
+	for _, kind := range []memdisk.Kind{memdisk.List, memdisk.Mkdir, memdisk.Lock} {
+		files := memdisk.New()
+		files.Intercept(func(op memdisk.Op) error {
+			if op.Kind == kind {
+				return os.ErrPermission
+			}
+			return nil
+		})
+		refused(t, files, nil, "/data", "log.dirs", "permission denied")
+	}
+}
+
 func TestAnIdentityThatCannotBeReadIsRefused(t *testing.T) {
 	for _, edit := range []struct{ from, to, want string }{
 		{`"nodeId":1`, `"nodeId":2`, "checksum"},

@@ -1,6 +1,7 @@
 package process_test
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -72,6 +73,30 @@ func TestRepeatedSIGTERMIsStillClean(t *testing.T) {
 	if code := node.Wait(); code != 0 {
 		t.Errorf("exit code %d", code)
 	}
+}
+
+func TestSIGTERMDuringTheStartIsClean(t *testing.T) {
+	// The settings come through a pipe, which holds the start until the signal is sent.
+	command := serve(t, "")
+	pipe := filepath.Join(command.Dir, "server.properties")
+	broker.Must(t, errors.Join(os.Remove(pipe), syscall.Mkfifo(pipe, 0o600)))
+	node := command.Start(t)
+	settings, err := os.OpenFile(pipe, os.O_WRONLY, 0)
+	broker.Must(t, err)
+	node.Signal(syscall.SIGTERM)
+	_, err = settings.WriteString("listeners=PLAINTEXT://127.0.0.1:0\n")
+	broker.Must(t, errors.Join(err, settings.Close()))
+	if code := node.Wait(); code != 0 {
+		t.Errorf("exit code %d", code)
+	}
+}
+
+func TestANodeOutlivesTheReaderOfItsLog(t *testing.T) {
+	node := broker.New(t)
+	node.Wrapper = []string{"bash", "-c", `exec "$@" 2> >(true)`, "bash"}
+	node.Start()
+	ledgerOn(t, node).Write(10)
+	node.Stop()
 }
 
 func TestDeletingThePebbleDirectoryLosesNothing(t *testing.T) {
