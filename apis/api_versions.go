@@ -31,7 +31,8 @@ func (s *Server) apiVersions(_ context.Context, _ admin.Caller, request *kmsg.Ap
 	response := kmsg.NewPtrApiVersionsResponse()
 	namesCluster, namesNode := request.ClusterID != nil, request.Version >= 5 && request.NodeID != -1
 	switch {
-	case request.Version >= 3 && !(softwareName.MatchString(request.ClientSoftwareName) && softwareName.MatchString(request.ClientSoftwareVersion)),
+	case request.Version >= 3 && !softwareName.MatchString(request.ClientSoftwareName),
+		request.Version >= 3 && !softwareName.MatchString(request.ClientSoftwareVersion),
 		namesCluster != namesNode:
 		response.ErrorCode = kerr.InvalidRequest.Code
 	case namesCluster && (*request.ClusterID != s.member.Image().ClusterID || request.NodeID != s.member.Settings().Broker.NodeID):

@@ -99,7 +99,7 @@ func (f *fetcher) advance(now time.Time) {
 	for tried := false; ; tried = true {
 		expired := !now.Before(deadline)
 		if f.state != planned {
-			if marked := f.collect(); f.state == parked && !expired && !(marked && f.mayBeEnough()) {
+			if marked := f.collect(); f.state == parked && !expired && (!marked || !f.mayBeEnough()) {
 				f.conn.WakeBy(now, deadline)
 				return
 			}
