@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -49,6 +51,7 @@ func serve(command *cobra.Command, input config.Input) error {
 		return err
 	}
 	leaveProcessorSpare(netio.LoopCount(settings.Broker))
+	signal.Ignore(syscall.SIGPIPE) // the node must outlive whatever reads its log
 	ctx := command.Context()
 	running, err := node.Start(ctx, node.Options{Settings: settings, Files: disk.OS{}, Log: command.ErrOrStderr()})
 	if err != nil {
