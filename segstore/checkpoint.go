@@ -143,7 +143,9 @@ func (d *directory) syncCuts() error {
 		}
 	}
 	if len(cuts) >= manyLogs {
-		switch err := d.store.files.SyncAll(d.path); {
+		d.flushes.Begin()
+		err := d.store.files.SyncAll(d.path)
+		switch d.flushes.End(); {
 		case err == nil:
 			finish = cut.finish
 		case !errors.Is(err, errors.ErrUnsupported):

@@ -45,8 +45,8 @@ func (l labelled) Fatalf(format string, args ...any) {
 }
 
 // revisit returns an unopened rig at the moment, after a power cut unless random is nil.
-func (m moment) revisit(t tester, random *rand.Rand) (*rig, *ledger) {
-	r := newRig(labelled{t, fmt.Sprintf("crash (power cut: %t) before %v", random != nil, m.op)})
+func (m moment) revisit(t tester, random *rand.Rand, dirs ...string) (*rig, *ledger) {
+	r := newRig(labelled{t, fmt.Sprintf("crash (power cut: %t) before %v", random != nil, m.op)}, dirs...)
 	if r.disk = m.disk.Kill(); random != nil {
 		r.disk = m.disk.Crash(random)
 	}

@@ -179,7 +179,7 @@ func TestTopicMadeAgainAfterItsIdentityWasLost(t *testing.T) {
 		scenario(t, func(_ *testing.T, r *rig) {
 			threeFiles(r)
 			r.must(r.open().kill().disk.Remove("/a/t-0/partition.meta"))
-			r.open().log("t").Remove()
+			r.open().log("t").Discard(true)
 			successor := segstore.Key{Topic: "t", TopicID: uuid.New()}
 			stored := r.fill(r.logOf(successor), 2, 10)
 			r.wantContent(r.restart().logOf(successor), stored)

@@ -80,6 +80,8 @@ func newDirectory(store *Store, path string, siblings int) *directory {
 	return d
 }
 
+func (d *directory) isOnline() bool { return d.fault.get() == nil }
+
 func (d *directory) add(id identity) *Log {
 	log := &Log{dir: d, identity: id}
 	d.mu.Lock()
@@ -128,7 +130,8 @@ func (d *directory) fail(cause error) error {
 // judge decides what an error of a file operation other than a sync means for the directory.
 func (d *directory) judge(err error) error {
 	switch {
-	case err == nil, errors.Is(err, ErrWouldBlock), errors.Is(err, ErrRemoved), errors.Is(err, disk.ErrRetired):
+	case err == nil, errors.Is(err, ErrWouldBlock), errors.Is(err, ErrOutOfRange), errors.Is(err, ErrRemoved),
+		errors.Is(err, disk.ErrRetired):
 		return err
 	case errors.Is(err, ErrFull), disk.IsFull(err):
 		d.store.logger.Warn("A log directory is full and refuses writes", "dir", d.path)

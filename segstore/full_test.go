@@ -29,10 +29,11 @@ func (r *rig) exhaust(log *segstore.Log) (stored []byte) {
 func TestFullDisk(t *testing.T) {
 	remedies := map[string]func(*rig, *segstore.Log){
 		"DeleteBefore": func(r *rig, log *segstore.Log) { r.must(log.DeleteBefore(log.End())) },
-		"Remove":       func(_ *rig, log *segstore.Log) { log.Remove() },
+		"Discard":      func(_ *rig, log *segstore.Log) { log.Discard(true) },
 		"retention": func(r *rig, _ *segstore.Log) {
 			r.topic.RetentionBytes = 0
-			r.log("big")
+			log := r.log("big")
+			log.Commit(log.End())
 			r.topic.RetentionBytes = -1
 			pass(retentionInterval)
 		},

@@ -41,6 +41,7 @@ type rig struct {
 	broker    config.Broker
 	topic     config.Topic // for logs that are fetched from now on
 	openFiles int
+	offline   map[string]error
 	store     *segstore.Store
 }
 
@@ -96,6 +97,7 @@ func (r *rig) tryOpen() (err error) {
 	broker := r.broker
 	r.store, err = segstore.Open(segstore.Options{
 		Files: r.disk, Settings: &broker, MaxOpenFiles: r.openFiles, Logger: slog.New(slog.DiscardHandler),
+		Offline: r.offline,
 	})
 	return err
 }
@@ -158,7 +160,10 @@ func keyOf(topic string) segstore.Key {
 func (r *rig) log(topic string) *segstore.Log { return r.logOf(keyOf(topic)) }
 
 func (r *rig) logOf(key segstore.Key) *segstore.Log {
-	log, settings := r.store.Log(key), r.topic
+	log, settings := r.store.Find(key), r.topic
+	if log == nil {
+		log = r.store.Create(key, "")
+	}
 	log.Configure(&settings)
 	return log
 }
@@ -175,9 +180,11 @@ func sequenced(producer int64, epoch int16, sequence int32, records int) batchte
 	}
 }
 
+// send appends a batch and commits it, as a lone replica does.
 func send(log *segstore.Log, data []byte) *segstore.Append {
 	a := &segstore.Append{Batch: bytes.Clone(data)}
 	log.Append([]*segstore.Append{a}, 0, now())
+	log.Commit(log.End())
 	return a
 }
 
@@ -209,6 +216,18 @@ func read(log *segstore.Log, query segstore.Query) (data []byte, more bool, err 
 		data, err = drain(records)
 	}
 	return data, more, err
+}
+
+// copyStep copies some batches to another replica, and returns them.
+func copyStep(from, to *segstore.Log, cursor *segstore.Cursor, maxBytes int64) (data []byte, err error) {
+	records, err := from.ReadBatches(cursor, maxBytes)
+	if err == nil {
+		data, err = drain(records)
+	}
+	if err == nil {
+		err = to.AppendCopy(data, now())
+	}
+	return data, err
 }
 
 // split returns the whole batches that data begins with.

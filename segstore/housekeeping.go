@@ -3,6 +3,7 @@ package segstore
 import (
 	"errors"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/klamm-io/klamm/internal/disk"
@@ -22,6 +23,7 @@ var cleanFile = disk.Document{Kind: "clean-stop", Version: 1}
 type cleanStop struct {
 	Token       uuid.UUID `json:"token"`
 	BrokerEpoch int64     `json:"brokerEpoch"`
+	Directories int       `json:"directories"`
 }
 
 // keepHouse is the directory's one standing goroutine. Every error is logged where it arises, and work that fails
@@ -33,7 +35,7 @@ func (d *directory) keepHouse() {
 	defer checkpoints.Stop()
 	defer retention.Stop()
 	defer idle.Stop()
-	for d.fault.get() == nil {
+	for d.isOnline() {
 		select {
 		case <-d.stop:
 			return
@@ -74,7 +76,8 @@ func (d *directory) restIdle() {
 			_ = log.rest()
 		}
 	}
-	if d == d.store.dirs[0] {
+	// The files are the store's, so the first directory that is online sees to them.
+	if dirs := d.store.dirs; !slices.ContainsFunc(dirs[:slices.Index(dirs, d)], (*directory).isOnline) {
 		d.store.handles.CloseIdle()
 	}
 	_ = d.judge(d.takeReserve())
@@ -114,7 +117,8 @@ func (d *directory) close() error {
 	d.round.changes.putToken(token)
 	err := d.checkpoint()
 	if err == nil && clean {
-		err = d.judge(cleanFile.Store(d.store.files, filepath.Join(d.path, cleanName), cleanStop{token, d.store.brokerEpoch}))
+		mark := cleanStop{token, d.store.brokerEpoch, len(d.store.dirs)}
+		err = d.judge(cleanFile.Store(d.store.files, filepath.Join(d.path, cleanName), mark))
 	}
 	if errors.Is(err, ErrFull) { // the records are synced, and the next start scans for them
 		return nil

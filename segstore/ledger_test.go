@@ -23,6 +23,7 @@ const (
 type account struct {
 	sent             [][]byte // as they would be stored
 	settled          int      // how many of those were accepted
+	forgotten        int      // how many of the first can no longer be retried, though a truncation has made them the last
 	durable          int64    // the log must never end before this
 	deleted, deletes int64    // the start that was confirmed, and the one that was asked for
 }
@@ -109,6 +110,23 @@ func (l *ledger) deleteAllBut(r *rig, topic string, kept int64) {
 	synctest.Wait()
 }
 
+// truncate drops the last batches of a log. Until that is confirmed they may be there or not.
+func (l *ledger) truncate(r *rig, topic string, batches int) error {
+	log := l.log(r, topic)
+	offset := log.End() - int64(batches*recordsPerBatch)
+	l.update(topic, func(a *account) { a.durable, a.forgotten = min(a.durable, offset), max(a.forgotten, len(a.sent)-5) })
+	err := log.Truncate(offset)
+	if synctest.Wait(); err != nil {
+		return err
+	}
+	l.update(topic, func(a *account) {
+		a.settled = int(offset / recordsPerBatch)
+		a.sent = a.sent[:a.settled]
+		l.life++
+	})
+	return nil
+}
+
 // work takes an open store through every kind of file operation, and closes it.
 func (l *ledger) work(r *rig) {
 	l.produce(r, syncedTopic, 3)
@@ -119,7 +137,7 @@ func (l *ledger) work(r *rig) {
 	l.produce(r, trimmedTopic, 5)
 	l.produce(r, syncedTopic, 2)
 	l.deleteAllBut(r, syncedTopic, 3)
-	doomed.Remove()
+	doomed.Discard(true)
 	pass(retentionInterval)
 	l.produce(r, lazyTopic, 1)
 	l.deleteAllBut(r, lazyTopic, 0)
@@ -151,7 +169,7 @@ func (l *ledger) audit(r *rig) {
 		}
 		kept := a.sent[:end/recordsPerBatch]
 		r.wantContent(log, slices.Concat(kept[start/recordsPerBatch:]...))
-		for i := max(0, len(kept)-5); i < len(kept); i++ {
+		for i := max(a.forgotten, len(kept)-5); i < len(kept); i++ {
 			retry := send(log, kept[i])
 			r.must(retry.Err)
 			equal(r.t, "offset of a retry in "+topic, retry.Offset, int64(i*recordsPerBatch))

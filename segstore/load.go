@@ -60,7 +60,8 @@ func (d *directory) loadLogs() error {
 			return err
 		}
 	}
-	if d.cleanEpoch = -1; clean {
+	// The partitions of a directory that has been taken out of log.dirs are lost.
+	if d.cleanEpoch = -1; clean && mark.Directories == len(d.store.dirs) {
 		d.cleanEpoch = mark.BrokerEpoch
 	}
 	return d.finishLoad(stored)
@@ -68,15 +69,17 @@ func (d *directory) loadLogs() error {
 
 // finishLoad makes what recovery found durable, and drops the state of logs whose files are gone.
 func (d *directory) finishLoad(stored *contents) error {
-	rebuilt := true
+	rebuilt, taken := true, make(map[string]bool, len(d.logs))
 	for _, log := range d.logs {
+		taken[log.String()] = true
 		// A damaged log stores its own mark of an unfinished rebuild, unless it has lost its identity.
 		rebuilt = rebuilt && (!log.rebuilding || !log.TopicID.IsZero())
 	}
 	for _, old := range stored.logs {
 		switch log := d.logs[old.Key]; {
 		case log != nil && log.LogID == old.LogID, d.logs[Key{Topic: old.Topic, Partition: old.Partition}] != nil:
-		case log == nil && len(old.segments) == 0 && old.start == 0: // it has yet to be written to
+		// It has yet to be written to. But if a successor has its name, discarding it would take that one's files.
+		case !taken[old.String()] && len(old.segments) == 0 && old.start == 0:
 			d.add(old.identity).restore(old)
 		default:
 			d.round.changes.forgetLog(old.LogID)

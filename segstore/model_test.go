@@ -23,14 +23,19 @@ type model struct {
 	times     []int64 // by offset
 	start     int64
 	epoch     int32
+	committed int64
+	cut       bool
 	produced  map[int64][]batch.View
+	// remembered is how many of a producer's last batches it can retry. A truncation brings none back.
+	remembered map[int64]int
 }
 
 func TestLogAgainstAModel(t *testing.T) {
 	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
-			m := &model{rig: newRig(t), validator: batch.NewValidator(1 << 20), produced: map[int64][]batch.View{}}
+			m := &model{rig: newRig(t), validator: batch.NewValidator(1 << 20)}
+			m.produced, m.remembered = map[int64][]batch.View{}, map[int64]int{}
 			m.openFiles = rapid.SampledFrom([]int{1, 2, 100}).Draw(t, "open files")
 			m.broker.Storage.IndexCacheBytes = rapid.SampledFrom([]int64{0, 300, 1 << 20}).Draw(t, "index cache")
 			m.topic.SegmentBytes = rapid.SampledFrom([]int64{1, 500, 10_000, 1 << 30}).Draw(t, "segment.bytes")
@@ -39,6 +44,7 @@ func TestLogAgainstAModel(t *testing.T) {
 			t.Repeat(map[string]func(*rapid.T){
 				"append": m.append, "append more": m.append, "retry": m.retry, "read": m.read, "search": m.search,
 				"delete": m.deleteBefore, "retain": m.retain, "reopen": m.reopen, "": m.check,
+				"truncate": m.truncate, "copy": m.copy, "commit": m.commit,
 				"checkpoint": func(*rapid.T) { pass(checkpointInterval) },
 				"evict":      func(*rapid.T) { m.disk.Evict() },
 			})
@@ -63,6 +69,11 @@ func (m *model) check(t *rapid.T) {
 	synctest.Wait()
 	equal(t, "start", m.log.Start(), m.start)
 	equal(t, "end", m.log.End(), m.end())
+	equal(t, "committed", m.log.Committed(), m.committed)
+	equal(t, "synced is within the log", m.log.Synced() <= m.end(), true)
+	if m.end() > m.start {
+		equal(t, "last epoch", m.log.LastEpoch(), m.batches[len(m.batches)-1].LeaderEpoch())
+	}
 	for _, b := range m.batches {
 		if b.BaseOffset() >= m.start {
 			epoch, _ := m.log.EpochAt(b.BaseOffset())
@@ -104,16 +115,60 @@ func (m *model) next(t *rapid.T) []byte {
 	stored.SetBaseOffset(base)
 	stored.SetLeaderEpoch(m.epoch)
 	m.batches, m.produced[b.ProducerID] = append(m.batches, stored), append(m.produced[b.ProducerID], stored)
+	m.remembered[b.ProducerID] = min(5, m.remembered[b.ProducerID]+1)
 	return b.Bytes()
 }
 
+func (m *model) commit(t *rapid.T) {
+	m.committed = max(m.committed, m.limit(t))
+	m.log.Commit(m.committed)
+}
+
+func (m *model) truncate(t *rapid.T) {
+	offset := m.end() - rapid.Int64Range(-1, min(m.end(), 12)).Draw(t, "records to drop")
+	first := slices.IndexFunc(m.batches, func(b batch.View) bool { return b.NextOffset() > offset })
+	switch err := m.log.Truncate(offset); {
+	case first < 0:
+		m.must(err)
+	case m.batches[first].BaseOffset() < m.start:
+		m.wantErr(err, segstore.ErrOutOfRange)
+	default:
+		m.must(err)
+		for _, b := range m.batches[first:] {
+			id := max(0, b.ProducerID())
+			m.produced[id], m.remembered[id] = m.produced[id][:len(m.produced[id])-1], max(0, m.remembered[id]-1)
+		}
+		m.batches, m.times = m.batches[:first], m.times[:m.batches[first].BaseOffset()]
+		m.committed, m.cut = min(m.committed, m.end()), true
+	}
+}
+
+// copy makes another replica from any batch on, in steps of any size.
+func (m *model) copy(t *rapid.T) {
+	from := max(m.limit(t), m.log.Base())
+	replica, err := m.rig.log("replica").Restart(from)
+	m.must(err)
+	replica.Configure(&m.topic)
+	for cursor := (segstore.Cursor{Offset: from}); cursor.Offset < m.end(); {
+		before, size := cursor.Offset, rapid.Int64Range(0, 30_000).Draw(t, "max bytes")
+		equal(t, "bytes left", m.log.BytesAfter(cursor) >= int64(len(m.bytesBetween(before, m.end()))), true)
+		data, err := copyStep(m.log, replica, &cursor, size)
+		m.must(err)
+		equal(t, "the cursor has moved with the copy", cursor.Offset > before && cursor.Offset == replica.End(), true)
+		equal(t, "is about the size", len(split(data)) == 1 || int64(len(data)) <= max(size, 4096), true)
+	}
+	m.wantContent(replica, m.bytesBetween(from, m.end()))
+}
+
 func (m *model) retry(t *rapid.T) {
-	earlier, back := m.produced[rapid.Int64Range(1, 2).Draw(t, "producer")], rapid.IntRange(1, 6).Draw(t, "back")
-	if back > len(earlier) {
+	id, back := rapid.Int64Range(1, 2).Draw(t, "producer"), rapid.IntRange(1, 6).Draw(t, "back")
+	earlier := m.produced[id]
+	if back > len(earlier) || back > m.remembered[id] && back <= 5 { // recovery may bring those back
 		return
 	}
 	b := earlier[len(earlier)-back]
-	if a := send(m.log, b); back > 5 {
+	a := &segstore.Append{Batch: bytes.Clone(b)}
+	if m.log.Append([]*segstore.Append{a}, m.epoch, now()); back > 5 {
 		m.wantErr(a.Err, segstore.ErrOutOfOrder)
 	} else {
 		m.must(a.Err)
@@ -197,21 +252,23 @@ func (m *model) retain(t *rapid.T) {
 			tooOld := settings.RetentionMillis >= 0 && now-b.MaxTimestamp() > settings.RetentionMillis
 			rest -= int64(len(b))
 			tooMuch := settings.RetentionBytes >= 0 && rest >= settings.RetentionBytes
-			if b.NextOffset() > m.start && !tooOld && !tooMuch {
+			if b.NextOffset() > m.start && (!tooOld && !tooMuch || b.NextOffset() > m.committed) {
 				return max(m.start, b.BaseOffset())
 			}
 		}
 		return m.end()
 	}
 	start := m.log.Start()
-	if start < m.start || start > reach(now()) || settings.SegmentBytes == 1 && start < reach(earliest) {
+	exact := settings.SegmentBytes == 1 && !m.cut // a file that was cut is kept by the times of all that it once had
+	if start < m.start || start > reach(now()) || exact && start < reach(earliest) {
 		t.Fatalf("retention moved the start from %d to %d, and may reach %d", m.start, start, reach(now()))
 	}
 	m.start = start
 }
 
 func (m *model) reopen(t *rapid.T) {
-	switch rapid.SampledFrom([]string{"clean", "kill", "power cut"}).Draw(t, "how") {
+	how := rapid.SampledFrom([]string{"clean", "kill", "power cut"}).Draw(t, "how")
+	switch how {
 	case "clean":
 		m.close()
 	case "kill":
@@ -221,4 +278,7 @@ func (m *model) reopen(t *rapid.T) {
 		m.cutPower()
 	}
 	m.log = m.open().log("t")
+	if how != "clean" {
+		m.committed = min(m.committed, m.log.Committed())
+	}
 }

@@ -92,7 +92,7 @@ func (s *Store) settleDuplicates() {
 	kept := map[Key]*Log{}
 	for _, log := range s.Logs() {
 		if other := kept[log.Key]; other != nil {
-			if cmp.Or(cmp.Compare(other.LastEpoch(), log.LastEpoch()), cmp.Compare(other.End(), log.End())) >= 0 {
+			if slices.Compare(other.progress(), log.progress()) >= 0 {
 				log, other = other, log
 			}
 			other.Discard(false)
@@ -101,14 +101,17 @@ func (s *Store) settleDuplicates() {
 	}
 }
 
+// progress orders two copies of a log. The start counts too, so that deleted records do not come back.
+func (l *Log) progress() []int64 { return []int64{int64(l.LastEpoch()), l.End(), l.Start()} }
+
 // Dir is the log directory that the log is in.
 func (l *Log) Dir() string { return l.dir.path }
 
 // IsFuture reports whether the log is a copy that is still being made.
 func (l *Log) IsFuture() bool { return l.future.Load() }
 
-// BeginMove returns an empty log in another directory, for the caller to copy this one's batches into. Unless it is
-// finished it does not outlive the store.
+// BeginMove returns an empty log in another directory, which CheckDestination has accepted, for the caller to copy
+// this one's batches into. Unless it is finished it does not outlive the store.
 func (l *Log) BeginMove(path string) *Log {
 	dir, _ := l.dir.store.destination(path)
 	future := dir.add(identity{Key: l.Key, LogID: uuid.New()})
@@ -132,7 +135,12 @@ func (l *Log) FinishMove(source *Log) error {
 	if err := l.dir.judge(l.createDirectory()); err != nil {
 		return err
 	}
-	l.exclusively(func() { l.producers, l.epochs = producers, epochs })
+	l.Commit(source.Committed())
+	l.exclusively(func() {
+		l.producers.expire(math.MaxInt64) // or the catalog would keep those that the source has forgotten
+		producers.changed = append(producers.changed, l.producers.changed...)
+		l.producers, l.epochs = producers, epochs
+	})
 	signal(l.dir.urgent)
 	return nil
 }

@@ -175,6 +175,12 @@ func (l *Log) scanForward(later []segmentID) error {
 		if len(later) == 0 {
 			return nil
 		}
+		// A kill may have come before the cut was synced, and the old tail must not return in front of new records.
+		if active != nil && active.generation != later[0].generation {
+			if err := l.cutFile(active); err != nil {
+				return err
+			}
+		}
 		active = newSegment(later[0], l.dir.store.handles.Handle(filepath.Join(l.path(), later[0].fileName())), time.Now().UnixMilli())
 		l.addSegment(active)
 		if l.dir.dirty.isHeavy() { // which also bounds the memory of the index

@@ -46,7 +46,10 @@ func (l *Log) enforceRetention(now int64) bool {
 	l.upkeep.Lock()
 	defer l.upkeep.Unlock()
 	offset := l.firstKept(settings, now)
-	return offset >= 0 && l.Err() == nil && l.severance == nil && l.Sync() == nil && l.advanceStart(max(offset, l.Start())) == nil
+	if l.severance != nil { // it may be waiting for the space that the segments before its own hold
+		offset = min(offset, l.severance.kept.base)
+	}
+	return offset >= 0 && l.Err() == nil && l.Sync() == nil && l.advanceStart(max(offset, l.Start())) == nil
 }
 
 // firstKept returns the end of the last segment that should go, or -1 if all stay.
@@ -84,6 +87,9 @@ func (l *Log) advanceStart(offset int64) (err error) {
 		l.start.Store(offset)
 		gone := 0
 		for ; gone < len(l.segments)-1 && l.segments[gone].end <= offset; gone++ {
+			if l.severance != nil && l.severance.kept == l.segments[gone] {
+				break
+			}
 			l.size -= l.segments[gone].size
 		}
 		l.dropped = append(l.dropped, l.segments[:gone]...)

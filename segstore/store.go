@@ -112,6 +112,7 @@ func (s *Store) loadAll(offline map[string]error) error {
 	s.brokerEpoch = s.dirs[0].cleanEpoch
 	for i, dir := range s.dirs {
 		if errs[i] != nil {
+			dir.background.Wait() // for the notices of a failure while it was loading
 			dir.unopened, dir.logs, dir.cleanEpoch = true, map[Key]*Log{}, -1
 			_ = dir.fail(errs[i])
 		}

@@ -40,26 +40,16 @@ func TestSeveralDirectories(t *testing.T) {
 	}, "/a", "/b")
 }
 
-func TestLogInTwoDirectoriesStopsTheStart(t *testing.T) {
-	scenario(t, func(t *testing.T, r *rig) {
-		r.fill(r.open().log("t"), 1, 1)
-		r.close()
-		for name, data := range r.snapshot("/a/t-0") {
-			r.writeFile("/b"+name[2:], []byte(data))
-		}
-		equal(t, "error", fmt.Sprint(r.tryOpen()), "partition t-0 is in both /a and /b: move one of them away")
-	}, "/a", "/b")
-}
-
-func TestPrune(t *testing.T) {
+func TestDiscard(t *testing.T) {
 	scenario(t, func(t *testing.T, r *rig) {
 		r.open()
 		kept, stray := r.fill(r.log("kept"), 1, 1), r.fill(r.log("stray"), 2, 1)
 		r.fill(r.log("deleted"), 3, 1)
-		is := func(topic string) func(segstore.Key) bool {
-			return func(key segstore.Key) bool { return key == keyOf(topic) }
+		for _, log := range r.restart().store.Logs() {
+			if log.Topic != "kept" {
+				log.Discard(log.Topic == "deleted")
+			}
 		}
-		r.restart().store.Prune(is("kept"), is("deleted"))
 		r.restart().wantContent(r.log("kept"), kept)
 		equal(t, "logs", len(r.files("/a", "-0")), 1)
 		equal(t, "deleted directories", len(r.files("/a", ".deleted")), 0)
@@ -78,12 +68,12 @@ func TestRemoveAndMakeAgain(t *testing.T) {
 			old := r.open().log(name)
 			r.must(send(old, sequenced(1, 0, 0, 3).Bytes()).Err)
 			pass(checkpointInterval)
-			old.Remove()
+			old.Discard(true)
 			r.wantErr(send(old, plain(1).Bytes()).Err, segstore.ErrRemoved)
 			r.wantErr(old.DeleteBefore(1), segstore.ErrRemoved)
 			successor := segstore.Key{Topic: name, TopicID: uuid.New()}
 			again := send(r.logOf(successor), sequenced(1, 0, 0, 3).Bytes())
-			old.Remove()
+			old.Discard(true)
 			synctest.Wait()
 			interlude(r)
 			r.open().wantContent(r.logOf(successor), again.Batch)
@@ -94,7 +84,7 @@ func TestRemoveAndMakeAgain(t *testing.T) {
 
 func TestRangeOutlivesItsFile(t *testing.T) {
 	for _, remove := range []func(*rig, *segstore.Log){
-		func(_ *rig, log *segstore.Log) { log.Remove() },
+		func(_ *rig, log *segstore.Log) { log.Discard(true) },
 		func(r *rig, log *segstore.Log) { r.must(log.DeleteBefore(1)) },
 	} {
 		scenario(t, func(t *testing.T, r *rig) {

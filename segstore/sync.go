@@ -96,6 +96,8 @@ func (l *Log) flush(s *segment, call func(disk.File) error) error {
 }
 
 func (l *Log) syncDirectory() error {
+	l.dir.flushes.Begin()
+	defer l.dir.flushes.End()
 	if err := l.dir.store.files.SyncDir(l.path()); err != nil && !l.isRemoved() {
 		return l.dir.judgeSync(err)
 	}

@@ -97,7 +97,7 @@ func TestRemovalReleasesBackPressure(t *testing.T) {
 	scenario(t, func(t *testing.T, r *rig) {
 		log := r.open().log("t")
 		r.fill(log, 3, 1000)
-		log.Remove()
+		log.Discard(true)
 		equal(t, "unsynced bytes", r.store.Directories()[0].UnsyncedBytes, 0)
 	})
 }
@@ -161,7 +161,7 @@ func concurrentUses(r *rig, log *segstore.Log) []func() error {
 		func() error { return log.DeleteBefore(log.End() / 100 * 100) },
 		func() error {
 			brief := r.log("brief")
-			defer brief.Remove()
+			defer brief.Discard(true)
 			first, second := send(brief, plain(9000).Bytes()), send(brief, plain(1).Bytes())
 			return errors.Join(first.Err, second.Err, brief.DeleteBefore(1))
 		},

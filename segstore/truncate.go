@@ -1,6 +1,7 @@
 package segstore
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -18,9 +19,10 @@ type severance struct {
 	recorded bool
 }
 
-// Truncate durably drops the records from an offset on, which must be the start of a batch. The log goes on in a new
-// file, since sockets may still hold pages of the old one. No append may run meanwhile. After an error the log may
-// have been cut in memory only; the next append or truncation then finishes the work.
+// Truncate durably drops the batch that holds an offset and all after it, or returns ErrOutOfRange if that batch
+// begins before the log's start. The log goes on in a new file, since sockets may still hold pages of the old one.
+// No append may run meanwhile. After an error the log may have been cut in memory only; the next append or
+// truncation then finishes the work.
 func (l *Log) Truncate(offset int64) error {
 	l.upkeep.Lock()
 	defer l.upkeep.Unlock()
@@ -46,14 +48,24 @@ func (l *Log) sever(offset int64) error {
 	if err := l.trim(l.pause()); err != nil {
 		return err
 	}
-	kept, position, firsts, err := l.survey(offset)
+	kept, position, offset, err := l.batchAt(offset)
+	if err != nil {
+		return err
+	}
+	if offset < l.Start() {
+		return ErrOutOfRange
+	}
+	firsts, err := l.survey(offset)
 	if err != nil {
 		return err
 	}
 	l.generation++
 	id := segmentID{offset, l.generation}
-	file, err := l.dir.store.handles.Create(filepath.Join(l.path(), id.fileName()))
-	if err != nil {
+	var file *disk.Handle
+	if err := l.dir.withReserve(func() (err error) {
+		file, err = l.dir.store.handles.Create(filepath.Join(l.path(), id.fileName()))
+		return err
+	}); err != nil {
 		return err
 	}
 	l.exclusively(func() {
@@ -79,38 +91,64 @@ func (l *Log) sever(offset int64) error {
 	return nil
 }
 
-// survey finds where an offset lies, and the header of each producer's first batch from there on.
-func (l *Log) survey(offset int64) (in *segment, position int64, firsts map[int64]batch.View, err error) {
-	firsts = map[int64]batch.View{}
-	for next := offset; next < l.End() && err == nil; {
-		var r reader
-		if r, err = l.openReader(next, true); err != nil {
-			break
-		}
-		var at int64
-		if at, _, err = r.locate(next, 0); in == nil {
-			in, position = r.segment, at
-		}
-		if err == nil {
-			err = r.surveyFrom(at, next, firsts)
-		}
-		r.file.Release()
-		next = r.end
+// batchAt finds the batch that holds an offset. Replicas that have diverged need not agree on where batches begin.
+func (l *Log) batchAt(offset int64) (in *segment, position, base int64, err error) {
+	r, err := l.openReader(offset, true)
+	if err != nil {
+		return nil, 0, 0, err
 	}
-	return in, position, firsts, err
+	defer r.file.Release()
+	if position, _, err = r.locate(offset, 0); err != nil {
+		return nil, 0, 0, err
+	}
+	header := make(batch.View, batch.HeaderSize)
+	if err := r.readHeader(header, position, offset); err != nil {
+		return nil, 0, 0, err
+	}
+	return r.segment, position, header.BaseOffset(), nil
 }
 
-func (r *reader) surveyFrom(position, offset int64, firsts map[int64]batch.View) error {
-	for b := make(batch.View, batch.HeaderSize); position < r.size; position, offset = position+int64(b.Size()), b.NextOffset() {
-		if n, err := r.file.ReadAt(b, position); n < len(b) {
-			return fmt.Errorf("%s: %w", r.segment.file.Path(), err)
+// survey returns the header of each producer's first batch from an offset on.
+func (l *Log) survey(offset int64) (map[int64]batch.View, error) {
+	firsts := map[int64]batch.View{}
+	for offset < l.End() {
+		r, err := l.openReader(offset, true)
+		if err != nil {
+			return nil, err
 		}
-		if b.CheckHeader() != nil || b.BaseOffset() != offset {
-			return r.corruption(position, fmt.Errorf("no batch begins there with offset %d", offset))
+		err = r.surveyFrom(offset, firsts)
+		if r.file.Release(); err != nil {
+			return nil, err
+		}
+		offset = r.end
+	}
+	return firsts, nil
+}
+
+func (r *reader) surveyFrom(offset int64, firsts map[int64]batch.View) error {
+	position, _, err := r.locate(offset, 0)
+	if err != nil {
+		return err
+	}
+	for b := make(batch.View, batch.HeaderSize); position < r.size; position += int64(b.Size()) {
+		if err := r.readHeader(b, position, offset); err != nil {
+			return err
 		}
 		if id := b.ProducerID(); id >= 0 && firsts[id] == nil {
 			firsts[id] = slices.Clone(b)
 		}
+		offset = b.NextOffset()
+	}
+	return nil
+}
+
+// readHeader reads the header at a position, which must be that of the batch that holds an offset.
+func (r *reader) readHeader(b batch.View, position, offset int64) error {
+	if n, err := r.file.ReadAt(b, position); n < len(b) {
+		return fmt.Errorf("%s: %w", r.segment.file.Path(), err)
+	}
+	if b.CheckHeader() != nil || offset < b.BaseOffset() || offset >= b.NextOffset() {
+		return r.corruption(position, fmt.Errorf("no batch begins there that holds offset %d", offset))
 	}
 	return nil
 }
@@ -157,27 +195,47 @@ func (l *Log) cutFile(s *segment) error {
 	})
 }
 
-// dropSevered finishes a truncation that a crash has interrupted, and returns the files that still count. A file
-// that the checkpoint lacks is left from before it, if it is of an earlier generation, or from a truncation that
-// never took effect, if it lies among the checkpoint's.
+// dropSevered finishes a truncation that a crash has interrupted, and returns the files that still count.
 func (l *Log) dropSevered(ids []segmentID) (kept []segmentID, err error) {
 	last := l.active()
 	if last == nil {
 		return ids, nil
 	}
 	for _, id := range ids {
-		_, known := slices.BinarySearchFunc(l.segments, id, (*segment).compare)
-		if known || id.compare(l.segments[0].segmentID) < 0 || id.compare(last.segmentID) > 0 && id.generation >= last.generation {
+		left, err := l.isLeftOver(id)
+		if left {
+			err = l.dir.store.files.Remove(filepath.Join(l.path(), id.fileName()))
+		} else {
 			kept = append(kept, id)
-		} else if err := l.dir.store.files.Remove(filepath.Join(l.path(), id.fileName())); err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
-	if n := len(l.segments); n > 1 && l.segments[n-2].generation != last.generation && slices.Contains(ids, l.segments[n-2].segmentID) {
-		err = l.cutFile(l.segments[n-2])
+	if n := len(l.segments); n > 1 {
+		if before := l.segments[n-2]; before.generation != last.generation && slices.Contains(ids, before.segmentID) {
+			err = l.cutFile(before)
+		}
 	}
 	if err == nil && len(kept) < len(ids) {
 		err = l.syncDirectory()
 	}
 	return kept, err
+}
+
+// isLeftOver reports whether a file is one that the checkpoint's last truncation has dropped, or the empty one of a
+// truncation that never took effect. Records among the checkpoint's files mean that the catalog is out of date.
+func (l *Log) isLeftOver(id segmentID) (bool, error) {
+	switch i, known := slices.BinarySearchFunc(l.segments, id, (*segment).compare); {
+	case known || i == 0:
+		return false, nil
+	case i == len(l.segments):
+		return id.generation < l.active().generation, nil
+	}
+	file, err := l.dir.store.files.Open(filepath.Join(l.path(), id.fileName()))
+	if err != nil {
+		return false, err
+	}
+	size, err := file.Size()
+	return err == nil && size == 0, errors.Join(err, file.Close())
 }
