@@ -99,6 +99,7 @@ func withThree(t *testing.T, test func(c *cluster)) {
 	inCluster(t, 1, []int32{1, 2, 3}, func(c *cluster) {
 		c.start(1, 2, 3)
 		c.commit(3)
+		time.Sleep(tickInterval) // for the proposals still under way
 		c.converge(1, 2, 3)
 		test(c)
 	})
@@ -350,7 +351,7 @@ func (p *process) Apply(_ uint64, data []byte) error {
 		case p.dead:
 		case p.term != 0 && !strings.HasPrefix(entry, fmt.Sprintf("%08d ", p.term)):
 			c.t.Errorf("%s applied %q while it led in term %d", p.address, entry, p.term)
-		case position == len(c.ledger):
+		case position >= len(c.ledger):
 			c.record(entry)
 		case c.ledger[position] != entry:
 			c.t.Errorf("%s applied %q where another applied %q", p.address, entry, c.ledger[position])

@@ -25,7 +25,7 @@ func TestFailoverTime(t *testing.T) {
 				inCluster(t, seed, []int32{1, 2, 3}, func(c *cluster) {
 					for id := range int32(3) {
 						c.start(id + 1)
-						time.Sleep(time.Duration(seed*uint64(id+1)) * 23 * time.Millisecond) // so that ticks are out of step
+						time.Sleep(time.Duration(seed*uint64(id+1)) * 23 * time.Millisecond) // ticks out of step
 					}
 					c.commit(int(seed) + 1)
 					leader, began := c.awaitLeader(), time.Now()
@@ -71,7 +71,8 @@ func TestCutOffLeaderConfirmsNothingAndStepsDown(t *testing.T) {
 		c.isolate(leader.NodeID)
 		began := time.Now()
 		c.propose()
-		if err := leader.Confirm(context.Background()); !errors.Is(err, ErrNotLeader) || time.Since(began) > 2100*time.Millisecond {
+		err := leader.Confirm(context.Background())
+		if !errors.Is(err, ErrNotLeader) || time.Since(began) > 2100*time.Millisecond {
 			c.t.Fatalf("after %v: %v", time.Since(began), err)
 		}
 		c.commit(3)
@@ -189,5 +190,20 @@ func TestOldCopyOfADirectoryStopsWithTheReason(t *testing.T) {
 		c.crash(id, func(*memdisk.Disk) *memdisk.Disk { return old })
 		c.start(id)
 		c.awaitFailure(id, "the directory is an old copy")
+	})
+}
+
+func TestVoteIsNotGivenBeforeItIsSynced(t *testing.T) {
+	withThree(t, func(c *cluster) {
+		old := c.awaitLeader()
+		candidate, slow := c.hosts[c.others(old)[0]], c.hosts[c.others(old)[1]]
+		release := hang(slow)
+		c.crash(old.NodeID, killed)
+		time.Sleep(10 * time.Second)
+		if status := candidate.Status(); status.Leader.NodeID != -1 {
+			c.t.Errorf("elected without a stored vote: %+v", status)
+		}
+		release()
+		c.commit(1)
 	})
 }

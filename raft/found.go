@@ -70,7 +70,7 @@ func checkFounders(o Options, founders []Member) (Member, error) {
 	case len(founders) > 0 && !listed:
 		return self, fmt.Errorf("the initial controllers do not include this node, %d", o.NodeID)
 	case !self.DirectoryID.IsZero() && !o.DirectoryID.IsZero() && self.DirectoryID != o.DirectoryID:
-		return self, fmt.Errorf("node %d is listed with directory %s, but has %s", o.NodeID, self.DirectoryID, o.DirectoryID)
+		return self, wrongDirectory(self, o.DirectoryID)
 	}
 	for i, founder := range founders {
 		if _, twice := findNode(founders[:i], founder.NodeID); twice {
@@ -81,6 +81,10 @@ func checkFounders(o Options, founders []Member) (Member, error) {
 		}
 	}
 	return self, nil
+}
+
+func wrongDirectory(listed Member, actual uuid.UUID) error {
+	return fmt.Errorf("node %d is listed with directory %s, but has %s", listed.NodeID, listed.DirectoryID, actual)
 }
 
 func randomID() uint64 { return 1 + rand.Uint64N(math.MaxInt64) }

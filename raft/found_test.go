@@ -17,7 +17,8 @@ import (
 func (c *cluster) wantStuck(id int32, reason string) {
 	c.t.Helper()
 	time.Sleep(15 * time.Second)
-	if waiting := c.hosts[id].Status().Waiting; c.leader() != nil || !strings.Contains(waiting, reason) || !c.logged(reason) {
+	waiting := c.hosts[id].Status().Waiting
+	if c.leader() != nil || !strings.Contains(waiting, reason) || !c.logged(reason) {
 		c.t.Fatalf("there is a leader, or node %d waits for %q and not %q", id, waiting, reason)
 	}
 }
@@ -85,7 +86,10 @@ func TestFoundingSurvivesACrashAtEveryOperation(t *testing.T) {
 						}
 						return nil
 					})
-					c.await("the operation", func() bool { reached = count.Load() >= n; return reached || c.leader() != nil })
+					c.await("the operation", func() bool {
+						reached = count.Load() >= n
+						return reached || c.leader() != nil
+					})
 					c.crash(victim, left)
 					close(release)
 					c.start(victim)
@@ -127,7 +131,8 @@ func TestInitialControllers(t *testing.T) {
 		must(c.t, Format(c.hosts[1].options(), founders))
 		c.start(1)
 		c.converge(1, 2, 3)
-		if after := c.hosts[1].Status().Self; after.RaftID == before.RaftID || after.DirectoryID != founders[0].DirectoryID {
+		after := c.hosts[1].Status().Self
+		if after.RaftID == before.RaftID || after.DirectoryID != founders[0].DirectoryID {
 			c.t.Fatalf("%+v, formatted again, is %+v", before, after)
 		}
 	})

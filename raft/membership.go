@@ -23,13 +23,13 @@ var (
 func (d *driver) mayChange() bool { return d.reign.established && !d.reign.changing }
 
 // change proposes a roster that differs from the present one by one voter at most.
-func (d *driver) change(next roster, about Member, what string) error {
+func (d *driver) change(next roster, m Member, what string) error {
 	data, err := d.store.roster.changeTo(next)
 	if err != nil {
 		return err
 	}
 	d.Logger.Info("Changing the members of the metadata quorum",
-		"change", what, "member", about.NodeID, "directory", about.DirectoryID, "address", about.Address)
+		"change", what, "member", m.NodeID, "directory", m.DirectoryID, "address", m.Address)
 	d.reign.changing = true
 	return d.submit(&pb.Entry{Type: pb.EntryConfChangeV2.Enum(), Data: data})
 }
@@ -55,7 +55,9 @@ func (d *driver) caughtUp(raftID uint64) bool {
 
 // namesake finds another directory of the same node among the voters, or among the learners.
 func (d *driver) namesake(m Member, voter bool) (seat, bool) {
-	return d.store.roster.find(func(s seat) bool { return s.NodeID == m.NodeID && s.RaftID != m.RaftID && s.Voter == voter })
+	return d.store.roster.find(func(s seat) bool {
+		return s.NodeID == m.NodeID && s.RaftID != m.RaftID && s.Voter == voter
+	})
 }
 
 // admit makes a learner of a node that has knocked, or says in the reply why not.
@@ -169,9 +171,13 @@ func (d *driver) advance(c *voterChange) outcome {
 	}
 }
 
+func about(err error, nodeID int32, directoryID uuid.UUID) error {
+	return fmt.Errorf("%w: node %d with directory %s", err, nodeID, directoryID)
+}
+
 func (d *driver) addVoter(c *voterChange) outcome {
 	if voter, ok := d.namesake(Member{NodeID: c.nodeID}, true); ok {
-		return outcome{refusal: fmt.Errorf("%w: node %d with directory %s", ErrDuplicateVoter, c.nodeID, voter.DirectoryID)}
+		return outcome{refusal: about(ErrDuplicateVoter, c.nodeID, voter.DirectoryID)}
 	}
 	learner, ok := d.store.roster.find(c.names)
 	if !ok {
@@ -186,7 +192,7 @@ func (d *driver) addVoter(c *voterChange) outcome {
 func (d *driver) removeVoter(c *voterChange) outcome {
 	voter, ok := d.store.roster.find(func(s seat) bool { return s.Voter && c.names(s) })
 	if !ok {
-		return outcome{refusal: fmt.Errorf("%w: node %d with directory %s", ErrVoterNotFound, c.nodeID, c.directoryID)}
+		return outcome{refusal: about(ErrVoterNotFound, c.nodeID, c.directoryID)}
 	}
 	voter.Voter = false
 	next, live := d.store.roster.with(voter), 0

@@ -142,7 +142,7 @@ func (d *driver) answer(letter *envelope) (*envelope, error) {
 func (d *driver) screen(message *pb.Message) error {
 	switch {
 	case message.GetTo() != d.identity.RaftID:
-		return fmt.Errorf("it is for raft id %d and this directory has %d: it was wiped, or the address was another node's",
+		return fmt.Errorf("it is for raft id %d, not %d: this directory is new, or the address was another node's",
 			message.GetTo(), d.identity.RaftID)
 	case len(d.writer.queue) >= maxQueuedWrites:
 		return errors.New("too many writes are waiting for the disk")
@@ -168,7 +168,8 @@ func (d *driver) deliver(letter *envelope) error {
 	if err := d.step(message); err != nil {
 		return err
 	}
-	if d.observe(); d.leader == message.GetFrom() && (kind == pb.MsgHeartbeat || kind == pb.MsgApp || kind == pb.MsgSnap) {
+	d.observe()
+	if d.leader == message.GetFrom() && (kind == pb.MsgHeartbeat || kind == pb.MsgApp || kind == pb.MsgSnap) {
 		d.heardLeader()
 	}
 	return nil

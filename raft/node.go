@@ -114,17 +114,21 @@ func (n *Node) RemoveVoter(ctx context.Context, nodeID int32, directoryID uuid.U
 }
 
 func (n *Node) changeVoters(ctx context.Context, change *voterChange) error {
-	for {
+	awaited := "the metadata log"
+	for ctx.Err() == nil {
 		outcome, err := call(ctx, n, func(d *driver) (outcome, error) { return d.advance(change), nil })
-		if err != nil || outcome.awaited == "" {
+		if err != nil && ctx.Err() != nil {
+			break
+		}
+		if awaited = outcome.awaited; awaited == "" {
 			return cmp.Or(err, outcome.refusal)
 		}
 		select {
 		case <-time.After(tickInterval):
 		case <-ctx.Done():
-			return fmt.Errorf("%w while waiting for %s", context.Cause(ctx), outcome.awaited)
 		}
 	}
+	return fmt.Errorf("%w while waiting for %s", context.Cause(ctx), awaited)
 }
 
 // call runs work on the driver's goroutine. An error from it stops the node.

@@ -59,7 +59,8 @@ func Read(files disk.FS, dir string) (*Contents, error) {
 		return nil, err
 	}
 	c := &Contents{
-		Self: log.header.Member, ClusterID: log.header.ClusterID, Term: log.state.GetTerm(), Commit: log.state.GetCommit(),
+		Self: log.header.Member, ClusterID: log.header.ClusterID,
+		Term: log.state.GetTerm(), Commit: log.state.GetCommit(),
 	}
 	if snapshot != nil {
 		c.Snapshot = Snapshot{Index: snapshot.Index, Term: snapshot.Term, Data: snapshot.data}

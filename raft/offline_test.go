@@ -36,6 +36,7 @@ func TestReadChangesNothing(t *testing.T) {
 func TestRecoverFromTheLastSurvivor(t *testing.T) {
 	withThree(t, func(c *cluster) {
 		c.commit(50)
+		time.Sleep(tickInterval)
 		c.converge(1, 2, 3)
 		old := c.awaitLeader().Status()
 		c.crash(1, wiped)

@@ -62,7 +62,7 @@ func (d *driver) addresses() []string {
 		m, _ := d.member(id)
 		addresses = append(addresses, m.Address)
 	}
-	return slices.DeleteFunc(addresses, func(address string) bool { return address == "" || address == d.identity.Address })
+	return slices.DeleteFunc(addresses, func(a string) bool { return a == "" || a == d.identity.Address })
 }
 
 func (d *driver) knock() {
@@ -186,12 +186,13 @@ func (d *driver) surveyFounders() ([]identity, error) {
 			return nil, fmt.Errorf("founding needs every voter, node %d too: %w",
 				listed.NodeID, cmp.Or(r.err, fmt.Errorf("%s has not answered yet", listed.Address)))
 		case r.From.NodeID != listed.NodeID:
-			return nil, fmt.Errorf("%s is listed as node %d, but is node %d", listed.Address, listed.NodeID, r.From.NodeID)
+			return nil, fmt.Errorf("%s is listed as node %d, but is node %d",
+				listed.Address, listed.NodeID, r.From.NodeID)
 		case !listed.DirectoryID.IsZero() && r.From.DirectoryID != listed.DirectoryID:
-			return nil, fmt.Errorf("node %d is listed with directory %s, but has %s",
-				listed.NodeID, listed.DirectoryID, r.From.DirectoryID)
+			return nil, wrongDirectory(listed, r.From.DirectoryID)
 		case !slices.Equal(r.Founders, own.Founders):
-			return nil, fmt.Errorf("node %d lists the voters %v, and this node %v", listed.NodeID, r.Founders, own.Founders)
+			return nil, fmt.Errorf("node %d lists the voters %v, and this node %v",
+				listed.NodeID, r.Founders, own.Founders)
 		default:
 			found = append(found, r.From)
 		}

@@ -159,7 +159,8 @@ func (d *driver) startInstall() error {
 		if w.installing = false; err != nil {
 			return d.writeFailed(err, false)
 		}
-		d.Logger.Info("Installed a metadata snapshot from the leader", "index", received.Index, "bytes", len(received.data))
+		d.Logger.Info("Installed a metadata snapshot from the leader",
+			"index", received.Index, "bytes", len(received.data))
 		d.announceJoined()
 		if err := d.store.load(content, received); err != nil {
 			return err

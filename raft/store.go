@@ -99,7 +99,8 @@ func (s *store) recover(o Options) (_ *snapshot, err error) {
 	case owner.NodeID != o.NodeID:
 		return nil, fmt.Errorf("%s belongs to node %d, but node.id is %d", s.dir, owner.NodeID, o.NodeID)
 	case owner.ClusterID != o.ClusterID && owner.ClusterID != "" && o.ClusterID != "":
-		return nil, fmt.Errorf("%s belongs to cluster %q, but this node to cluster %q", s.dir, owner.ClusterID, o.ClusterID)
+		return nil, fmt.Errorf("%s belongs to cluster %q, but this node to cluster %q",
+			s.dir, owner.ClusterID, o.ClusterID)
 	}
 	if content != stored {
 		if err := s.replace(content); err != nil {
@@ -117,7 +118,8 @@ func loadSnapshot(files disk.FS, dir string, log *logContent) (*snapshot, *logCo
 	case errors.Is(err, fs.ErrNotExist) && log.header.After == 0:
 		return nil, log, nil
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, nil, fmt.Errorf("%s: %w", path, damaged("it is missing, and the log starts after %d", log.header.After))
+		return nil, nil, fmt.Errorf("%s: %w", path,
+			damaged("it is missing, and the log starts after %d", log.header.After))
 	case err != nil:
 		return nil, nil, err
 	}
@@ -153,7 +155,8 @@ func (s *store) load(content *logContent, snapshot *snapshot) error {
 
 // withCommit returns the state with a commit index of at least the given one.
 func withCommit(state *pb.HardState, commit uint64) *pb.HardState {
-	return &pb.HardState{Term: new(state.GetTerm()), Vote: new(state.GetVote()), Commit: new(max(state.GetCommit(), commit))}
+	commit = max(state.GetCommit(), commit)
+	return &pb.HardState{Term: new(state.GetTerm()), Vote: new(state.GetVote()), Commit: &commit}
 }
 
 // replace puts a new log on the disk, for adopt to use.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	etcd "go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 
 	"github.com/klamm-io/klamm/internal/disk"
@@ -115,7 +116,7 @@ func (d *driver) startAppend(batch []*pb.Message) error {
 	for _, m := range batch {
 		entries = append(entries, m.GetEntries()...)
 	}
-	if len(entries) == 0 && state.GetTerm() == old.GetTerm() && state.GetVote() == old.GetVote() && !d.awaitsCommitSync() {
+	if !etcd.MustSync(state, old, len(entries)) && !d.awaitsCommitSync() {
 		return d.stored(batch, state)
 	}
 	proposals := slices.ContainsFunc(entries, func(entry *pb.Entry) bool { return len(entry.GetData()) > 0 })
