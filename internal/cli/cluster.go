@@ -109,13 +109,18 @@ func reasonsNotToStop(ctx context.Context, cluster *client.Client, node int32) (
 	return reasons, err
 }
 
-// registeredBrokers maps each broker to whether it is fenced.
+// registeredBrokers maps each broker to whether it is fenced. It too catches up first, or it might miss one
+// that has just come back.
 func registeredBrokers(ctx context.Context, cluster *client.Client) (fenced map[int32]bool, err error) {
 	request := kmsg.NewPtrDescribeClusterRequest()
 	request.IncludeFencedBrokers = true
 	fenced = map[int32]bool{}
 	return fenced, cluster.Ask(ctx, func(ctx context.Context) error {
-		response, err := request.RequestWith(ctx, cluster.SeedBrokers()[0])
+		seed := cluster.SeedBrokers()[0]
+		if _, err := describeQuorum(ctx, seed); err != nil {
+			return err
+		}
+		response, err := request.RequestWith(ctx, seed)
 		if err != nil {
 			return err
 		}

@@ -13,13 +13,19 @@ import (
 )
 
 var toolClasses = map[string]string{
-	"configs":            "ConfigCommand",
-	"console-consumer":   "consumer.ConsoleConsumer",
-	"console-producer":   "ConsoleProducer",
-	"dump-log":           "DumpLogSegments",
-	"get-offsets":        "GetOffsetShell",
-	"producer-perf-test": "ProducerPerformance",
-	"topics":             "TopicCommand",
+	"cluster":             "ClusterTool",
+	"configs":             "ConfigCommand",
+	"console-consumer":    "consumer.ConsoleConsumer",
+	"console-producer":    "ConsoleProducer",
+	"dump-log":            "DumpLogSegments",
+	"features":            "FeatureCommand",
+	"get-offsets":         "GetOffsetShell",
+	"leader-election":     "LeaderElectionCommand",
+	"log-dirs":            "LogDirsCommand",
+	"metadata-quorum":     "MetadataQuorumCommand",
+	"producer-perf-test":  "ProducerPerformance",
+	"reassign-partitions": "reassign.ReassignPartitionsCommand",
+	"topics":              "TopicCommand",
 }
 
 // kafka is what kafka-TOOL.sh runs, on a JVM that starts quickly. The words of the line are its arguments.

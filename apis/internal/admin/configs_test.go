@@ -7,6 +7,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/config"
 )
 
 const (
@@ -148,4 +150,21 @@ func TestListConfigResources(t *testing.T) {
 	n.equal("topics and groups", list(1, 2, 32, 2).ConfigResources, listed{{Name: "a", Type: 2}})
 	n.equal("client metrics", list(0).ConfigResources, listed(nil))
 	n.equal("an unknown kind", list(1, 3).ErrorCode, kerr.UnsupportedVersion.Code)
+}
+
+func TestOnlyAControllerChangesAnotherBrokersSettings(t *testing.T) {
+	n := newNode(t, "log.dirs=/a,/b")
+	second, err := config.Load(config.Input{Overrides: []string{"node.id=2"}})
+	n.check(err)
+	n.join(second)
+	cordon := func(broker, dirs string) any {
+		return n.alter(set(brokerKind, broker, "cordoned.log.dirs", dirs))
+	}
+	n.codes(cordon("1", "/c"), kerr.InvalidRequest)
+	n.codes(cordon("1", "/b"), nil)
+	n.equal("cordoned", n.View.Settings().Broker.CordonedDirs, []string{"/b"})
+	n.codes(cordon("2", "/c"), kerr.InvalidRequest)
+	n.caller.OnController = true
+	n.codes(cordon("2", "/c"), nil)
+	n.equal("stored", n.View.Image().BrokerConfig(2), map[string]string{"cordoned.log.dirs": "/c"})
 }

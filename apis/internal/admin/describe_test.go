@@ -8,8 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/meta"
-	"github.com/klamm-io/klamm/internal/peer"
 )
 
 // What Kafka 4.4 reports when it has no authorizer.
@@ -36,9 +36,9 @@ func TestMetadataAtEveryVersion(t *testing.T) {
 
 func TestMetadataNamesTheCallersListener(t *testing.T) {
 	n := newNode(t, "broker.rack=r")
-	inside := peer.Registration{ID: 2, Endpoints: []meta.Endpoint{{Listener: "IN", Host: "second", Port: 3}}}
-	_, err := n.Controller.RegisterBroker(t.Context(), inside)
+	second, err := config.Load(config.Input{Overrides: []string{"node.id=2"}})
 	n.check(err)
+	n.join(second, meta.Endpoint{Listener: "IN", Host: "second", Port: 3})
 	n.create(sized("a", 2))
 	n.codes(call(n, 12, n.Metadata, &kmsg.MetadataRequest{}).Topics[0].Partitions, nil, nil)
 

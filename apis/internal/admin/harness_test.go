@@ -4,7 +4,9 @@ import (
 	"context"
 	"log/slog"
 	"reflect"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -15,44 +17,68 @@ import (
 	"github.com/klamm-io/klamm/internal/disk/memdisk"
 	"github.com/klamm-io/klamm/internal/member"
 	"github.com/klamm-io/klamm/internal/meta"
+	"github.com/klamm-io/klamm/internal/peer"
+	"github.com/klamm-io/klamm/internal/uuid"
 )
+
+type checker struct{ *testing.T }
 
 // A node is broker 1 with its controller, on a disk in memory. It has the listeners IN and OUT.
 type node struct {
-	*testing.T
+	checker
 	*admin.Handlers
 	files  *memdisk.Disk
+	client *peer.Client
 	caller admin.Caller
-	apply  func(*meta.Delta) // may be replaced between requests
+	apply  atomic.Pointer[func()] // runs before each change shows
 }
 
 func newNode(t *testing.T, overrides ...string) *node {
-	n := &node{T: t, files: memdisk.New(), caller: admin.Caller{Listener: "IN"}, apply: func(*meta.Delta) {}}
+	n := &node{checker: checker{t}, files: memdisk.New(), caller: admin.Caller{Listener: "IN"}}
 	logger := slog.New(slog.DiscardHandler)
 	settings, err := config.Load(config.Input{Overrides: append(overrides, "node.id=1")})
 	n.check(err)
-	c, err := controller.Open(controller.Options{Files: n.files, Dir: "/m", Settings: settings, ClusterID: "c", Logger: logger})
-	n.check(err)
-	t.Cleanup(func() { n.check(c.Close()) })
-	m, err := member.Start(t.Context(), member.Options{
-		Settings: settings, Controller: c, Logger: logger,
-		Endpoints: []meta.Endpoint{{Listener: "IN", Host: "inside", Port: 1}, {Listener: "OUT", Host: "outside", Port: 2}},
-		Apply:     func(delta *meta.Delta, _ *config.Settings) { n.apply(delta) },
+	c, err := controller.Open(controller.Options{
+		Files: n.files, Dir: "/m", DirectoryID: uuid.UUID{1}, Settings: settings, ClusterID: "c", Logger: logger,
 	})
 	n.check(err)
-	t.Cleanup(m.Close)
-	n.Handlers = &admin.Handlers{View: m, ProducerIDs: m.NextProducerID, Controller: c}
+	t.Cleanup(func() { n.check(c.Close()) })
+	n.client = peer.NewClient(peer.ClientOptions{Host: peer.NewHost(peer.TCP{}, 1, logger), Local: c})
+	m := n.join(settings, meta.Endpoint{Listener: "IN", Host: "inside", Port: 1}, meta.Endpoint{Listener: "OUT", Host: "outside", Port: 2})
+	n.Handlers = &admin.Handlers{View: m, ProducerIDs: m.NextProducerID, Controller: n.client}
 	return n
 }
 
-func (n *node) check(err error) {
+// join adds a broker that stores nothing.
+func (n *node) join(settings *config.Settings, endpoints ...meta.Endpoint) *member.Member {
+	m, err := member.Start(n.Context(), member.Options{
+		Settings: settings, Controller: n.client, Logger: slog.New(slog.DiscardHandler), Broker: n,
+		Registration: peer.Registration{ClusterID: "c", Endpoints: endpoints, PreviousEpoch: -1},
+	})
+	n.check(err)
+	n.Cleanup(m.Close)
+	n.check(m.AwaitUnfenced(n.Context()))
+	return m
+}
+
+func (*node) Begin(int64)            {}
+func (*node) SetIsolated(bool)       {}
+func (*node) Stalled() time.Duration { return 0 }
+
+func (n *node) Apply(*meta.Delta, *config.Settings) {
+	if apply := n.apply.Load(); apply != nil {
+		(*apply)()
+	}
+}
+
+func (n checker) check(err error) {
 	n.Helper()
 	if err != nil {
 		n.Fatal(err)
 	}
 }
 
-func (n *node) equal(what string, got, want any) {
+func (n checker) equal(what string, got, want any) {
 	n.Helper()
 	if !reflect.DeepEqual(got, want) {
 		n.Errorf("%s: got %+v, want %+v", what, got, want)
@@ -60,7 +86,7 @@ func (n *node) equal(what string, got, want any) {
 }
 
 // codes checks the ErrorCode of each element of a slice. A nil stands for success.
-func (n *node) codes(replies any, want ...*kerr.Error) {
+func (n checker) codes(replies any, want ...*kerr.Error) {
 	n.Helper()
 	got := make([]*kerr.Error, reflect.ValueOf(replies).Len())
 	for i := range got {

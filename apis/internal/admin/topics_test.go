@@ -11,7 +11,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/disk/memdisk"
-	"github.com/klamm-io/klamm/internal/meta"
 )
 
 func TestATopicsLifeAtEveryVersion(t *testing.T) {
@@ -80,7 +79,7 @@ func TestAReplyWaitsForTheBrokerToApplyTheChange(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n := newNode(t)
 		gate, replies := make(chan struct{}), make(chan []kmsg.CreateTopicsResponseTopic, 1)
-		n.apply = func(*meta.Delta) { <-gate }
+		n.apply.Store(new(func() { <-gate }))
 		go func() { replies <- n.create(sized("a", 1)) }()
 		synctest.Wait()
 		n.equal("replies before the broker has the topic", len(replies), 0)
