@@ -13,10 +13,28 @@ type budget struct {
 	used    atomic.Int64
 	waiting atomic.Bool
 
-	mu       sync.Mutex
-	reserved int64
-	queue    []*Conn // waiting for a reservation, first come first served
-	paused   map[*Conn]struct{}
+	mu sync.Mutex
+	// Ordinary frames may reserve half of the budget and huge ones a quarter, so that neither kind waits for the other.
+	ordinary, huge share
+	paused         map[*Conn]struct{}
+}
+
+// hugeFrameBytes is above what producers send at their default settings.
+const hugeFrameBytes = 4 << 20
+
+// share is the reservations of one kind of frame. The longest waiting and the latest to come take turns: nobody waits
+// for ever, and a healthy client need not wait for a crowd of stalled ones to be closed first.
+type share struct {
+	reserved    int64
+	queue       []*Conn
+	latestsTurn bool
+}
+
+func (b *budget) shareOf(conn *Conn) *share {
+	if conn.claim.bytes > hugeFrameBytes {
+		return &b.huge
+	}
+	return &b.ordinary
 }
 
 // claim is a connection's request for a reservation. It is guarded by budget.mu.
@@ -61,7 +79,7 @@ func (b *budget) reserve(conn *Conn, bytes int64) bool {
 	defer b.mu.Unlock()
 	if conn.claim.bytes == 0 {
 		conn.claim.bytes = bytes
-		b.queue = append(b.queue, conn)
+		b.shareOf(conn).queue = append(b.shareOf(conn).queue, conn)
 		b.shareOutLocked(conn)
 	}
 	return conn.claim.granted
@@ -71,39 +89,51 @@ func (b *budget) reserve(conn *Conn, bytes int64) bool {
 func (b *budget) withdraw(conn *Conn) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if conn.claim.granted {
-		b.reserved -= conn.claim.bytes
+	if s := b.shareOf(conn); conn.claim.granted {
+		s.reserved -= conn.claim.bytes
 		b.used.Add(-conn.claim.bytes)
-	} else if i := slices.Index(b.queue, conn); i >= 0 {
-		b.queue = slices.Delete(b.queue, i, i+1)
+	} else if i := slices.Index(s.queue, conn); i >= 0 {
+		s.queue = slices.Delete(s.queue, i, i+1)
 	}
 	conn.claim = claim{}
 	delete(b.paused, conn)
 	b.shareOutLocked(nil)
 }
 
-// shareOutLocked wakes whoever can go on, except the caller. Large frames leave a quarter of the budget to small
-// ones, and one of them is always allowed, whatever its size, so that the queue cannot jam.
+// shareOutLocked wakes whoever can go on, except the caller.
 func (b *budget) shareOutLocked(caller *Conn) {
 	b.waiting.Store(true) // before used is read, so that a concurrent charge is either seen or comes here
-	for len(b.queue) > 0 {
-		conn := b.queue[0]
-		bytes := conn.claim.bytes
-		if b.reserved > 0 && (b.reserved+bytes > b.limit/4*3 || b.used.Load()+bytes > b.limit) {
-			break
-		}
-		b.queue = slices.Delete(b.queue, 0, 1)
-		b.reserved += bytes
-		b.used.Add(bytes)
-		if conn.claim.granted = true; conn != caller {
-			conn.Wake()
-		}
-	}
+	b.grantLocked(&b.ordinary, b.limit/2, caller)
+	b.grantLocked(&b.huge, b.limit/4, caller)
 	if !b.exhausted() {
 		for conn := range b.paused {
 			conn.Wake()
 		}
 		b.paused = nil
 	}
-	b.waiting.Store(len(b.queue)+len(b.paused) > 0)
+	b.waiting.Store(b.waitersLocked() > 0)
+}
+
+func (b *budget) waitersLocked() int {
+	return len(b.ordinary.queue) + len(b.huge.queue) + len(b.paused)
+}
+
+// grantLocked always allows one frame, whatever its size, so that the queue cannot jam.
+func (b *budget) grantLocked(s *share, limit int64, caller *Conn) {
+	for len(s.queue) > 0 {
+		next := 0
+		if s.latestsTurn {
+			next = len(s.queue) - 1
+		}
+		conn := s.queue[next]
+		bytes := conn.claim.bytes
+		if s.reserved > 0 && (s.reserved+bytes > limit || b.used.Load()+bytes > b.limit) {
+			return
+		}
+		s.queue, s.reserved, s.latestsTurn = slices.Delete(s.queue, next, next+1), s.reserved+bytes, !s.latestsTurn
+		b.used.Add(bytes)
+		if conn.claim.granted = true; conn != caller {
+			conn.Wake()
+		}
+	}
 }

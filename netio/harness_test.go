@@ -29,6 +29,7 @@ const (
 	sendTheFile   = 'f'
 	fail          = 'x'
 	crash         = 'p'
+	hijack        = 'h' // greets, echoes bare bytes up to a 'f', and sends the file
 )
 
 type echo struct {
@@ -50,6 +51,8 @@ func (e *echo) Receive(request []byte) (bool, error) {
 		e.conn.Offload(func() { e.pending = frame(request) })
 	case echoGated:
 		e.conn.Offload(func() { <-e.rig.gate; e.pending = frame(request) })
+	case hijack:
+		return true, e.conn.Hijack(e.rig.servePeer)
 	case crash:
 		e.conn.Offload(func() { panic("on purpose") })
 	case echoLater:
@@ -117,6 +120,8 @@ type rig struct {
 	gate      chan struct{}
 	file      *disk.Handle
 	content   []byte
+	// lastly runs once the server is closed.
+	lastly func()
 }
 
 // onBothTransports runs a test over event loops and over streams. All memory must be back once the server is closed.
@@ -147,8 +152,10 @@ func (r *rig) start(streams bool) {
 	})
 	r.must(err)
 	r.Cleanup(func() {
-		r.must(r.server.Close())
-		if used, reserved := r.server.Stats().MemoryUsed, r.server.budget.reserved; used != 0 || reserved != 0 {
+		if r.must(r.server.Close()); r.lastly != nil {
+			r.lastly()
+		}
+		if used, reserved := r.server.Stats().MemoryUsed, r.server.budget.ordinary.reserved+r.server.budget.huge.reserved; used != 0 || reserved != 0 {
 			r.Errorf("after Close %d bytes are used and %d reserved", used, reserved)
 		}
 	})

@@ -15,17 +15,38 @@ func withSmallBudget(network *config.Network) { network.MemoryBudget = smallBudg
 func TestHalfFramesStayWithinTheBudgetAndGiveWay(t *testing.T) {
 	onBothTransports(t, withSmallBudget, func(r *rig) {
 		data := frame(noise(echoNow, 200_000)) // reserves a quarter of the budget
-		for range 4 {
+		const stalled = 40                     // closing them all in turn would take a minute
+		for range stalled {
 			r.dial("A").send(data[:1000])
 		}
-		r.eventually("one waits", func(Stats) bool { return r.server.budget.waiting.Load() })
+		r.eventually("all but two wait", func(Stats) bool {
+			r.server.budget.mu.Lock()
+			defer r.server.budget.mu.Unlock()
+			return r.server.budget.waitersLocked() == stalled-2
+		})
 		if used := r.server.Stats().MemoryUsed; used > smallBudget {
 			r.Errorf("%d bytes are used", used)
 		}
 		c := r.dial("B").ping() // small frames go on
 		c.pour(data)
 		c.expect(data)
-		r.eventually("a stalled one is closed", func(s Stats) bool { return s.Connections["A"] < 4 })
+		r.eventually("a stalled one is closed", func(s Stats) bool { return s.Connections["A"] < stalled })
+		if left := r.server.Stats().Connections["A"]; left < stalled/2 {
+			r.Errorf("the healthy client waited until only %d stalled ones were left", left)
+		}
+	})
+}
+
+func TestHugeHalfFramesDoNotHoldUpOrdinaryOnes(t *testing.T) {
+	roomy := func(n *config.Network) { n.MemoryBudget, n.MaxRequestBytes = 64<<20, 100<<20 }
+	onBothTransports(t, roomy, func(r *rig) {
+		for range 10 {
+			r.dial("A").send([]byte{0, 0xf0, 0, 0})
+		}
+		r.eventually("some wait", func(Stats) bool { return r.server.budget.waiting.Load() })
+		c, data := r.dial("B"), frame(noise(echoNow, 1<<20))
+		c.pour(data)
+		c.expect(data)
 	})
 }
 
@@ -45,7 +66,7 @@ func TestSmallHalfFramesStayNearTheBudgetAndAreServed(t *testing.T) {
 			}
 			budget.mu.Lock()
 			defer budget.mu.Unlock()
-			return len(budget.queue)+len(budget.paused) > 30
+			return budget.waitersLocked() > 30
 		})
 		for _, c := range clients {
 			c.pour(data[100:])

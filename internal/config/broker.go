@@ -81,7 +81,7 @@ type Storage struct {
 	MinFreeBytes           int64         // klamm.log.dir.min.free.bytes
 	MaxUnsyncedBytes       int64         // klamm.log.dir.max.unsynced.bytes; 0 follows the kernel's limit
 	IndexCacheBytes        int64         // klamm.index.cache.bytes
-	MaxOpenFiles           int           // klamm.max.open.files; 0 is half the process's limit
+	MaxOpenFiles           int           // klamm.max.open.files; 0 is a third of the process's limit
 }
 
 // Quorum says where the controllers are.

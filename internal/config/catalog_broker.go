@@ -94,7 +94,7 @@ var storageSettings = []setting{
 		doc:    "Memory for cached parts of the offset and time indexes.",
 		broker: func(b *Broker, v value) { b.Storage.IndexCacheBytes = v.int64() }},
 	{name: "klamm.max.open.files", kind: intFrom(0), initial: "0",
-		doc:    "Most segment files kept open. 0 is half of the process's limit.",
+		doc:    "Most segment files kept open. 0 is a third of the process's limit.",
 		broker: func(b *Broker, v value) { b.Storage.MaxOpenFiles = v.int() }},
 }
 
