@@ -143,9 +143,8 @@ func (d *directory) syncCuts() error {
 		}
 	}
 	if len(cuts) >= manyLogs {
-		d.flushes.Begin()
-		err := d.store.files.SyncAll(d.path)
-		switch d.flushes.End(); {
+		// This one is not watched for a stall: on a sound disk it may take as long as gigabytes take to write.
+		switch err := d.store.files.SyncAll(d.path); {
 		case err == nil:
 			finish = cut.finish
 		case !errors.Is(err, errors.ErrUnsupported):

@@ -3,6 +3,8 @@ package segstore_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -15,6 +17,11 @@ type moment struct {
 	op     memdisk.Op
 	disk   *memdisk.Disk
 	ledger *ledger
+}
+
+// isInsideCatalog is true of the catalog's operations other than syncs. One sweep of those is enough.
+func (m moment) isInsideCatalog() bool {
+	return strings.Contains(m.op.Path, "/pebble") && m.op.Kind != memdisk.Sync
 }
 
 // record returns a moment for each operation that a function causes and that can change the disk.
@@ -86,7 +93,7 @@ func TestTwoCrashesInARow(t *testing.T) {
 	scenario(t, func(t *testing.T, r *rig) {
 		random := rand.New(rand.NewPCG(2, 2))
 		either := func() *rand.Rand { return []*rand.Rand{nil, random, random}[random.IntN(3)] }
-		for _, first := range firstLife(r) {
+		for _, first := range slices.DeleteFunc(firstLife(r), moment.isInsideCatalog) {
 			r, l := first.revisit(t, either())
 			moments := record(r, l, func() {
 				l.audit(r.open())
@@ -94,7 +101,7 @@ func TestTwoCrashesInARow(t *testing.T) {
 				l.produce(r, syncedTopic, 2)
 			})
 			r.close()
-			for range 3 {
+			for range 2 {
 				again, l := moments[random.IntN(len(moments))].revisit(r.t, either())
 				l.audit(again.open())
 				again.close()

@@ -116,15 +116,14 @@ func (l *ledger) truncate(r *rig, topic string, batches int) error {
 	offset := log.End() - int64(batches*recordsPerBatch)
 	l.update(topic, func(a *account) { a.durable, a.forgotten = min(a.durable, offset), max(a.forgotten, len(a.sent)-5) })
 	err := log.Truncate(offset)
-	if synctest.Wait(); err != nil {
-		return err
-	}
+	synctest.Wait()
 	l.update(topic, func(a *account) {
-		a.settled = int(offset / recordsPerBatch)
-		a.sent = a.sent[:a.settled]
-		l.life++
+		if a.settled = int(log.End() / recordsPerBatch); err == nil {
+			a.sent = a.sent[:a.settled]
+			l.life++
+		}
 	})
-	return nil
+	return err
 }
 
 // work takes an open store through every kind of file operation, and closes it.

@@ -5,7 +5,8 @@ import (
 	"io"
 	"math/rand/v2"
 	"slices"
-	"strings"
+	"sync/atomic"
+	"syscall"
 	"testing"
 	"testing/synctest"
 
@@ -13,14 +14,10 @@ import (
 	"github.com/klamm-io/klamm/segstore"
 )
 
-// sweep has a function check a store after a kill and after a power cut at each moment. Of the operations of the
-// catalog it takes only the syncs, since the other sweeps cover its insides.
+// sweep has a function check a store after a kill and after a power cut at each moment.
 func sweep(t tester, moments []moment, check func(*rig, *ledger), dirs ...string) {
 	random := rand.New(rand.NewPCG(4, 4))
-	for _, m := range moments {
-		if strings.Contains(m.op.Path, "/pebble") && m.op.Kind != memdisk.Sync {
-			continue
-		}
+	for _, m := range slices.DeleteFunc(moments, moment.isInsideCatalog) {
 		for _, luck := range []*rand.Rand{nil, random} {
 			r, l := m.revisit(t, luck, dirs...)
 			check(r, l)
@@ -65,6 +62,46 @@ func TestCrashAtEveryOperationOfATruncation(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestFailureOfEveryOperationOfATruncation(t *testing.T) {
+	t.Parallel()
+	for n, reached := int64(1), true; reached; n++ {
+		scenario(t, func(t *testing.T, r *rig) {
+			var count atomic.Int64
+			r.t = labelled{t, fmt.Sprint("failing operation ", n)}
+			l := newLedger()
+			l.produce(r.open(), syncedTopic, 5)
+			pass(checkpointInterval)
+			r.disk.Intercept(func(memdisk.Op) error {
+				if count.Add(1) == n {
+					return syscall.ENOSPC
+				}
+				return nil
+			})
+			_ = l.truncate(r, syncedTopic, 4)
+			reached = count.Load() >= n
+			r.disk.Intercept(nil)
+			l.produce(r, syncedTopic, 1)
+			l.audit(r.cutPower().open())
+		})
+	}
+}
+
+func TestCutThatAKillLeftUnsyncedDoesNotComeUndone(t *testing.T) {
+	scenario(t, func(_ *testing.T, r *rig) {
+		l := newLedger()
+		l.produce(r.open(), syncedTopic, 1)
+		pass(checkpointInterval)
+		l.produce(r, syncedTopic, 1)
+		moments := record(r, l, func() { r.must(l.truncate(r, syncedTopic, 1)) })
+		r, l = moments[len(moments)-1].revisit(r.t, nil)
+		r.leaveFree(0) // or the start would tell the catalog of the cut
+		l.audit(r.open())
+		r.leaveFree(1 << 20)
+		l.produce(r, syncedTopic, 1)
+		l.audit(r.cutPower().open())
+	})
 }
 
 func TestTruncationOnAFullDisk(t *testing.T) {
