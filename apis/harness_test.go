@@ -146,15 +146,26 @@ type topic struct {
 // create makes a topic. Configs are "key=value".
 func (c *client) create(name string, partitions int32, configs ...string) topic {
 	c.Helper()
-	wanted := kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: partitions, ReplicationFactor: 1}
+	return c.createAs(kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: partitions, ReplicationFactor: 1}, configs)
+}
+
+func (c *client) createAs(wanted kmsg.CreateTopicsRequestTopic, configs []string) topic {
+	c.Helper()
 	for _, config := range configs {
 		key, value, _ := strings.Cut(config, "=")
 		wanted.Configs = append(wanted.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: key, Value: &value})
 	}
 	request := &kmsg.CreateTopicsRequest{Version: 7, Topics: []kmsg.CreateTopicsRequestTopic{wanted}}
 	created := ask[*kmsg.CreateTopicsResponse](c, request).Topics[0]
-	wantCode(c, "creating "+name, created.ErrorCode, nil)
-	return topic{name, created.TopicID}
+	wantCode(c, "creating "+wanted.Topic, created.ErrorCode, nil)
+	return topic{wanted.Topic, created.TopicID}
+}
+
+// placement is what the broker says of a partition's leader and replicas.
+func (c *client) placement(t topic, partition int32) kmsg.MetadataResponseTopicPartition {
+	c.Helper()
+	request := &kmsg.MetadataRequest{Version: 12, Topics: []kmsg.MetadataRequestTopic{{Topic: &t.name}}}
+	return ask[*kmsg.MetadataResponse](c, request).Topics[0].Partitions[partition]
 }
 
 func (c *client) remove(t topic) {

@@ -99,8 +99,10 @@ func TestLeaderEpochsShowWhatAPowerCutTook(t *testing.T) {
 	must(t, c.node.Close())
 	c = startOn(t, files)
 	c.put(events, 0, values("lost", "lost"))
+	lost := c.placement(events, 0).LeaderEpoch
 	c = startOn(t, files.Crash(nil))
 	c.put(events, 0, values("c"))
+	now := c.placement(events, 0).LeaderEpoch
 	check := func(current, epoch int32, code error, wantEpoch int32, wantEnd int64) {
 		t.Helper()
 		answer := ask[*kmsg.OffsetForLeaderEpochResponse](c, &kmsg.OffsetForLeaderEpochRequest{
@@ -112,12 +114,12 @@ func TestLeaderEpochsShowWhatAPowerCutTook(t *testing.T) {
 		wantCode(t, "OffsetForLeaderEpoch", answer.ErrorCode, code)
 		equal(t, "epoch and end", [2]int64{int64(answer.LeaderEpoch), answer.EndOffset}, [2]int64{int64(wantEpoch), wantEnd})
 	}
-	check(2, 0, nil, 0, 2)
-	check(2, 1, nil, 0, 2)
-	check(-1, 2, nil, 2, 3)
-	check(2, 3, nil, -1, -1)
-	check(1, 1, kerr.FencedLeaderEpoch, -1, -1)
-	check(3, 1, kerr.UnknownLeaderEpoch, -1, -1)
+	check(now, 0, nil, 0, 2)
+	check(now, lost, nil, 0, 2)
+	check(-1, now, nil, now, 3)
+	check(now, now+1, nil, -1, -1)
+	check(lost, lost, kerr.FencedLeaderEpoch, -1, -1)
+	check(now+1, lost, kerr.UnknownLeaderEpoch, -1, -1)
 }
 
 func TestDescribeLogDirs(t *testing.T) {

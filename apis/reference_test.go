@@ -15,6 +15,7 @@ var rewrite = flag.Bool("rewrite", false, "write docs/apis.md from the table")
 
 func TestReferenceIsCurrent(t *testing.T) {
 	const path = "../docs/apis.md"
+	listeners := map[role]string{onBroker: "Broker", onController: "Controller", onBoth: "Both"}
 	var rows []string
 	for _, row := range new(Server).table() {
 		versions, limit := fmt.Sprint(row.oldest), "`socket.request.max.bytes`"
@@ -24,13 +25,14 @@ func TestReferenceIsCurrent(t *testing.T) {
 		if row.maxBytes > 0 {
 			limit = fmt.Sprint(row.maxBytes>>20, " MiB")
 		}
-		rows = append(rows, fmt.Sprintf("| %d | %s | %s | %s | %s |", row.key, row.name, versions, limit, row.note))
+		rows = append(rows, fmt.Sprintf("| %d | %s | %s | %s | %s | %s |", row.key, row.name, versions, listeners[row.on], limit, row.note))
 	}
 	var page strings.Builder
 	err := template.Must(template.ParseFiles("testdata/apis.md.tmpl")).Option("missingkey=error").Execute(&page, map[string]any{
 		"rows": strings.Join(rows, "\n"), "partitions": wire.MaxPartitions, "pipeline": pipelineDepth, "blamed": maxBlamed,
 		"ranges": maxRanges, "fileRanges": maxFileRanges, "copyKiB": copyBelowBytes >> 10, "sessions": sessionsPerConnection,
 		"largeKiB": largeRequestBytes >> 10, "bulkMiB": bulkRequestBytes >> 20, "wide": wideReplyTurns,
+		"topicWait": topicWait.Milliseconds(), "topicWaitInterval": topicWaitInterval.Seconds(),
 	})
 	if err == nil && *rewrite {
 		err = os.WriteFile(path, []byte(page.String()), 0o644)

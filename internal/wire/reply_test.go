@@ -39,10 +39,14 @@ func checkProduceReply(t *rapid.T) {
 		results := rapid.SliceOfN(rapid.Make[ProduceResult](), 0, 3).Draw(t, "results")
 		reply.BeginTopic(topic.Topic, topic.TopicID, len(results))
 		for _, result := range results {
+			result.Leader.Set = result.Leader.Set && result.Leader.Broker >= 0
 			reply.Partition(&result)
 			p := kmsg.NewProduceResponseTopicPartition()
 			p.Partition, p.ErrorCode, p.ErrorMessage = result.Index, result.Code, nullIfEmpty(result.Message)
 			p.BaseOffset, p.LogAppendTime, p.LogStartOffset = result.BaseOffset, result.LogAppendTime, result.LogStart
+			if leader := result.Leader; leader.Set && want.Version >= 10 {
+				p.CurrentLeader.LeaderID, p.CurrentLeader.LeaderEpoch = leader.Broker, leader.LeaderEpoch
+			}
 			for _, record := range result.RecordErrors {
 				p.ErrorRecords = append(p.ErrorRecords, kmsg.ProduceResponseTopicPartitionErrorRecord{
 					RelativeOffset: record.Index, ErrorMessage: nullIfEmpty(record.Message),
@@ -53,7 +57,14 @@ func checkProduceReply(t *rapid.T) {
 		reply.EndTopic()
 		want.Topics = append(want.Topics, topic)
 	}
-	wantReply(t, reply.End(), want)
+	leaders := rapid.SliceOfN(rapid.Make[Broker](), 0, 3).Draw(t, "leaders")
+	for _, b := range leaders {
+		want.Brokers = append(want.Brokers, kmsg.ProduceResponseBroker{NodeID: b.ID, Host: b.Host, Port: b.Port, Rack: nullIfEmpty(b.Rack)})
+	}
+	if want.Version < 10 {
+		want.Brokers = nil
+	}
+	wantReply(t, reply.End(leaders...), want)
 }
 
 func checkFetchReply(t *rapid.T) {
@@ -71,6 +82,13 @@ func checkFetchReply(t *rapid.T) {
 			p := kmsg.NewFetchResponseTopicPartition()
 			p.Partition, p.ErrorCode, p.HighWatermark = result.Index, result.Code, result.HighWatermark
 			p.LastStableOffset, p.LogStartOffset = result.LastStable, result.LogStart
+			result.Redirect.Set = result.Redirect.Set && result.Redirect.Broker >= 0
+			switch to := result.Redirect; {
+			case to.Set && result.Code == 0:
+				p.PreferredReadReplica = to.Broker
+			case to.Set && want.Version >= 16:
+				p.CurrentLeader.LeaderID, p.CurrentLeader.LeaderEpoch = to.Broker, to.LeaderEpoch
+			}
 			p.RecordBatches = bytes.Repeat([]byte{9}, rapid.IntRange(0, 300).Draw(t, "bytes"))
 			if rapid.Bool().Draw(t, "committed") {
 				p.AbortedTransactions = []kmsg.FetchResponseTopicPartitionAbortedTransaction{}
@@ -83,7 +101,14 @@ func checkFetchReply(t *rapid.T) {
 		reply.EndTopic()
 		want.Topics = append(want.Topics, topic)
 	}
-	wantReply(t, reply.End(0), want)
+	leaders := rapid.SliceOfN(rapid.Make[Broker](), 0, 3).Draw(t, "leaders")
+	for _, b := range leaders {
+		want.Brokers = append(want.Brokers, kmsg.FetchResponseBroker{NodeID: b.ID, Host: b.Host, Port: b.Port, Rack: nullIfEmpty(b.Rack)})
+	}
+	if want.Version < 16 {
+		want.Brokers = nil
+	}
+	wantReply(t, reply.End(0, leaders...), want)
 }
 
 func TestProduceRepliesAreWhatKmsgWrites(t *testing.T) { rapid.Check(t, checkProduceReply) }

@@ -121,6 +121,7 @@ func fromFetch(message *kmsg.FetchRequest) FetchRequest {
 	request := FetchRequest{
 		MaxWaitMillis: message.MaxWaitMillis, MinBytes: message.MinBytes, MaxBytes: message.MaxBytes,
 		ReadCommitted: message.IsolationLevel == 1, SessionID: message.SessionID, SessionEpoch: message.SessionEpoch,
+		Rack: []byte(message.Rack),
 	}
 	for _, topic := range message.Topics {
 		request.Topics = append(request.Topics, RequestTopic{Topic{[]byte(topic.Topic), topic.TopicID}, len(topic.Partitions)})
