@@ -1,10 +1,12 @@
 package replica
 
 import (
+	"errors"
 	"maps"
 	"slices"
 
 	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/uuid"
 	"github.com/klamm-io/klamm/segstore"
@@ -89,7 +91,7 @@ func (m *Manager) update(source *meta.Topic, newDefaults, starting bool) *Topic 
 		switch assigned := slices.Contains(state.Replicas, m.run.ID); {
 		case assigned && partition == nil:
 			key := segstore.Key{Topic: source.Name, TopicID: source.ID, Partition: int32(index)}
-			topic.held[index] = newPartition(m, m.openLog(key, starting), state, topic.Settings)
+			topic.held[index] = newPartition(m, source.ID, m.openLog(key, state, starting), state, topic.Settings)
 		case assigned:
 			partition.configure(state, topic.Settings)
 		case partition != nil:
@@ -102,9 +104,14 @@ func (m *Manager) update(source *meta.Topic, newDefaults, starting bool) *Topic 
 	return topic
 }
 
-func (m *Manager) openLog(key segstore.Key, starting bool) *segstore.Log {
+// openLog sets a damaged log aside, to be copied again, if enough other replicas hold all that was committed.
+func (m *Manager) openLog(key segstore.Key, state *meta.Partition, starting bool) *segstore.Log {
 	if starting {
-		if log := m.options.Store.Find(key); log != nil {
+		spare := state.Leader >= 0 && len(state.ISR) >= int(state.MinISR) && !slices.Contains(state.ISR, m.run.ID)
+		if log := m.options.Store.Find(key); log != nil && spare && errors.Is(log.Err(), disk.ErrCorrupt) {
+			m.options.Logger.Warn("Copying a damaged replica again from its leader", "partition", log.String())
+			log.Discard(false)
+		} else if log != nil {
 			return log
 		}
 	}

@@ -42,11 +42,30 @@ func TestLogsAgreeAfterQuickElections(t *testing.T) {
 	})
 }
 
+func TestAFollowerDropsAnEpochThatTheLeaderNeverHad(t *testing.T) {
+	scenario(t, func(r *rig, b1, b2, b3 *broker) {
+		b1.put("a")
+		b3.crash()
+		b1.cut()
+		b2.cut()
+		r.elect(2, 1)
+		b2.write("b")
+		b2.write("c")
+		r.elect(1, 2)
+		b1.write("foreign")
+		r.elect(2, 1)
+		b1.heal()
+		r.wantLogs("a b c")
+		equal(r, "truncations of the same log", b1.log().Truncations(), 1)
+	})
+}
+
 func TestRecordsOfAnEarlierEpochAreNotAppended(t *testing.T) {
 	scenario(t, func(r *rig, b1, b2, b3 *broker) {
 		b2.cut()
 		b3.cut()
 		b1.write("stale")
+		r.run(pingInterval) // the followers' pings get stuck, so they cannot even unsubscribe
 		r.elect(3, 1, 2)
 		r.elect(2, 1, 3)
 		b2.heal()
@@ -191,6 +210,18 @@ func TestLeaderlessAndFailedLogsAreReported(t *testing.T) {
 		r.run(2 * time.Second)
 		equal(r, "failed", []bool{r.reports[2].Failed, r.reports[3].Failed}, []bool{false, true})
 		equal(r, "in the ISR", slices.Contains(r.state().ISR, 3), false)
+	})
+}
+
+func TestALogThatHasLostItsIdentityIsReportedAsFailed(t *testing.T) {
+	scenario(t, func(r *rig, b1, _, b3 *broker) {
+		r.configure("flush.messages", "1")
+		b1.put("a")
+		left := b3.crash()
+		r.must(left.Remove("/a/events-0/partition.meta"))
+		r.start(3, left)
+		r.run(time.Second)
+		equal(r, "report", []any{r.reports[3].Topic, r.reports[3].Failed}, []any{topicID, true})
 	})
 }
 

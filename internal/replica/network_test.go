@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing/synctest"
 )
@@ -13,6 +14,8 @@ import (
 type network struct {
 	in, out gate
 	serving sync.WaitGroup
+	// swallows has the next connection lead nowhere.
+	swallows atomic.Bool
 }
 
 // gate delays whatever passes it while it is shut, even past the close of the connection.
@@ -80,6 +83,10 @@ func (b *broker) dial(_ context.Context, address string) (net.Conn, error) {
 	leader := b.rig.brokers[int32(address[len(address)-1]-'0')] // a broker's port is its id
 	if leader.down {
 		return nil, syscall.ECONNREFUSED
+	}
+	if b.swallows.Swap(false) {
+		near, _ := net.Pipe()
+		return near, nil
 	}
 	return gatedConn{leader.connect(), &b.network}, nil
 }

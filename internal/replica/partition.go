@@ -9,6 +9,7 @@ import (
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/peer"
+	"github.com/klamm-io/klamm/internal/uuid"
 	"github.com/klamm-io/klamm/segstore"
 )
 
@@ -47,8 +48,9 @@ type role struct {
 
 func (r *role) underMinISR() bool { return len(r.ISR) < int(r.MinISR) }
 
-func newPartition(m *Manager, log *segstore.Log, state *meta.Partition, settings *config.Topic) *Partition {
-	p := &Partition{manager: m, id: peer.PartitionID{Topic: log.TopicID, Partition: log.Partition}}
+// newPartition takes the topic's id apart from the log, which lacks it if its identity file is damaged.
+func newPartition(m *Manager, topic uuid.UUID, log *segstore.Log, state *meta.Partition, settings *config.Topic) *Partition {
+	p := &Partition{manager: m, id: peer.PartitionID{Topic: topic, Partition: log.Partition}}
 	p.role.Store(&role{Partition: meta.Partition{Leader: -1, LeaderEpoch: -1}, settings: settings})
 	p.highWatermark.Store(log.Committed())
 	p.adopt(log)

@@ -93,6 +93,17 @@ func TestASilentStreamIsDialledAgain(t *testing.T) {
 	})
 }
 
+func TestAStreamThatNeverTakesItsFirstByteIsDialledAgain(t *testing.T) {
+	scenario(t, func(r *rig, _, _, b3 *broker) {
+		b3.swallows.Store(true)
+		r.shrink(1, 2)
+		r.run(silenceLimit - time.Second)
+		r.wantISR(1, 2)
+		r.run(2 * time.Second)
+		r.wantISR(1, 2, 3)
+	})
+}
+
 func TestBatchesOfAnySizeCrossSegmentsAndWakeReaders(t *testing.T) {
 	scenario(t, func(r *rig, b1, b2, b3 *broker) {
 		r.configure("segment.bytes", "2097152")
