@@ -78,13 +78,13 @@ linters:
           list-mode: lax
           files: ["${config-path}/netio/**", "!$test"]
           deny: *module
-          allow: [&netio github.com/klamm-io/klamm/netio,
+          allow: [&netio github.com/klamm-io/klamm/netio, &stall github.com/klamm-io/klamm/internal/stall,
             *disk, *wire, *batch, *config, *uuid, *invariants, *logging]
         segstore:
           list-mode: lax
           files: ["${config-path}/segstore/**", "!$test"]
           deny: *module
-          allow: [&segstore github.com/klamm-io/klamm/segstore,
+          allow: [&segstore github.com/klamm-io/klamm/segstore, *stall,
             *disk, *wire, *batch, *config, *uuid, *invariants, *logging]
         raft:
           list-mode: lax

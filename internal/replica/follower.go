@@ -2,6 +2,7 @@ package replica
 
 import (
 	"errors"
+	"log/slog"
 	"sync/atomic"
 	"time"
 
@@ -94,20 +95,26 @@ func (f *following) rewind(m message) error {
 		offset = min(offset, ownEnd)
 	}
 	logger := p.manager.options.Logger.With("partition", log.String(), "end", log.End(), "offset", offset, "leader", f.link.leader)
-	if m.kind == kindRestart || offset < log.Start() || offset >= log.End() {
-		logger.Info("Starting a replica afresh, since the leader has nothing that it could go on from")
-		fresh, err := log.Restart(offset)
-		p.adopt(fresh)
-		return err
+	if m.kind == kindDiverged && offset < log.End() {
+		if err := log.Truncate(offset); !errors.Is(err, segstore.ErrOutOfRange) {
+			p.truncated(logger, err)
+			return err
+		}
 	}
-	if offset < p.HighWatermark() {
-		logger.Warn("Dropping committed records, since the leader was elected without them")
-	} else {
-		logger.Info("Dropping records that were never committed")
-	}
-	err := log.Truncate(offset)
+	logger.Info("Starting a replica afresh, since the leader has nothing that it could go on from")
+	fresh, err := log.Restart(offset)
+	p.adopt(fresh)
+	return err
+}
+
+// truncated follows a truncation, which may have shortened the log even if it failed.
+func (p *Partition) truncated(logger *slog.Logger, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.setHighWatermark(min(p.HighWatermark(), log.End()))
-	return err
+	if end := p.Log().End(); end < p.HighWatermark() {
+		logger.Warn("Dropped committed records, since the leader was elected without them")
+		p.setHighWatermark(end)
+	} else if err == nil {
+		logger.Info("Dropped records that were never committed")
+	}
 }
