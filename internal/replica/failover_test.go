@@ -193,6 +193,26 @@ func TestFollowersGiveUpWhatAnUncleanLeaderLacks(t *testing.T) {
 	})
 }
 
+func TestAFollowerBeginsAfreshIfTheLogsPartInsideABatchThatIsPartlyDeleted(t *testing.T) {
+	scenario(t, func(r *rig, b1, b2, b3 *broker) {
+		b3.cut()
+		r.shrink(1, 2)
+		b1.append(batchtest.Batch{Records: batchtest.Values("a", "b", "c")}, true)
+		_, err := b1.deleteBefore(1)
+		r.must(err)
+		b2.crash()
+		b1.cut()
+		r.elect(3)
+		b3.write("x")
+		b3.write("y")
+		r.elect(1)
+		b1.write("d")
+		r.elect(3)
+		b1.heal()
+		r.wantLogs("x y")
+	})
+}
+
 func TestLeaderlessAndFailedLogsAreReported(t *testing.T) {
 	scenario(t, func(r *rig, b1, _, b3 *broker) {
 		r.elect(1, 2, 3)

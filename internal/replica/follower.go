@@ -109,11 +109,11 @@ func (f *following) rewind(m message) error {
 
 // truncated follows a truncation, which may have shortened the log even if it failed.
 func (p *Partition) truncated(logger *slog.Logger, err error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	if end := p.Log().End(); end < p.HighWatermark() {
-		logger.Warn("Dropped committed records, since the leader was elected without them")
+		p.mu.Lock()
 		p.setHighWatermark(end)
+		p.mu.Unlock() // event loops take it, so the logger's write stays outside
+		logger.Warn("Dropped committed records, since the leader was elected without them")
 	} else if err == nil {
 		logger.Info("Dropped records that were never committed")
 	}

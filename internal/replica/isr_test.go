@@ -174,15 +174,6 @@ func TestAnIdleFollowerStaysInTheISR(t *testing.T) {
 	})
 }
 
-// trickle lets one read of a follower's through.
-func (b *broker) trickle() {
-	b.in.mu.Lock()
-	close(b.in.opened)
-	b.in.opened = make(chan struct{})
-	b.in.mu.Unlock()
-	synctest.Wait()
-}
-
 func TestAFollowerThatMovesButFallsBehindLeavesTheISR(t *testing.T) {
 	scenario(t, func(r *rig, b1, _, b3 *broker) {
 		b3.in.shut()
@@ -191,7 +182,7 @@ func TestAFollowerThatMovesButFallsBehindLeavesTheISR(t *testing.T) {
 		}
 		for range 5 {
 			r.wantISR(1, 2, 3)
-			b3.trickle()
+			b3.in.trickle()
 			r.run(400 * time.Millisecond)
 		}
 		r.run(500 * time.Millisecond)
@@ -207,7 +198,7 @@ func TestAFollowerThatIsAlwaysALittleBehindJoinsAndStays(t *testing.T) {
 		r.shrink(1, 2)
 		for range 100 { // a new record is committed before each one arrives
 			b1.write("x")
-			b3.trickle()
+			b3.in.trickle()
 			r.run(50 * time.Millisecond)
 		}
 		r.wantISR(1, 2, 3)
@@ -234,5 +225,18 @@ func TestASyncedTopicWaitsForTheSyncOfEveryMember(t *testing.T) {
 			r.commit()
 			equal(r, "after a power cut", b.content(), "a b b b")
 		}
+	})
+}
+
+func TestAFollowersSyncCoversOnlyWhatCameBeforeIt(t *testing.T) {
+	scenario(t, func(r *rig, b1, b2, _ *broker) {
+		r.configure("flush.messages", "1")
+		b1.put("a")
+		syncs := b2.hold(memdisk.Sync)
+		defer syncs.open()
+		before, during := b1.write("b"), b1.write("c")
+		syncs.trickle()
+		b1.wantAnswer(before, true, nil)
+		b1.wantAnswer(during, false, nil)
 	})
 }

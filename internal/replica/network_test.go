@@ -41,6 +41,15 @@ func (g *gate) open() {
 	}
 }
 
+// trickle lets through only what is waiting at a shut gate.
+func (g *gate) trickle() {
+	g.mu.Lock()
+	close(g.opened)
+	g.opened = make(chan struct{})
+	g.mu.Unlock()
+	synctest.Wait()
+}
+
 func (g *gate) pass() {
 	g.mu.Lock()
 	opened := g.opened
