@@ -88,7 +88,7 @@ func (d *directories) claim(source string) error {
 				return err
 			}
 		} else if !errors.Is(err, fs.ErrNotExist) {
-			d.failed[path] = err
+			d.failed[path] = unusable(path, err)
 		}
 	}
 	for _, path := range paths {
@@ -99,7 +99,7 @@ func (d *directories) claim(source string) error {
 		case errors.Is(err, disk.ErrLocked):
 			return fmt.Errorf("%s is in use by another broker, or is named twice in log.dirs", path)
 		case err != nil:
-			d.failed[path] = err
+			d.failed[path] = unusable(path, err)
 		case owner == nil:
 			d.blank = append(d.blank, path)
 		case owner.NodeID != d.settings.NodeID:
@@ -119,6 +119,10 @@ func (d *directories) claim(source string) error {
 		}
 	}
 	return nil
+}
+
+func unusable(path string, err error) error {
+	return fmt.Errorf("cannot keep data in %s (log.dirs or metadata.log.dir): %w", path, err)
 }
 
 // open locks a directory and returns its identity, or nil if it is blank.
