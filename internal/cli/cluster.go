@@ -134,7 +134,7 @@ func registeredBrokers(ctx context.Context, cluster *client.Client) (fenced map[
 func runningBrokers(ctx context.Context, cluster *client.Client, fenced map[int32]bool) []int32 {
 	unfenced := slices.DeleteFunc(slices.Collect(maps.Keys(fenced)), func(id int32) bool { return fenced[id] })
 	answers := client.AskEach(ctx, cluster, unfenced,
-		func(ctx context.Context, broker kmsg.Requestor) (*kmsg.DescribeClusterResponse, error) {
+		func(ctx context.Context, _ int32, broker kmsg.Requestor) (*kmsg.DescribeClusterResponse, error) {
 			return kmsg.NewPtrDescribeClusterRequest().RequestWith(ctx, broker)
 		})
 	return slices.Sorted(maps.Keys(answers))

@@ -52,7 +52,8 @@ func TestASingleNodeCannotStop(t *testing.T) {
 	s.fails("cluster can-stop 1", "", "the quorum needs 1 of its voters (1) up and caught up, and would have none\n"+
 		"  orders-0 needs 1 of its replicas (1) in sync, and would have none\n")
 	printed := s.fails("cluster can-stop 1 --json", "", "\n  and 11 more")
-	if !strings.HasPrefix(printed, `{"node":1,"can_stop":false,"reasons":["the quorum`) || !strings.Contains(printed, "orders-29") {
+	if !strings.HasPrefix(printed, `{"node":1,"can_stop":false,"reasons":["the quorum`) ||
+		!strings.Contains(printed, "orders-29") {
 		t.Errorf("printed %s", printed)
 	}
 	s.fails("cluster can-stop 7", "", "no such node; its brokers are 1")
@@ -77,9 +78,12 @@ func TestCanStopDoesNotCountADeadNodeThatIsNotFencedYet(t *testing.T) {
 		"min.insync.replicas=2", "klamm.fast.failover.enable=false", "broker.session.timeout.ms=600000",
 		"replica.lag.time.max.ms=600000")
 	s.place("orders", 1, 2, 3)
+	s.run("topic create spread -p 3 -r 1", "")
 	cluster.Abort(3)
 	s.fails("cluster can-stop 2", "", "the quorum needs 2 of its voters (1,2,3) up and caught up, and would have 1 (1)\n"+
 		"  orders-0 needs 2 of its replicas (1,2,3) in sync, and would have 1 (1)")
+	s.eventuallyPrints("topic describe spread --timeout 1h", ` 3 +- +- +-\n`)
+	s.eventuallyPrints("topic describe spread --timeout 1h", ` 1 +- +0 +0\n`)
 }
 
 func TestRecoverElectsTheLongestSurvivor(t *testing.T) {
@@ -95,8 +99,9 @@ func TestRecoverElectsTheLongestSurvivor(t *testing.T) {
 	s.fails("partition recover absent 0", "", `"absent" does not exist`)
 
 	cluster.Restart(5, 6)
-	plan := regexp.MustCompile(`(?s)awaits broker 4.*\n4 +eligible +- +offline\n5 +out of sync +0 +2\n6 +out of sync +0 +4\n` +
-		`.*Broker 6 has the best.*from offset 4 on are lost`)
+	plan := regexp.MustCompile(`(?s)awaits broker 4.*\n4 +eligible +- +offline\n` +
+		`5 +out of sync +0 +2\n6 +out of sync +0 +4\n` +
+		`.*Broker 6 has the best.*from offset 4 on`)
 	for _, answer := range []string{"", "no\n"} {
 		if got := s.fails("partition recover orders 0", answer, "nothing was changed"); !plan.MatchString(got) {
 			t.Errorf("printed\n%s", got)

@@ -3,20 +3,12 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/cli/client"
-)
-
-const (
-	// anyReplica, as the replica id of ListOffsets, asks a broker for its own log whether or not it leads.
-	anyReplica      = -2
-	latestTimestamp = -1
 )
 
 // A survey is what is left of a partition.
@@ -44,13 +36,16 @@ func surveyPartition(ctx context.Context, cluster *client.Client, topic string, 
 	online := slices.DeleteFunc(slices.Clone(state.Replicas), func(id int32) bool {
 		return slices.Contains(state.OfflineReplicas, id)
 	})
-	logs := client.AskEach(ctx, cluster, online, func(ctx context.Context, broker kmsg.Requestor) (replicaLog, error) {
-		return logEnd(ctx, broker, topic, partition)
-	})
+	ends := client.AskEach(ctx, cluster, online,
+		func(ctx context.Context, _ int32, broker kmsg.Requestor) (listedOffsets, error) {
+			return listOffsets(ctx, broker, anyReplica, latestTimestamp, topic, partition)
+		})
 	s := &survey{Topic: topic, Partition: partition, Leader: state.LeaderID, Awaits: state.awaits()}
 	for _, id := range state.Replicas {
-		log := logs[id]
-		log.Broker, log.Standing = id, state.standing(id)
+		log := replicaLog{Broker: id, Standing: state.standing(id)}
+		if end, found := ends[id][partition]; found {
+			log.LastEpoch, log.EndOffset = &end.LeaderEpoch, &end.Offset
+		}
 		s.Replicas = append(s.Replicas, log)
 	}
 	return s, context.Cause(ctx)
@@ -68,7 +63,8 @@ func currentState(ctx context.Context, cluster *client.Client, topic string, par
 	})
 	state, found := states[partition]
 	if err == nil && !found {
-		err = fmt.Errorf("topic %q has no partition %d; it has %s", topic, partition, counted(int64(len(states)), "partition"))
+		err = fmt.Errorf("topic %q has no partition %d; it has %s",
+			topic, partition, counted(int64(len(states)), "partition"))
 	}
 	return state, err
 }
@@ -83,23 +79,6 @@ func (p partitionState) standing(broker int32) string {
 		return "last known eligible"
 	}
 	return "out of sync"
-}
-
-func logEnd(ctx context.Context, broker kmsg.Requestor, topic string, partition int32) (replicaLog, error) {
-	wanted := kmsg.NewListOffsetsRequestTopicPartition()
-	wanted.Partition, wanted.Timestamp = partition, latestTimestamp
-	request := kmsg.NewPtrListOffsetsRequest()
-	request.ReplicaID = anyReplica
-	request.Topics = []kmsg.ListOffsetsRequestTopic{{Topic: topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{wanted}}}
-	response, err := request.RequestWith(ctx, broker)
-	if err != nil {
-		return replicaLog{}, err
-	}
-	if len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
-		return replicaLog{}, errors.New("the broker did not describe the log")
-	}
-	end := response.Topics[0].Partitions[0]
-	return replicaLog{LastEpoch: &end.LeaderEpoch, EndOffset: &end.Offset}, kerr.ErrorForCode(end.ErrorCode)
 }
 
 // best is the survivor with the latest log, as the controller ranks them, or nil if there is none.
@@ -129,7 +108,7 @@ func (s *survey) plan() string {
 	}
 	best := s.best()
 	return fmt.Sprintf("%s has no leader and awaits %s.\n\n%s\n"+
-		"Broker %d has the best surviving log. With it as leader, records from offset %d on are lost for good,\n"+
-		"acknowledged ones too, and their offsets are used again. So are any that replaced its own after epoch %d.\n",
+		"Broker %d has the best surviving log. Electing it loses for good, acknowledged or not, every record\n"+
+		"from offset %d on, and any written after leader epoch %d. Their offsets will be used again.\n",
 		s.name(), s.Awaits, rows, best.Broker, *best.EndOffset, *best.LastEpoch)
 }

@@ -108,17 +108,7 @@ func topicConfigs(ctx context.Context, admin *kadm.Client, topic string) ([]kadm
 }
 
 func describePartitions(ctx context.Context, cluster *client.Client, topic kadm.TopicDetail) []partitionDescription {
-	// People describe a topic when it is in trouble, so offsets that no leader gives are shown as unknown.
-	// So is the ELR, on a broker that is too old to have one.
-	states, _ := partitionStates(ctx, cluster.SeedBrokers()[0], topic.Topic)
-	starts, _ := cluster.Admin.ListStartOffsets(ctx, topic.Topic)
-	ends, _ := cluster.Admin.ListEndOffsets(ctx, topic.Topic)
-	known := func(offsets kadm.ListedOffsets, partition int32) *int64 {
-		if listed, found := offsets.Lookup(topic.Topic, partition); found && listed.Err == nil {
-			return &listed.Offset
-		}
-		return nil
-	}
+	states, _ := partitionStates(ctx, cluster.SeedBrokers()[0], topic.Topic) // older brokers cannot give them
 	var partitions []partitionDescription
 	for _, p := range topic.Partitions.Sorted() {
 		state, described := states[p.Partition]
@@ -129,9 +119,9 @@ func describePartitions(ctx context.Context, cluster *client.Client, topic kadm.
 			Partition: p.Partition, Leader: state.LeaderID, LeaderEpoch: state.LeaderEpoch, Awaits: state.awaits(),
 			Replicas: append([]int32{}, state.Replicas...), ISR: append([]int32{}, state.ISR...),
 			ELR: append([]int32{}, state.EligibleLeaderReplicas...), LastKnownELR: append([]int32{}, state.LastKnownELR...),
-			StartOffset: known(starts, p.Partition), EndOffset: known(ends, p.Partition),
 		})
 	}
+	addOffsets(ctx, cluster, topic.Topic, partitions)
 	return partitions
 }
 

@@ -109,7 +109,8 @@ func TestClusterRefusals(t *testing.T) {
 func TestReplicationSettings(t *testing.T) {
 	equal(t, node(t, "replica.lag.time.max.ms=1000").Replication.StallTime, time.Second)
 	equal(t, node(t, "klamm.replica.stall.ms=0").Replication.StallTime, 30*time.Second)
-	equal(t, node(t, "klamm.fast.failover.enable=false klamm.heartbeat.interval.ms=2000").Replication.StallTime, 30*time.Second)
+	slow := node(t, "klamm.fast.failover.enable=false klamm.heartbeat.interval.ms=2000")
+	equal(t, slow.Replication.StallTime, 30*time.Second)
 	equal(t, node(t, "replica.selector.class="+rackAwareSelector).Replication.RackAwareReads, true)
 
 	s := with(t).WithDynamic(pairs{"leader.replication.throttled.rate": "1"},

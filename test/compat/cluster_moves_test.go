@@ -41,7 +41,8 @@ func TestKafkaReassignPartitionsBetweenBrokers(t *testing.T) {
 	plan := c.plan([]int32{3, 2})
 	broker.Contains(t, c.viaBroker("reassign-partitions", "--execute --throttle 1000"+plan),
 		"throttle limit was set to 1000 B/s", "Successfully started partition reassignment for orders-0")
-	broker.Contains(t, c.viaController("reassign-partitions", "--list"), "orders-0: replicas: 3,2,1. adding: 3. removing: 1.")
+	broker.Contains(t, c.viaController("reassign-partitions", "--list"),
+		"orders-0: replicas: 3,2,1. adding: 3. removing: 1.")
 	broker.Contains(t, c.viaBroker("reassign-partitions", "--cancel"+plan), "Successfully cancelled partition reassignment")
 	c.await("orders", "the old replicas", func(p kadm.PartitionDetail) bool {
 		return slices.Equal(slices.Sorted(slices.Values(p.Replicas)), []int32{1, 2})
@@ -50,7 +51,8 @@ func TestKafkaReassignPartitionsBetweenBrokers(t *testing.T) {
 	c.viaBroker("reassign-partitions", "--execute --throttle 50000000"+plan)
 	c.await("orders", "the move", func(p kadm.PartitionDetail) bool { return slices.Equal(p.Replicas, []int32{3, 2}) })
 	broker.Contains(t, c.viaBroker("reassign-partitions", "--verify"+plan),
-		"Reassignment of partition orders-0 is completed", "Clearing broker-level throttles", "Clearing topic-level throttles")
+		"Reassignment of partition orders-0 is completed", "Clearing broker-level throttles",
+		"Clearing topic-level throttles")
 	records.Write(100)
 	records.Verify()
 }
@@ -76,7 +78,8 @@ func TestKafkaReassignPartitionsBetweenDirectories(t *testing.T) {
 	c.await("orders", "the move", func(p kadm.PartitionDetail) bool { return slices.Equal(p.Replicas, []int32{1, 3}) })
 	broker.Await(t, "the directories", func() bool { return slices.Equal(slices.Concat(holders(1), holders(3)), targets) })
 	broker.Contains(t, c.viaBroker("reassign-partitions", "--verify"+plan),
-		"Reassignment of replica orders-0-1 completed successfully", "Reassignment of replica orders-0-3 completed successfully")
+		"Reassignment of replica orders-0-1 completed successfully",
+		"Reassignment of replica orders-0-3 completed successfully")
 	broker.Contains(t, c.viaBroker("log-dirs", "--describe --broker-list 1"),
 		`"partition":"orders-0"`, `"isFuture":false`, fmt.Sprintf(`"logDir":%q`, targets[0]))
 	records.Write(100)

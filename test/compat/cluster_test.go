@@ -101,10 +101,12 @@ func TestKafkaMetadataQuorumAndKafkaCluster(t *testing.T) {
 		t.Errorf("want three followers in:\n%s", replication)
 	}
 	_, port, _ := strings.Cut(c.controllers[4], ":")
-	broker.Contains(t, kafka(t, "cluster", "list-endpoints --bootstrap-controller "+c.controllers[1]).Run(t), port, "controller")
+	broker.Contains(t, kafka(t, "cluster", "list-endpoints --bootstrap-controller "+c.controllers[1]).Run(t),
+		port, "controller")
 
 	fourth.Stop()
-	broker.Contains(t, c.viaBroker("metadata-quorum", "remove-controller -i 4 --unregister --controller-directory-id="+directory),
+	removal := "remove-controller -i 4 --unregister --controller-directory-id=" + directory
+	broker.Contains(t, c.viaBroker("metadata-quorum", removal),
 		"Removed KRaft controller 4", "Unregistered KRaft controller 4")
 	broker.Contains(t, ask(t, c.nodes[2], "cluster", "list-endpoints --include-fenced-brokers"), " fenced", " unfenced")
 	broker.Contains(t, ask(t, c.nodes[2], "cluster", "unregister --id 4"), "Broker 4 is no longer registered")
@@ -126,5 +128,6 @@ func TestKafkaFeaturesAndKafkaLeaderElection(t *testing.T) {
 	c.await("orders", "broker 3 to follow", func(p kadm.PartitionDetail) bool { return p.Leader == 2 && len(p.ISR) == 2 })
 	broker.Contains(t, c.viaBroker("leader-election", "--election-type preferred --all-topic-partitions"),
 		"Successfully completed leader election (PREFERRED) for partitions orders-0")
-	broker.Contains(t, c.viaBroker("topics", "--describe --topic orders"), "Leader: 3\tReplicas: 3,2", "Elr: \tLastKnownElr: ")
+	broker.Contains(t, c.viaBroker("topics", "--describe --topic orders"),
+		"Leader: 3\tReplicas: 3,2", "Elr: \tLastKnownElr: ")
 }

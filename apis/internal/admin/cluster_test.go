@@ -113,7 +113,8 @@ func TestAFencedBrokerIsHidden(t *testing.T) {
 	unregister := &kmsg.UnregisterBrokerRequest{BrokerID: 4}
 	c.code(send[*kmsg.UnregisterBrokerResponse](c, c.Address(2), 0, unregister).ErrorCode, nil)
 	c.equal("once unregistered", fenced(true), []bool{false, false, false})
-	c.code(send[*kmsg.UnregisterBrokerResponse](c, c.ControllerAddress(3), 0, unregister).ErrorCode, kerr.BrokerIDNotRegistered)
+	c.code(send[*kmsg.UnregisterBrokerResponse](c, c.ControllerAddress(3), 0, unregister).ErrorCode,
+		kerr.BrokerIDNotRegistered)
 }
 
 func TestElectLeaders(t *testing.T) {
@@ -122,12 +123,15 @@ func TestElectLeaders(t *testing.T) {
 	for version := range int16(3) {
 		c.Stop(4)
 		c.await("a", func(p partition) bool { return p.LeaderID == 2 })
-		some := &kmsg.ElectLeadersRequest{Topics: []kmsg.ElectLeadersRequestTopic{{Topic: "a", Partitions: []int32{0, 1, 1, 2}}}}
+		some := &kmsg.ElectLeadersRequest{
+			Topics: []kmsg.ElectLeadersRequestTopic{{Topic: "a", Partitions: []int32{0, 1, 1, 2}}},
+		}
 		c.codes(send[*kmsg.ElectLeadersResponse](c, c.Address(3), version, some).Topics[0].Partitions,
 			kerr.PreferredLeaderNotAvailable, kerr.ElectionNotNeeded, kerr.UnknownTopicOrPartition)
 
 		c.Restart(4)
-		all := send[*kmsg.ElectLeadersResponse](c, c.ControllerAddress(int32(version)+1), version, &kmsg.ElectLeadersRequest{})
+		all := send[*kmsg.ElectLeadersResponse](c, c.ControllerAddress(int32(version)+1), version,
+			&kmsg.ElectLeadersRequest{})
 		c.codes(all.Topics[0].Partitions, nil)
 		c.await("a", func(p partition) bool { return p.LeaderID == 4 })
 	}
@@ -162,8 +166,8 @@ func TestMovesAreListedCancelledAndFinished(t *testing.T) {
 		move{Partition: 2, Replicas: []int32{}}, move{Partition: 3}, move{Partition: 9}, move{Partition: 9},
 	), nil, nil, kerr.InvalidReplicaAssignment, kerr.NoReassignmentInProgress, kerr.InvalidRequest)
 	c.equal("all", list(c.Address(3)), "0 [4 1] [4] [1], 1 [4 1] [4] []")
-	c.equal("some", list(c.ControllerAddress(3), kmsg.ListPartitionReassignmentsRequestTopic{Topic: "a", Partitions: []int32{1, 7}}),
-		"1 [4 1] [4] []")
+	some := kmsg.ListPartitionReassignmentsRequestTopic{Topic: "a", Partitions: []int32{1, 7}}
+	c.equal("some", list(c.ControllerAddress(3), some), "1 [4 1] [4] []")
 
 	c.codes(alter(c.ControllerAddress(2), 1, move{Partition: 1}), nil)
 	c.equal("after a cancel", list(c.Address(1)), "0 [4 1] [4] [1]")

@@ -66,7 +66,8 @@ func (h *Handlers) UpdateFeatures(
 
 // featureUpdates returns those that the controller decides.
 func featureUpdates(request *kmsg.UpdateFeaturesRequest) (updates []peer.FeatureUpdate, err error) {
-	_, repeated := distinct(request.FeatureUpdates, func(u kmsg.UpdateFeaturesRequestFeatureUpdate) string { return u.Feature })
+	_, repeated := distinct(request.FeatureUpdates,
+		func(u kmsg.UpdateFeaturesRequestFeatureUpdate) string { return u.Feature })
 	for _, u := range request.FeatureUpdates {
 		switch {
 		case repeated[u.Feature]:

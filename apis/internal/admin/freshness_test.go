@@ -15,7 +15,8 @@ import (
 func lagging(t *testing.T) (*node, chan struct{}) {
 	n, gate := newNode(t), make(chan struct{})
 	n.apply.Store(new(func() { <-gate }))
-	_, err := n.Controller.CreateTopics(t.Context(), []peer.NewTopic{{Name: "a", Partitions: 1, ReplicationFactor: 1}}, false)
+	_, err := n.Controller.CreateTopics(t.Context(),
+		[]peer.NewTopic{{Name: "a", Partitions: 1, ReplicationFactor: 1}}, false)
 	n.check(err)
 	return n, gate
 }

@@ -44,7 +44,9 @@ func newNode(t *testing.T, overrides ...string) *node {
 	n.check(err)
 	t.Cleanup(func() { n.check(c.Close()) })
 	n.client = peer.NewClient(peer.ClientOptions{Host: peer.NewHost(peer.TCP{}, 1, logger), Local: c})
-	m := n.join(settings, meta.Endpoint{Listener: "IN", Host: "inside", Port: 1}, meta.Endpoint{Listener: "OUT", Host: "outside", Port: 2})
+	m := n.join(settings,
+		meta.Endpoint{Listener: "IN", Host: "inside", Port: 1},
+		meta.Endpoint{Listener: "OUT", Host: "outside", Port: 2})
 	n.Handlers = &admin.Handlers{View: m, ProducerIDs: m.NextProducerID, Controller: n.client}
 	return n
 }

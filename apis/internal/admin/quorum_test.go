@@ -77,7 +77,8 @@ func TestAVoterIsRemovedAndAddedAgain(t *testing.T) {
 	add := func(version int16, listeners ...string) int16 {
 		request := &kmsg.AddRaftVoterRequest{VoterID: 3, VoterDirectoryID: directory}
 		for _, name := range listeners {
-			request.Listeners = append(request.Listeners, kmsg.AddRaftVoterRequestListener{Name: name, Host: host, Port: uint16(port)})
+			request.Listeners = append(request.Listeners,
+				kmsg.AddRaftVoterRequestListener{Name: name, Host: host, Port: uint16(port)})
 		}
 		return send[*kmsg.AddRaftVoterResponse](c, c.ControllerAddress(1), version, request).ErrorCode
 	}
@@ -105,7 +106,8 @@ func TestFeatures(t *testing.T) {
 	for _, feature := range versions.FinalizedFeatures {
 		levels[feature.Name] = feature.MaxVersionLevel
 	}
-	n.equal("levels", levels, map[string]int16{"klamm.version": 1, "kraft.version": 1, "eligible.leader.replicas.version": 1})
+	n.equal("levels", levels,
+		map[string]int16{"klamm.version": 1, "kraft.version": 1, "eligible.leader.replicas.version": 1})
 	n.equal("epoch", versions.FinalizedFeaturesEpoch > 0, true)
 
 	type update = kmsg.UpdateFeaturesRequestFeatureUpdate

@@ -9,7 +9,8 @@ import (
 
 // AskEach puts a question to several brokers at once, and returns the answers of those that gave one in time.
 func AskEach[Answer any](
-	ctx context.Context, c *Client, brokers []int32, question func(context.Context, kmsg.Requestor) (Answer, error),
+	ctx context.Context, c *Client, brokers []int32,
+	question func(context.Context, int32, kmsg.Requestor) (Answer, error),
 ) map[int32]Answer {
 	ctx, cancel := context.WithTimeout(ctx, min(c.timeout, probeTimeout))
 	defer cancel()
@@ -20,7 +21,7 @@ func AskEach[Answer any](
 	)
 	for _, id := range brokers {
 		asking.Go(func() {
-			if answer, err := question(ctx, c.Broker(int(id))); err == nil {
+			if answer, err := question(ctx, id, c.Broker(int(id))); err == nil {
 				mu.Lock()
 				defer mu.Unlock()
 				answers[id] = answer
