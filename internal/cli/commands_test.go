@@ -179,7 +179,7 @@ func TestProduceAndConsumeRunUntilInterrupted(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
 	typed, keyboard := io.Pipe()
-	defer keyboard.Close()
+	defer func() { _ = keyboard.Close() }()
 	screen, shown := io.Pipe()
 	produced, consumed := make(chan error, 1), make(chan error, 1)
 	go func() { produced <- s.execute(ctx, "produce chat", typed, io.Discard) }()

@@ -42,7 +42,7 @@ func (d *decision) registerBroker(r peer.Registration, lastRunAlive bool) (epoch
 	clean := last != nil && r.PreviousEpoch == last.Epoch && kept == len(last.Directories)
 	d.restart(next, clean)
 	d.account.note("Registered a broker", "broker", r.ID, "epoch", next.Epoch, "first", last == nil, "clean", clean)
-	return next.Epoch, nil
+	return next.Epoch, d.adoptMinISR(r)
 }
 
 func (d *decision) checkRegistration(r peer.Registration) error {

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"maps"
+	"strconv"
 	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -59,6 +60,18 @@ func (d *decision) alterBroker(request peer.Alteration) error {
 	d.loadSettings()
 	d.settleAll("the cluster's settings changed")
 	return nil
+}
+
+// adoptMinISR makes a broker's static minimum the cluster's default if that is unset and the controller's own is lower.
+// Otherwise writes would be less safe than the broker's file says.
+func (d *decision) adoptMinISR(r peer.Registration) error {
+	const key = "min.insync.replicas"
+	if _, set := d.image().BrokerConfig(meta.AllBrokers)[key]; set || r.MinISR <= d.settings.Topic(nil).MinInSyncReplicas {
+		return nil
+	}
+	d.account.note("Took the cluster's min.insync.replicas from a broker", "broker", r.ID, "value", r.MinISR)
+	change := config.Change{Key: key, Op: config.Set, Value: new(strconv.Itoa(r.MinISR))}
+	return d.alterBroker(peer.Alteration{Scope: config.ClusterScope, Changes: []config.Change{change}})
 }
 
 // keysOf is what may be logged of a request: some values are secrets.

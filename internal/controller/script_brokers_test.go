@@ -31,7 +31,9 @@ func (s *script) fromBroker(command *datadriven.TestData) (output string) {
 	s.decide(func(d *decision) {
 		switch command.Cmd {
 		case "register":
-			epoch, err := d.registerBroker(s.registration(command, run.ID), command.HasArg("alive"))
+			registration := s.registration(command, run.ID)
+			registration.MinISR = s.arg(command, "min-isr", 1)
+			epoch, err := d.registerBroker(registration, command.HasArg("alive"))
 			output = outcome(err, fmt.Sprint("epoch ", epoch))
 		case "beat":
 			output = s.beat(d, command, run)

@@ -22,6 +22,7 @@ func register(ctx context.Context, options Options) (peer.Registered, error) {
 	broker, registration := options.Settings.Broker, options.Registration
 	registration.ID, registration.Rack, registration.PeerListener = broker.NodeID, broker.Rack, broker.InterBrokerListener
 	registration.Incarnation, registration.Levels, registration.Cordoned = uuid.New(), meta.Supported(), cordoned(broker)
+	registration.MinISR = options.Settings.Topic(nil).MinInSyncReplicas
 
 	var duplicateSince time.Time
 	for logged := ""; ; {

@@ -24,6 +24,8 @@ type Registration struct {
 	PreviousEpoch int64
 	Levels        meta.Levels
 	Cordoned      bool
+	// MinISR is the broker's static min.insync.replicas.
+	MinISR int
 }
 
 // Registered is the epoch of a broker's new run, and an index by which the log holds it.

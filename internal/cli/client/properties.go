@@ -66,7 +66,7 @@ func ReadText(path string, limit int64) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }() // it was only read
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), limit+1))
 	if int64(len(text)) > limit {
 		return nil, fmt.Errorf("%s is larger than the limit of %d bytes", path, limit)
