@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"maps"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/klamm-io/klamm/internal/disk"
+	"github.com/klamm-io/klamm/internal/disk/memdisk"
 	"github.com/klamm-io/klamm/internal/uuid"
 	"github.com/klamm-io/klamm/segstore"
 )
@@ -32,6 +34,19 @@ func (r *rig) wantOffline() {
 		r.close()
 		equal(r.t, "files are kept", maps.Equal(r.snapshot("/a/t-0"), before), true)
 	}
+}
+
+func TestAnIOErrorAtTheStartDoesNotCostTheCatalog(t *testing.T) {
+	scenario(t, func(_ *testing.T, r *rig) {
+		stored := threeFiles(r)
+		last := r.segments("t")[2] // gets a torn tail, which a rebuild would take for damage
+		r.writeFile(last, append(r.readFile(last), make([]byte, 200)...))
+		r.must(r.disk.Remove("/a/clean-stop"))
+		r.on("/a/pebble", always(syscall.EIO), memdisk.Sync)
+		r.wantErr(r.tryOpen(), syscall.EIO)
+		r.disk.Intercept(nil)
+		r.wantContent(r.open().log("t"), stored)
+	})
 }
 
 func TestLosingTheCatalogLosesNoRecord(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/uuid"
@@ -117,6 +118,9 @@ func (d *directory) openCatalog() (*contents, error) {
 		if stored, err = d.catalog.read(); err == nil {
 			return stored, nil
 		}
+	}
+	if errors.Is(err, syscall.EIO) { // it may be sound, and without it a torn tail cannot be told from damage
+		return nil, err
 	}
 	if names, _ := d.store.files.List(d.catalog.path); len(names) > 0 {
 		d.store.logger.Warn("The catalog cannot be read, and is rebuilt from the segments", "dir", d.catalog.path, "error", err)
