@@ -72,22 +72,33 @@ func (s *strike) resetConnections() {
 	s.network.reset(m.host)
 }
 
-// strandLeader takes a leader's followers away one by one, and then the leader, which may come back with less.
+// strandLeader takes a leader's followers away one by one, and then the leader, which may come back with less. The
+// follower that went last, and so has the most, comes back last.
 func (s *strike) strandLeader() {
 	var mends []func()
+	unseen := s.random.IntN(2) == 0 // by the controllers too
 	for _, i := range s.random.Perm(len(s.brokers)) {
-		if m := s.brokers[i]; m != s.leader {
+		m := s.brokers[i]
+		switch {
+		case m == s.leader:
+			continue
+		case unseen:
+			mends = append(mends, s.impair(s.everyRouteOf(m), severed, fmt.Sprint(m, " is frozen")))
+		default:
 			routes := routesOf(s.leader, []*machine{m}, true, true)
 			mends = append(mends, s.impair(routes, severed, fmt.Sprint(s.leader, " cannot reach ", m)))
-			time.Sleep(between(s.random, 0, 3*time.Second))
 		}
+		time.Sleep(between(s.random, time.Second, 3*time.Second))
 	}
 	how, what := pick(s.random, unpowered(s.random), wiped), "loses power or is wiped"
-	if s.random.IntN(3) == 0 || !spareCopy(s.layout) || s.victim(s.leader) != s.leader {
+	if s.random.IntN(4) == 0 || !spareCopy(s.layout) || s.victim(s.leader) != s.leader {
 		how, what = killed, "is killed"
 	}
 	s.takeDown(s.leader, how, what)
-	for _, mend := range mends {
+	for i, mend := range mends {
+		if unseen && i == len(mends)-1 {
+			time.Sleep(between(s.random, 0, longestFault))
+		}
 		mend()
 	}
 }
