@@ -65,8 +65,8 @@ func (s *socket) detach() (net.Conn, error) {
 		return nil, os.NewSyscallError("dup", err)
 	}
 	file := os.NewFile(uintptr(fd), "peer")
-	defer file.Close()
 	socket, err := net.FileConn(file)
+	_ = file.Close() // the socket has a descriptor of its own
 	return socket, errors.Join(err, s.watch(0))
 }
 
