@@ -172,6 +172,13 @@ func TestAClusterThatLostTwoOfThreeControllersIsRecoveredWithItsTopics(t *testin
 	})
 	c.Abort(4, 5)
 	expect(t, fetch+" --timeout 200ms", "no controller gave its metadata", "refused")
+	nodetest.Eventually(t, func() error {
+		line := fmt.Sprintf("metadata backup %s.2 --timeout 1s --bootstrap-controller %s", backup, c.ControllerAddress(3))
+		if said := expect(t, line); !strings.Contains(said, "may lag") || !strings.Contains(said, "topics: 2") {
+			return fmt.Errorf("with no quorum, a backup says: %s", said)
+		}
+		return nil
+	})
 	must(t, c.Close())
 	must(t, os.RemoveAll(c.Dir(4)))
 	must(t, os.RemoveAll(c.Dir(5)))

@@ -55,7 +55,8 @@ func backupCommand() *cobra.Command {
 			"  klamm metadata backup cluster.backup --dir /var/lib/klamm",
 		Args: oneArgument,
 		RunE: func(command *cobra.Command, args []string) (err error) {
-			backup, current := (*node.Backup)(nil), true
+			var backup *node.Backup
+			current := true
 			if len(controllers) == 0 {
 				backup, err = node.ReadBackup(disk.OS{}, dir)
 			} else {

@@ -121,7 +121,8 @@ func (c *cluster) create(address, name string, timeout time.Duration, partitions
 		topic.ReplicaAssignment = append(topic.ReplicaAssignment,
 			kmsg.CreateTopicsRequestTopicReplicaAssignment{Partition: int32(i), Replicas: replicas})
 	}
-	request := &kmsg.CreateTopicsRequest{Topics: []kmsg.CreateTopicsRequestTopic{topic}, TimeoutMillis: int32(timeout.Milliseconds())}
+	request := kmsg.NewPtrCreateTopicsRequest()
+	request.Topics, request.TimeoutMillis = append(request.Topics, topic), int32(timeout.Milliseconds())
 	result := c.ask(address, request).(*kmsg.CreateTopicsResponse).Topics[0]
 	if err := kerr.ErrorForCode(result.ErrorCode); err != nil {
 		return fmt.Errorf("%w: %s", err, *result.ErrorMessage)

@@ -97,6 +97,7 @@ func checkSynced(c client, least, most int) {
 }
 
 func TestAPowerCutAtAnyOperationKeepsEachAcknowledgedRecordExactlyOnce(t *testing.T) {
+	t.Parallel()
 	const dirs = "log.dirs=/disks/a,/disks/b"
 	files, origin := memdisk.New(), time.Now().Add(-time.Hour)
 	var w witness

@@ -4,12 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/netip"
 	"strconv"
-
-	"github.com/VictoriaMetrics/metrics"
 
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/meta"
@@ -89,13 +86,6 @@ func (n *Node) serveHTTP() error {
 		return fmt.Errorf("klamm.http.listener: %w", err)
 	}
 	n.httpAddr = socket.Addr().String()
-	n.onClose(web.Serve(socket, web.Options{Logger: n.logger, Ready: n.Ready, WriteMetrics: func(w io.Writer) {
-		n.metrics.WritePrometheus(w)
-		if n.hindrance.Load() == nil {
-			n.writeState(w)
-		}
-		metrics.WriteProcessMetrics(w)
-		metrics.WriteFDMetrics(w)
-	}}).Close)
+	n.onClose(web.Serve(socket, web.Options{Logger: n.logger, Ready: n.Ready, WriteMetrics: n.writeMetrics}).Close)
 	return nil
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/VictoriaMetrics/metrics"
+
 	"github.com/klamm-io/klamm/internal/replica"
 	"github.com/klamm-io/klamm/segstore"
 )
@@ -32,6 +34,17 @@ func oneIf(condition bool) int {
 		return 1
 	}
 	return 0
+}
+
+func (n *Node) writeMetrics(w io.Writer) {
+	var requests strings.Builder
+	n.metrics.WritePrometheus(&requests)
+	fmt.Fprint(w, strings.ReplaceAll(requests.String(), `quantile="0.5"`, `quantile="0.50"`)) // as dashboards select it
+	if n.hindrance.Load() == nil {
+		n.writeState(w)
+	}
+	metrics.WriteProcessMetrics(w)
+	metrics.WriteFDMetrics(w)
 }
 
 func (n *Node) writeState(w io.Writer) {
@@ -97,7 +110,8 @@ func (b *broker) writeReplication(w io.Writer) {
 func (b *broker) writeNetwork(w io.Writer, listeners []Listener) {
 	stats := b.server.Load().Stats()
 	for _, listener := range listeners {
-		sample(w, "kafka_server_socket_server_metrics_connection_count", stats.Connections[listener.Name], "listener", listener.Name)
+		count := stats.Connections[listener.Name]
+		sample(w, "kafka_server_socket_server_metrics_connection_count", count, "listener", listener.Name)
 	}
 	sample(w, "kafka_network_socketserver_memorypoolused", stats.MemoryUsed)
 	sample(w, "kafka_network_socketserver_memorypoolavailable", max(0, stats.MemoryAllowed-stats.MemoryUsed))

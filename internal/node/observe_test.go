@@ -60,6 +60,7 @@ func TestMetricsAreWellFormedDocumentedAndTrue(t *testing.T) {
 		"\nkafka_topic_partition_current_offset{topic=\"orders.eu\",partition=\"1\"} 3\n",
 		"\nkafka_network_requestmetrics_requests_total{request=\"Produce\",version=\"12\"} 1\n",
 		`kafka_log_logmanager_logdirectoryoffline{logDirectory="/a \"b\"\\c"} 0`,
+		`{request="Produce",quantile="0.50"}`,
 		"\ngo_goroutines ")
 
 	_, err := new(expfmt.TextParser).TextToMetricFamilies(strings.NewReader(page))

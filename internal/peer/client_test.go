@@ -123,7 +123,7 @@ func TestAChangeWhoseAnswerIsLostIsNotSentAgain(t *testing.T) {
 			play(t, func(s *stage) {
 				s.elect("a", "abc")
 				s.beat("a")
-				s.setWork(func(context.Context) error { return forever(s.Context()) })
+				s.setWork(forever)
 				result := inBackground(s.create)
 				s.setWork(nil)
 				s.elect("b", "bc")

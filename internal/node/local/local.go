@@ -188,11 +188,7 @@ func (c *Cluster) Close() error {
 		}
 	}
 	stopping.Wait()
-	for _, listener := range c.network.unclaimed.Range {
-		errs = append(errs, listener.(net.Listener).Close())
-	}
-	c.network.unclaimed.Clear()
-	return errors.Join(errs...)
+	return errors.Join(errors.Join(errs...), c.network.release())
 }
 
 // reservations is TCP with some ports bound ahead, since each node's settings name the ports of all.
@@ -208,6 +204,14 @@ func (r *reservations) reserve(port int) (address string, err error) {
 	}
 	r.unclaimed.Store(listener.Addr().String(), listener)
 	return listener.Addr().String(), nil
+}
+
+func (r *reservations) release() (err error) {
+	for _, listener := range r.unclaimed.Range {
+		err = errors.Join(err, listener.(net.Listener).Close())
+	}
+	r.unclaimed.Clear()
+	return err
 }
 
 func (r *reservations) Listen(address string) (net.Listener, error) {
