@@ -32,7 +32,7 @@ func (s *script) fromBroker(command *datadriven.TestData) (output string) {
 		switch command.Cmd {
 		case "register":
 			registration := s.registration(command, run.ID)
-			registration.MinISR = s.arg(command, "min-isr", 1)
+			registration.MinISR = int(s.arg(command, "min-isr", 1))
 			epoch, err := d.registerBroker(registration, command.HasArg("alive"))
 			output = outcome(err, fmt.Sprint("epoch ", epoch))
 		case "beat":
