@@ -113,6 +113,9 @@ func respond(ctx context.Context, socket net.Conn, work func(context.Context) (a
 	for {
 		select {
 		case frame := <-done:
+			if ctx.Err() != nil {
+				return ctx.Err() // this node is stopping, which the caller must not take for the call's answer
+			}
 			return writeFrame(socket, frame)
 		case <-time.After(aliveInterval):
 			if err := writeFrame(socket, nil); err != nil {
