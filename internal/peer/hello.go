@@ -127,6 +127,9 @@ func (h *Host) greet(socket net.Conn, purpose Purpose) (reply welcome, err error
 	if len(frame) < correlationBytes || json.Unmarshal(frame[correlationBytes:], &reply) != nil {
 		return reply, errors.New("the answer to the hello is not Klamm's")
 	}
+	if reply.Refusal != nil {
+		return reply, nil // the other end may have hung up already
+	}
 	return reply, socket.SetDeadline(time.Time{})
 }
 
