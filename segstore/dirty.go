@@ -13,7 +13,7 @@ const (
 	minDirtyBytes = 64 << 20
 )
 
-// dirtyBytes counts what a directory has in the page cache and not yet on the device. Past a quarter of the limit
+// dirtyBytes counts what a directory has in the page cache and not yet on the device. Past half of the limit
 // the housekeeper writes it out. At the limit appends wait, off the event loops, which the kernel would stall.
 type dirtyBytes struct {
 	bytes atomic.Int64
@@ -37,7 +37,7 @@ func (d *dirtyBytes) add(bytes int64) {
 	}
 }
 
-func (d *dirtyBytes) isHeavy() bool { return d.bytes.Load() >= d.limit/4 }
+func (d *dirtyBytes) isHeavy() bool { return d.bytes.Load() >= d.limit/2 }
 
 func (d *dirtyBytes) atLimit() bool { return d.bytes.Load() >= d.limit }
 
