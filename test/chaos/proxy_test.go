@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"net"
+	"slices"
 	"sync"
 	"testing"
 
@@ -124,5 +125,5 @@ func readHello(caller net.Conn) (frame []byte, node int, err error) {
 	if err := json.Unmarshal(body, &hello); err != nil || hello.NodeID == nil {
 		return nil, 0, io.ErrUnexpectedEOF
 	}
-	return append(frame, body...), *hello.NodeID, nil
+	return slices.Concat(frame, body), *hello.NodeID, nil
 }

@@ -30,7 +30,7 @@ func (s *strike) takeDown(m *machine, how aftermath, what string) {
 		m.halt(how)
 		close(halted)
 	})
-	if countdown := s.random.Int32N(16); countdown < 8 {
+	if countdown := s.random.Int32N(pick[int32](s.random, 8, 50)); s.random.IntN(3) > 0 {
 		var operations atomic.Int32
 		disarm := m.setTrap(func(memdisk.Op) error {
 			if operations.Add(1) > countdown {

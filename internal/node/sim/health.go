@@ -163,7 +163,8 @@ func (w *world) compareReplicas(all [partitions]contents) (err error) {
 				wanted = wanted[1:]
 			}
 			if failure != nil || !slices.Equal(records, wanted) {
-				err = errors.Join(err, failure, fmt.Errorf("the files of %s on %s differ from the final read: %v", name, m, records))
+				difference := fmt.Errorf("the files of %s on %s differ from the final read: %v", name, m, records)
+				err = errors.Join(err, failure, difference)
 			}
 		}
 	}

@@ -52,7 +52,7 @@ func chooseLayout(random *rand.Rand) layout {
 	}
 }
 
-func (l layout) String() string {
+func (l layout) describe() string {
 	return fmt.Sprintf("%d brokers, separate controllers %v, log directories %v, latency up to %v, synced %v, %s",
 		l.brokerCount, l.separate, l.logDirs, l.latency, l.synced, strings.Join(l.overrides, ", "))
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -65,14 +67,27 @@ func (s *strike) electPreferred() {
 	s.operate(s.client.anyBroker(), &kmsg.ElectLeadersRequest{Version: 2, TimeoutMillis: brokerMillis}, "elect preferred leaders")
 }
 
+// moveBetweenDirs goes to and fro, and the node may crash meanwhile.
 func (s *strike) moveBetweenDirs() {
-	dir, partition := pick(s.random, s.logDirs...), s.random.Int32N(partitions)
-	s.operate(s.broker(), &kmsg.AlterReplicaLogDirsRequest{
-		Version: 2,
-		Dirs: []kmsg.AlterReplicaLogDirsRequestDir{{
-			Dir: dir, Topics: []kmsg.AlterReplicaLogDirsRequestDirTopic{{Topic: topic, Partitions: []int32{partition}}},
-		}},
-	}, "move partition %d to %s", partition, dir)
+	m, crashing := s.broker(), &sync.WaitGroup{}
+	defer crashing.Wait()
+	if s.random.IntN(2) == 0 {
+		other, how := &strike{world: s.world, random: fork(s.random)}, unpowered(s.random)
+		if !spareCopy(s.layout) || s.victim(m) != m {
+			how = killed
+		}
+		crashing.Go(func() { other.takeDown(m, how, "is killed or loses power") })
+	}
+	for i := range 1 + s.random.IntN(6) {
+		dir := s.logDirs[i%len(s.logDirs)]
+		s.operate(m, &kmsg.AlterReplicaLogDirsRequest{
+			Version: 2,
+			Dirs: []kmsg.AlterReplicaLogDirsRequestDir{{
+				Dir: dir, Topics: []kmsg.AlterReplicaLogDirsRequestDirTopic{{Topic: topic, Partitions: []int32{0, 1}}},
+			}},
+		}, "move its partitions to %s", dir)
+		time.Sleep(between(s.random, 0, time.Second))
+	}
 }
 
 func (s *strike) changeMinISR() {

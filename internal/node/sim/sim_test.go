@@ -21,9 +21,10 @@ import (
 const stuck = 2 * time.Minute
 
 var (
-	first   = flag.Uint64("sim.first", 1, "the first seed")
-	seeds   = flag.Uint64("sim.seeds", 8, "how many seeds to run")
-	reports = flag.String("sim.reports", "", "a directory for the reports of failed seeds, instead of the output")
+	first     = flag.Uint64("sim.first", 1, "the first seed")
+	seeds     = flag.Uint64("sim.seeds", 8, "how many seeds to run")
+	reports   = flag.String("sim.reports", "", "a directory for the reports of failed seeds, instead of the output")
+	reportAll = flag.Bool("sim.all", false, "report the seeds that pass too")
 )
 
 func TestMain(m *testing.M) {
@@ -48,11 +49,11 @@ func TestAClusterUnderFaultsKeepsItsPromises(t *testing.T) {
 }
 
 func report(t *testing.T, seed uint64, outcome sim.Outcome) {
-	if outcome.Err == nil {
-		t.Log(outcome.History.Summary())
+	if t.Log(outcome.History.Summary()); outcome.Err != nil {
+		t.Errorf("seed %d fails; replay it with make sim FIRST=%[1]d SEEDS=1\n%v", seed, outcome.Err)
+	} else if !*reportAll {
 		return
 	}
-	t.Errorf("seed %d fails; replay it with make sim FIRST=%[1]d SEEDS=1\n%v", seed, outcome.Err)
 	text := fmt.Sprintf("Seed %d: %s\n%v\n\nFaults:\n%s\nHistory:\n%s\nLogs:\n%s",
 		seed, outcome.Layout, outcome.Err, outcome.History.Notes(), outcome.History, outcome.Logs)
 	if *reports == "" {

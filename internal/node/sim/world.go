@@ -64,7 +64,7 @@ func Run(seed uint64) Outcome {
 	}
 	w.fail(err)
 	w.fail(w.history.Verdict())
-	return Outcome{Err: errors.Join(w.failures...), Layout: w.layout.String(), History: w.history, Logs: w.logs.text.String()}
+	return Outcome{Err: errors.Join(w.failures...), Layout: w.describe(), History: w.history, Logs: w.logs.text.String()}
 }
 
 func (w *world) exercise(random *rand.Rand) (whole [partitions]contents, err error) {
