@@ -115,7 +115,7 @@ func (d *directories) claim(source string) error {
 	// A node goes on without one of its log directories, but not without its metadata, nor from its very first start.
 	for _, path := range paths {
 		if err := d.failed[path]; err != nil && (d.isNew() || d.holdsMetadata(path)) {
-			return fmt.Errorf("cannot keep data in %s (log.dirs or metadata.log.dir): %w", path, err)
+			return err
 		}
 	}
 	return nil
