@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/magiconair/properties"
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -101,6 +102,28 @@ func TestVotersThatHoldPartitionsFoundNothingAndAnOldBackupRecoversThem(t *testi
 	c.Restart(c.IDs()...)
 	c.awaitVoters(c.Address(1), 1, 2, 3)
 	c.expect(1, "orders", 0, "order 0", "since")
+}
+
+func TestABackupFromBeforeAMoveDeletesNothing(t *testing.T) {
+	c := layOut(t, local.Options{Brokers: 2, Controllers: 1})
+	c.Restart(c.IDs()...)
+	must(t, c.create(c.Address(1), "orders", time.Minute, []int32{1}))
+	backup, _, err := node.FetchBackup(c.ctx, []string{c.ControllerAddress(3)}, time.Minute)
+	must(t, err)
+	var move kadm.AlterPartitionAssignmentsReq
+	move.Assign("orders", 0, []int32{2})
+	moved, err := kadm.NewClient(c.client(c.Address(1))).AlterPartitionAssignments(c.ctx, move)
+	must(t, errors.Join(err, moved.Error()))
+	c.awaitLog("topic=orders", "leader=2")
+	c.produce(2, "orders", 0, "the only copy")
+	must(t, c.Close())
+
+	c.recoverQuorum(3, backup)
+	c.Restart(3, 1)
+	c.Restart(2) // it finds the partition with another leader, as it would after a move
+	if kept, _ := filepath.Glob(filepath.Join(c.Dir(2), "*.stray", "*.log")); len(kept) == 0 {
+		t.Error("broker 2 has not kept the partition's files")
+	}
 }
 
 func TestADynamicQuorumIsFormattedAndGrows(t *testing.T) {

@@ -12,6 +12,9 @@ import (
 	"github.com/klamm-io/klamm/segstore"
 )
 
+// plausibleEpochs is more leader epochs than a replica is likely to miss, and far fewer than a quorum's recovery skips.
+const plausibleEpochs = 1000
+
 // Apply follows a change of the metadata or of the broker's settings. The first call must list every topic.
 func (m *Manager) Apply(delta *meta.Delta, settings *config.Settings) {
 	previous := m.settings.Swap(settings)
@@ -58,15 +61,16 @@ func (m *Manager) removeTopics(delta *meta.Delta, starting bool) {
 		case topic == nil || log.TopicID != topic.ID && !log.TopicID.IsZero() || int(log.Partition) >= len(topic.Partitions):
 			log.Discard(deleted[log.TopicID])
 		case !slices.Contains(topic.Partitions[log.Partition].Replicas, m.run.ID):
-			log.Discard(movedAway(log, &topic.Partitions[log.Partition]))
+			log.Discard(movedAway(log, log.LastEpoch(), &topic.Partitions[log.Partition]))
 		}
 	}
 }
 
-// movedAway tells a replica that was taken off this broker, which raises the leader epoch, from one that metadata
-// restored from the past has never heard of.
-func movedAway(log *segstore.Log, state *meta.Partition) bool {
-	return !log.TopicID.IsZero() && state.LeaderEpoch > log.LastEpoch() && state.Leader >= 0
+// movedAway tells a replica that was taken off this broker after an epoch, which raises that by a little, from one that
+// metadata restored from the past has never heard of. The latter may be the partition's only true copy.
+func movedAway(log *segstore.Log, lastEpoch int32, state *meta.Partition) bool {
+	missed := state.LeaderEpoch - lastEpoch
+	return !log.TopicID.IsZero() && missed > 0 && missed < plausibleEpochs && state.Leader >= 0
 }
 
 func (m *Manager) update(source *meta.Topic, newDefaults, starting bool) *Topic {
@@ -95,7 +99,7 @@ func (m *Manager) update(source *meta.Topic, newDefaults, starting bool) *Topic 
 		case assigned:
 			partition.configure(state, topic.Settings)
 		case partition != nil:
-			m.release(partition, movedAway(partition.Log(), state))
+			m.release(partition, movedAway(partition.Log(), partition.LeaderEpoch(), state))
 			topic.held[index] = nil
 		}
 	}

@@ -260,6 +260,7 @@ func TestFilesAreDeletedOnlyOnACommittedRemoval(t *testing.T) {
 		"topic deleted":     {func(r *rig) { r.commit(meta.RemoveTopic(topicID)) }, nil},
 		"replica removed":   {without3(1), nil},
 		"replica unknown":   {without3(0), []string{".stray"}},
+		"quorum recovered":  {without3(1_000_001), []string{".stray"}},
 		"metadata is blank": {func(r *rig) { r.metadata = meta.NewBuilder(&meta.Image{}) }, []string{".stray"}},
 	} {
 		t.Run(name, func(t *testing.T) {
