@@ -7,8 +7,13 @@ import (
 	"github.com/klamm-io/klamm/internal/meta/record"
 )
 
-// recoveryEpochGap is more changes than any partition can have had since the image that a quorum is rebuilt from.
-const recoveryEpochGap = 1_000_000
+const (
+	// recoveryEpochGap is more changes than any partition can have had since the image that a quorum is rebuilt from.
+	recoveryEpochGap = 1_000_000
+	// Leader epochs also start past the seconds since 2020, since the logs may hold those of an earlier recovery from
+	// the same image.
+	recoveryClockStart = 1_577_836_800
+)
 
 // RecoveredSnapshot is the snapshot from which to rebuild a lost quorum. The image may be old, so no epoch or
 // producer id that could have followed it is used, and no ISR in it is believed: each partition waits for all of its
@@ -27,7 +32,8 @@ func RecoveredSnapshot(image *meta.Image, now time.Time) ([]byte, error) {
 	for topic := range image.Topics() {
 		changes := make([]meta.Change, len(topic.Partitions))
 		for i, p := range topic.Partitions {
-			p.LeaderEpoch, p.Epoch = p.LeaderEpoch+recoveryEpochGap, p.Epoch+recoveryEpochGap
+			p.LeaderEpoch = int32(max(int64(p.LeaderEpoch)+recoveryEpochGap, now.Unix()-recoveryClockStart))
+			p.Epoch += recoveryEpochGap
 			p.Leader, p.ISR, p.ELR, p.LastKnownELR = meta.NoLeader, nil, nil, p.Replicas
 			if registered := filter(p.Replicas, func(id int32) bool { return image.Broker(id) != nil }); len(registered) > 0 {
 				p.LastKnownELR = registered
