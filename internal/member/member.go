@@ -70,6 +70,7 @@ func Start(ctx context.Context, options Options) (*Member, error) {
 		news:        make(chan struct{}, 1),
 	}
 	m.producerIDs <- peer.ProducerIDs{}
+	m.stockProducerIDs(ctx)
 	m.current.Store(&view{image: &meta.Image{}, settings: options.Settings, replaced: make(chan struct{})})
 	m.contact.Store(&contact{answered: time.Now()})
 	m.running, m.end = context.WithCancelCause(context.Background())

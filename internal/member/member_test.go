@@ -223,6 +223,8 @@ func TestWithNoQuorumABrokerIsIsolatedButGoesOn(t *testing.T) {
 			isolation = append(isolation, b.isolated.Load())
 			check(r.T, b.Ready())
 		}
+		_, err := b.NextProducerID(r.within(time.Second))
+		check(r.T, err)
 		for _, thaw := range thaws {
 			thaw()
 		}

@@ -26,3 +26,11 @@ func (m *Member) NextProducerID(ctx context.Context) (int64, error) {
 	unused.First++
 	return unused.First - 1, nil
 }
+
+// stockProducerIDs takes a block before anyone asks, so that idempotent producers can start while there is no quorum.
+// If that fails, the first producer's request tries again.
+func (m *Member) stockProducerIDs(ctx context.Context) {
+	if !m.options.Settings.Broker.Quorum.Alone {
+		_, _ = m.NextProducerID(ctx)
+	}
+}
