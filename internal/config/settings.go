@@ -22,6 +22,12 @@ type Settings struct {
 // Notices returns lines to log once, on settings that are unknown or have no effect. They hold no secrets.
 func (s *Settings) Notices() []string { return slices.Clone(s.notices) }
 
+// IsSet reports whether the node was started with a value for a key.
+func (s *Settings) IsSet(key string) bool {
+	_, set := s.static[key]
+	return set
+}
+
 // WithDynamic returns the static settings with the given dynamic broker settings on top, in place of any earlier ones.
 // It passes over a value that Alter would refuse, as one stored by another release may be.
 func (s *Settings) WithDynamic(cluster, node map[string]string) *Settings {

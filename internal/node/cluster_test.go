@@ -12,6 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/node/local"
@@ -82,12 +83,27 @@ func TestSeparateRolesKeepToTheirOwnWork(t *testing.T) {
 	contains(t, fmt.Sprint(c.create(c.Address(2), "later", 300*time.Millisecond, []int32{1})), "No active controller")
 	contains(t, get(c.Node(3).HTTPAddress(), "/healthz")+get(c.Node(3).HTTPAddress(), "/readyz"), "200 OK", "no leader")
 	must(t, c.Node(1).Ready())
-	client := c.client(c.Address(1), kgo.DisableIdempotentWrite())
-	must(t, client.ProduceSync(c.ctx, &kgo.Record{Topic: "from-5", Value: []byte("again")}).FirstErr())
+	c.produce(1, "from-5", 0, "again")
 	c.expect(2, "from-5", 0, "hello", "again")
 
 	c.Restart(4)
 	must(t, c.create(c.Address(1), "at-last", time.Minute, []int32{1}))
+}
+
+func TestAutoCreationTakesABrokersDefaultsBeforeTheControllers(t *testing.T) {
+	c := layOut(t, local.Options{Brokers: 2, Controllers: 1})
+	must(t, c.StartWith(c.ctx, 3, "num.partitions=3"))
+	must(t, c.StartWith(c.ctx, 1, "num.partitions=2", "default.replication.factor=2"))
+	c.Restart(2)
+	for id, want := range map[int32]string{1: "2 of 2", 2: "3 of 1"} {
+		reply := c.ask(c.Address(id), &kmsg.MetadataRequest{
+			Topics: []kmsg.MetadataRequestTopic{{Topic: new(fmt.Sprint("through-", id))}}, AllowAutoTopicCreation: true,
+		})
+		partitions := reply.(*kmsg.MetadataResponse).Topics[0].Partitions
+		if got := fmt.Sprint(len(partitions), " of ", len(partitions[0].Replicas)); got != want {
+			t.Errorf("broker %d made %s replicas, want %s", id, got, want)
+		}
+	}
 }
 
 func TestARollingRestartFailsNoWrite(t *testing.T) {

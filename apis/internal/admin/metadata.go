@@ -110,8 +110,7 @@ func (h *Handlers) autoCreate(ctx context.Context, names []string) (pending map[
 	})
 	var create change[peer.NewTopic]
 	for _, name := range missing[:min(len(missing), maxAutoCreate)] {
-		topic := peer.NewTopic{Name: name, Partitions: peer.Default, ReplicationFactor: peer.Default, Automatic: true}
-		create.add(topic, nil)
+		create.add(h.automaticTopic(name), nil)
 	}
 	results := h.create(ctx, &create, autoCreateMillis, false)
 	pending = make(map[string]bool, len(missing))
@@ -119,6 +118,19 @@ func (h *Handlers) autoCreate(ctx context.Context, names []string) (pending map[
 		pending[name] = i >= len(results) || mayAppear(results[i].Err)
 	}
 	return pending
+}
+
+// automaticTopic prefers this broker's defaults to the controller's where they are set, as Kafka does (KIP-1211).
+func (h *Handlers) automaticTopic(name string) peer.NewTopic {
+	settings := h.View.Settings()
+	topic := peer.NewTopic{Name: name, Partitions: peer.Default, ReplicationFactor: peer.Default, Automatic: true}
+	if settings.IsSet("num.partitions") {
+		topic.Partitions = settings.Broker.DefaultPartitions
+	}
+	if settings.IsSet("default.replication.factor") {
+		topic.ReplicationFactor = settings.Broker.DefaultReplicationFactor
+	}
+	return topic
 }
 
 func mayAppear(creation error) bool {
