@@ -50,7 +50,8 @@ func call[Request any, Pointer interface {
 			if s.call.wide = isWide(message); s.call.wide {
 				s.server.wideReplies <- struct{}{}
 			}
-			response := handle(s.server.stopping, admin.Caller{Listener: s.conn.Listener(), OnController: s.server.role == onController}, message)
+			caller := admin.Caller{Listener: s.conn.Listener(), OnController: s.server.role == onController}
+			response := handle(s.server.stopping, caller, message)
 			response.SetVersion(r.Version)
 			return response, nil
 		})

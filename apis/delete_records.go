@@ -14,14 +14,18 @@ import (
 
 // deleteRecords answers once the new start is durable on every replica in sync. Its versions differ only in their
 // encoding.
-func (s *Server) deleteRecords(ctx context.Context, _ admin.Caller, request *kmsg.DeleteRecordsRequest) *kmsg.DeleteRecordsResponse {
+func (s *Server) deleteRecords(
+	ctx context.Context, _ admin.Caller, request *kmsg.DeleteRecordsRequest,
+) *kmsg.DeleteRecordsResponse {
 	response := kmsg.NewPtrDeleteRecordsResponse()
 	begun := map[*kmsg.DeleteRecordsResponseTopicPartition]replica.Deletion{}
 	for _, named := range request.Topics {
 		answers := make([]kmsg.DeleteRecordsResponseTopicPartition, len(named.Partitions))
 		for i, wanted := range named.Partitions {
 			deletion, err := s.beginDeletion(ctx, named.Topic, wanted)
-			answers[i] = kmsg.DeleteRecordsResponseTopicPartition{Partition: wanted.Partition, LowWatermark: -1, ErrorCode: codeOf(err)}
+			answers[i] = kmsg.DeleteRecordsResponseTopicPartition{
+				Partition: wanted.Partition, LowWatermark: -1, ErrorCode: codeOf(err),
+			}
 			if err == nil {
 				begun[&answers[i]] = deletion
 			}
@@ -39,7 +43,9 @@ func (s *Server) deleteRecords(ctx context.Context, _ admin.Caller, request *kms
 	return response
 }
 
-func (s *Server) beginDeletion(ctx context.Context, name string, wanted kmsg.DeleteRecordsRequestTopicPartition) (replica.Deletion, error) {
+func (s *Server) beginDeletion(
+	ctx context.Context, name string, wanted kmsg.DeleteRecordsRequestTopicPartition,
+) (replica.Deletion, error) {
 	topic, partition, err := s.find(&topicRef{name: name}, false, wanted.Partition)
 	switch {
 	case err != nil || ctx.Err() != nil:

@@ -12,7 +12,9 @@ import (
 )
 
 // describeLogDirs: a null list of topics means all. Version 4 adds each file system's size, and v5 cordoning.
-func (s *Server) describeLogDirs(_ context.Context, _ admin.Caller, request *kmsg.DescribeLogDirsRequest) *kmsg.DescribeLogDirsResponse {
+func (s *Server) describeLogDirs(
+	_ context.Context, _ admin.Caller, request *kmsg.DescribeLogDirsRequest,
+) *kmsg.DescribeLogDirsResponse {
 	wanted := map[topicPartition]bool{}
 	for _, topic := range request.Topics {
 		for _, partition := range topic.Partitions {

@@ -173,7 +173,9 @@ func (f *fetcher) plan(mayBlock bool) bool {
 			return false
 		}
 		if err != nil {
-			s.result = wire.FetchResult{Code: codeAt(err, f.Version, fetchStorageErrorAt), HighWatermark: -1, LastStable: -1, LogStart: -1}
+			s.result = wire.FetchResult{
+				Code: codeAt(err, f.Version, fetchStorageErrorAt), HighWatermark: -1, LastStable: -1, LogStart: -1,
+			}
 		}
 		s.result.Index, s.bytes, f.enough = s.Index, s.records.Length, f.enough || err != nil || s.more || s.result.Redirect.Set
 		if s.bytes == 0 {

@@ -31,7 +31,8 @@ const (
 
 // firstVersionWith is when each of those came.
 var firstVersionWith = map[int64]int16{
-	latestOffset: 1, earliestOffset: 1, largestTimestamp: 7, earliestLocalOffset: 8, latestTieredOffset: 9, earliestPendingUpload: 11,
+	latestOffset: 1, earliestOffset: 1, largestTimestamp: 7,
+	earliestLocalOffset: 8, latestTieredOffset: 9, earliestPendingUpload: 11,
 }
 
 type topicPartition struct {
@@ -51,7 +52,9 @@ func (s *Server) listOffsets(ctx context.Context, _ admin.Caller, request *kmsg.
 	for _, topic := range request.Topics {
 		answers := kmsg.ListOffsetsResponseTopic{Topic: topic.Topic}
 		for _, wanted := range topic.Partitions {
-			answer := kmsg.ListOffsetsResponseTopicPartition{Partition: wanted.Partition, Timestamp: -1, Offset: -1, LeaderEpoch: -1}
+			answer := kmsg.ListOffsetsResponseTopicPartition{
+				Partition: wanted.Partition, Timestamp: -1, Offset: -1, LeaderEpoch: -1,
+			}
 			_, partition, err := s.find(&topicRef{name: topic.Topic}, false, wanted.Partition)
 			switch first, special := firstVersionWith[wanted.Timestamp]; {
 			case mentions[topicPartition{topic.Topic, wanted.Partition}] > 1:

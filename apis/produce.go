@@ -76,7 +76,9 @@ func (s *session) startProduce(r request) error {
 		topic := &call.body.Topics[i]
 		call.topics = append(call.topics, s.server.keep(&topic.Topic))
 		for _, partition := range call.body.Partitions[len(call.writes):][:topic.Partitions] {
-			call.writes = append(call.writes, write{call: call, ref: &call.topics[i], index: partition.Index, records: partition.Records})
+			call.writes = append(call.writes, write{
+				call: call, ref: &call.topics[i], index: partition.Index, records: partition.Records,
+			})
 			s.producer.stage(&call.writes[len(call.writes)-1])
 		}
 		topic.Name = nil

@@ -166,7 +166,8 @@ func (a *appender) admit(w *write, now time.Time, mayBlock bool) (err error) {
 		return err
 	}
 	if int64(len(b)) > w.topic.Settings.SegmentBytes {
-		return wire.Errorf(kerr.RecordListTooLarge, "the batch has %d bytes and segment.bytes is %d", len(b), w.topic.Settings.SegmentBytes)
+		return wire.Errorf(kerr.RecordListTooLarge,
+			"the batch has %d bytes and segment.bytes is %d", len(b), w.topic.Settings.SegmentBytes)
 	}
 	w.Batch = b
 	return nil

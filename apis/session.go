@@ -77,7 +77,8 @@ func (s *session) Receive(frame []byte) (taken bool, err error) {
 	case route == nil:
 		return false, fmt.Errorf("API %d (%s) is not served", header.Key, kmsg.NameForKey(header.Key))
 	case header.Version < route.oldest || header.Version > route.last && route.key != kmsg.ApiVersions:
-		return false, fmt.Errorf("%s v%d is not served: only v%d to v%d are", route.name, header.Version, route.oldest, route.last)
+		return false, fmt.Errorf("%s v%d is not served: only v%d to v%d are",
+			route.name, header.Version, route.oldest, route.last)
 	case route.maxBytes > 0 && len(frame) > route.maxBytes:
 		return false, fmt.Errorf("a %s request of %d bytes is over its limit of %d", route.name, len(frame), route.maxBytes)
 	}

@@ -46,16 +46,20 @@ func (s *Server) table() []api {
 	return []api{
 		{kmsg.Produce, "Produce", 3, 13, onBroker, 0, (*session).startProduce,
 			"Advertised from v0, as Kafka does for librdkafka. Transactional batches are refused."},
-		{kmsg.Fetch, "Fetch", 4, 18, onBroker, 0, (*session).startFetch, "For consumers. A fetch session lives as long as its connection."},
+		{kmsg.Fetch, "Fetch", 4, 18, onBroker, 0, (*session).startFetch,
+			"For consumers. A fetch session lives as long as its connection."},
 		{kmsg.ListOffsets, "ListOffsets", 1, 11, onBroker, bulk, call(s.listOffsets), ""},
-		{kmsg.Metadata, "Metadata", 0, 13, onBroker, bulk, call(admin.Metadata), "An auto-created topic comes back with its leaders."},
+		{kmsg.Metadata, "Metadata", 0, 13, onBroker, bulk, call(admin.Metadata),
+			"An auto-created topic comes back with its leaders."},
 		{kmsg.FindCoordinator, "FindCoordinator", 0, 6, onBroker, plain, call(admin.FindCoordinator),
 			"Always COORDINATOR_NOT_AVAILABLE. Without the API librdkafka sends no lz4."},
 		{kmsg.ApiVersions, "ApiVersions", 0, 5, onBoth, plain, s.startAPIVersions, ""},
 		{kmsg.CreateTopics, "CreateTopics", 2, 7, onBoth, bulk, call(admin.CreateTopics), ""},
 		{kmsg.DeleteTopics, "DeleteTopics", 1, 6, onBoth, bulk, call(admin.DeleteTopics), ""},
-		{kmsg.DeleteRecords, "DeleteRecords", 0, 2, onBroker, bulk, call(s.deleteRecords), "Times out while the ISR is under its minimum."},
-		{kmsg.InitProducerID, "InitProducerId", 0, 5, onBroker, plain, call(admin.InitProducerID), "For idempotent producers only."},
+		{kmsg.DeleteRecords, "DeleteRecords", 0, 2, onBroker, bulk, call(s.deleteRecords),
+			"Times out while the ISR is under its minimum."},
+		{kmsg.InitProducerID, "InitProducerId", 0, 5, onBroker, plain, call(admin.InitProducerID),
+			"For idempotent producers only."},
 		{kmsg.OffsetForLeaderEpoch, "OffsetForLeaderEpoch", 2, 4, onBroker, bulk, call(s.offsetForLeaderEpoch), ""},
 		{kmsg.DescribeConfigs, "DescribeConfigs", 1, 4, onBoth, bulk, call(admin.DescribeConfigs), ""},
 		{kmsg.AlterConfigs, "AlterConfigs", 0, 2, onBoth, bulk, call(admin.AlterConfigs), ""},
@@ -63,10 +67,13 @@ func (s *Server) table() []api {
 			"A restart abandons a move that has not finished."},
 		{kmsg.DescribeLogDirs, "DescribeLogDirs", 1, 5, onBroker, bulk, call(s.describeLogDirs), ""},
 		{kmsg.CreatePartitions, "CreatePartitions", 0, 3, onBoth, bulk, call(admin.CreatePartitions), ""},
-		{kmsg.ElectLeaders, "ElectLeaders", 0, 2, onBoth, bulk, call(admin.ElectLeaders), "An unclean election picks the longest log."},
+		{kmsg.ElectLeaders, "ElectLeaders", 0, 2, onBoth, bulk, call(admin.ElectLeaders),
+			"An unclean election picks the longest log."},
 		{kmsg.IncrementalAlterConfigs, "IncrementalAlterConfigs", 0, 1, onBoth, bulk, call(admin.IncrementalAlterConfigs), ""},
-		{kmsg.AlterPartitionAssignments, "AlterPartitionReassignments", 0, 1, onBoth, bulk, call(admin.AlterPartitionAssignments), ""},
-		{kmsg.ListPartitionReassignments, "ListPartitionReassignments", 0, 0, onBoth, bulk, call(admin.ListPartitionReassignments), ""},
+		{kmsg.AlterPartitionAssignments, "AlterPartitionReassignments", 0, 1, onBoth, bulk,
+			call(admin.AlterPartitionAssignments), ""},
+		{kmsg.ListPartitionReassignments, "ListPartitionReassignments", 0, 0, onBoth, bulk,
+			call(admin.ListPartitionReassignments), ""},
 		{kmsg.DescribeQuorum, "DescribeQuorum", 0, 2, onBoth, plain, call(admin.DescribeQuorum), ""},
 		{kmsg.UpdateFeatures, "UpdateFeatures", 0, 2, onBoth, plain, call(admin.UpdateFeatures), ""},
 		{kmsg.DescribeCluster, "DescribeCluster", 0, 2, onBoth, plain, call(admin.DescribeCluster), ""},
@@ -94,7 +101,8 @@ func newRoute(row api, set *metrics.Set) *route {
 	})}
 	for version := range row.last + 1 {
 		r.requests = append(r.requests, sync.OnceValue(func() *metrics.Counter {
-			return set.GetOrCreateCounter(fmt.Sprintf(`kafka_network_requestmetrics_requests_total{request=%q,version="%d"}`, row.name, version))
+			name := fmt.Sprintf(`kafka_network_requestmetrics_requests_total{request=%q,version="%d"}`, row.name, version)
+			return set.GetOrCreateCounter(name)
 		}))
 	}
 	return r

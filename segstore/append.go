@@ -64,7 +64,8 @@ func (l *Log) appendRun(appends []*Append, settings *config.Topic, leaderEpoch i
 	if first := appends[0]; first.Batch.ProducerID() >= 0 {
 		earlier, err := l.producers.check(first)
 		if first.Err = err; earlier != nil {
-			first.Offset, first.End, first.Timestamp = earlier.offset, earlier.offset+int64(first.Batch.Count()), earlier.timestamp
+			first.Offset, first.End = earlier.offset, earlier.offset+int64(first.Batch.Count())
+			first.Timestamp = earlier.timestamp
 		}
 		if earlier != nil || err != nil {
 			return 1
@@ -81,7 +82,8 @@ func (l *Log) appendRun(appends []*Append, settings *config.Topic, leaderEpoch i
 		if settings.LogAppendTime {
 			b.SetLogAppendTime(now)
 		}
-		if size+int64(len(b)) > l.room || active.refuses(b, size, end, settings, now) || i > 0 && !continues(b, appends[i-1].Batch) {
+		if size+int64(len(b)) > l.room || active.refuses(b, size, end, settings, now) ||
+			i > 0 && !continues(b, appends[i-1].Batch) {
 			break
 		}
 		b.SetBaseOffset(end)

@@ -133,7 +133,9 @@ func (r *reader) read(q Query) (records disk.Range, more bool, err error) {
 func (r *reader) locate(offset, slack int64) (start, end int64, err error) {
 	var found extent
 	relative := uint32(offset - r.segment.base)
-	err = r.log.withChunk(r.segment, relative, r.mayBlock, func(c *chunk) { found = r.clamp(c.extent(c.find(byOffset, relative))) })
+	err = r.log.withChunk(r.segment, relative, r.mayBlock, func(c *chunk) {
+		found = r.clamp(c.extent(c.find(byOffset, relative)))
+	})
 	start, end = int64(found.position), int64(found.end.position)
 	if err != nil || found.length() > spanBytes || found.offset == relative && found.length() <= slack {
 		return start, end, err

@@ -181,7 +181,8 @@ func (l *Log) scanForward(later []segmentID) error {
 				return err
 			}
 		}
-		active = newSegment(later[0], l.dir.store.handles.Handle(filepath.Join(l.path(), later[0].fileName())), time.Now().UnixMilli())
+		handle := l.dir.store.handles.Handle(filepath.Join(l.path(), later[0].fileName()))
+		active = newSegment(later[0], handle, time.Now().UnixMilli())
 		l.addSegment(active)
 		if l.dir.dirty.isHeavy() { // which also bounds the memory of the index
 			if err := l.dir.checkpoint(); err != nil && !errors.Is(err, ErrFull) {

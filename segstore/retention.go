@@ -61,7 +61,8 @@ func (l *Log) firstKept(settings *config.Topic, now int64) int64 {
 		size -= s.size
 		tooOld := settings.RetentionMillis >= 0 && now-s.newest() > settings.RetentionMillis
 		tooMuch := settings.RetentionBytes >= 0 && size >= settings.RetentionBytes
-		if expired := s.end <= l.Start() || settings.Delete && (tooOld || tooMuch) && s.end <= l.Committed(); !expired || s.size == 0 && s == l.active() {
+		expired := s.end <= l.Start() || settings.Delete && (tooOld || tooMuch) && s.end <= l.Committed()
+		if !expired || s.size == 0 && s == l.active() {
 			break
 		}
 		offset = s.end

@@ -30,7 +30,8 @@ func serveCommand() *cobra.Command {
 		Example: "  klamm serve\n  klamm serve server.properties --override log.dirs=/var/lib/klamm",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 1 {
-				return fmt.Errorf("serve takes one settings file, and %q follows it; give a setting as --override key=value", args[1])
+				return fmt.Errorf("serve takes one settings file, and %q follows it; give a setting as --override key=value",
+					args[1])
 			}
 			return nil
 		},

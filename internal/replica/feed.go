@@ -126,7 +126,9 @@ func (f *feed) subscribe(m message, from *bufio.Reader) error {
 	if p == nil {
 		return f.answer(message{kind: kindRefused, slot: m.slot})
 	}
-	s := &subscription{slot: m.slot, partition: p, leaderEpoch: m.number, cursor: segstore.Cursor{Offset: m.end}, told: position{start: -1}}
+	s := &subscription{
+		slot: m.slot, partition: p, leaderEpoch: m.number, cursor: segstore.Cursor{Offset: m.end}, told: position{start: -1},
+	}
 	s.watch.Tag, s.watch.watcher = s, &f.watcher
 	if objection := p.admit(s, f.follower, m.position, wanted.lastEpoch); objection.kind != 0 {
 		objection.slot = m.slot

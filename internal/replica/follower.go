@@ -94,7 +94,8 @@ func (f *following) rewind(m message) error {
 		_, ownEnd := log.EpochEnd(m.number)
 		offset = min(offset, ownEnd)
 	}
-	logger := p.manager.options.Logger.With("partition", log.String(), "end", log.End(), "offset", offset, "leader", f.link.leader)
+	logger := p.manager.options.Logger.With("partition", log.String(), "end", log.End(), "offset", offset,
+		"leader", f.link.leader)
 	if m.kind == kindDiverged && offset < log.End() {
 		if err := log.Truncate(offset); !errors.Is(err, segstore.ErrOutOfRange) {
 			p.truncated(logger, err)

@@ -144,7 +144,9 @@ func members(isr []int32) (runs []peer.Run) {
 }
 
 func (p *Partition) propose(r *role, isr []peer.Run, reason string) {
-	p.proposal = &proposal{change: peer.ISRChange{PartitionID: p.id, LeaderEpoch: r.LeaderEpoch, Epoch: r.Epoch, ISR: isr, Reason: reason}}
+	p.proposal = &proposal{change: peer.ISRChange{
+		PartitionID: p.id, LeaderEpoch: r.LeaderEpoch, Epoch: r.Epoch, ISR: isr, Reason: reason,
+	}}
 	p.manager.proposing.set(p, true)
 }
 

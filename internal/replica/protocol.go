@@ -60,7 +60,9 @@ var bigEndian = binary.BigEndian
 
 func (m message) appendTo(dst []byte) []byte {
 	dst = bigEndian.AppendUint32(bigEndian.AppendUint32(append(dst, byte(m.kind)), m.slot), uint32(m.number))
-	return bigEndian.AppendUint64(bigEndian.AppendUint64(bigEndian.AppendUint64(dst, uint64(m.start)), uint64(m.synced)), uint64(m.end))
+	dst = bigEndian.AppendUint64(dst, uint64(m.start))
+	dst = bigEndian.AppendUint64(dst, uint64(m.synced))
+	return bigEndian.AppendUint64(dst, uint64(m.end))
 }
 
 func (s subject) appendTo(dst []byte) []byte {

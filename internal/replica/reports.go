@@ -109,7 +109,9 @@ func (p *Partition) report() (report peer.LogReport, needed bool) {
 	needed = p.needsReport()
 	p.manager.troubled.set(p, needed)
 	log := p.Log()
-	return peer.LogReport{PartitionID: p.id, LeaderEpoch: p.LeaderEpoch(), Failed: p.failed(), LastEpoch: log.LastEpoch(), End: log.End()}, needed
+	return peer.LogReport{
+		PartitionID: p.id, LeaderEpoch: p.LeaderEpoch(), Failed: p.failed(), LastEpoch: log.LastEpoch(), End: log.End(),
+	}, needed
 }
 
 // warn keeps quiet about what fails because the broker is stopping.
