@@ -63,7 +63,7 @@ func serve(command *cobra.Command, input config.Input) error {
 	case <-ctx.Done():
 	case err = <-running.Failed():
 	}
-	return errors.Join(err, running.Close())
+	return running.CloseAfter(err)
 }
 
 // leaveProcessorSpare is needed because a busy event loop otherwise starves every other goroutine's sockets.

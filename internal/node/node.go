@@ -74,7 +74,7 @@ func Start(ctx context.Context, options Options) (*Node, error) {
 	defer cancel()
 	defer context.AfterFunc(n.running, cancel)()
 	if err := n.start(starting); err != nil {
-		return nil, errors.Join(cmp.Or(context.Cause(n.running), ctx.Err(), err), n.Close())
+		return nil, n.CloseAfter(cmp.Or(context.Cause(n.running), ctx.Err(), err))
 	}
 	n.started = true
 	n.hindrance.Store(nil)
@@ -163,6 +163,15 @@ func (n *Node) onClose(closer func() error) { n.closers = append(n.closers, clos
 // Close hands the node's leaderships to others, if that can be done, and stops it cleanly. It may be called more than
 // once.
 func (n *Node) Close() error { return n.close() }
+
+// CloseAfter is Close for a node that may have failed. It names the failure once, though a part repeats it as it closes.
+func (n *Node) CloseAfter(failure error) error {
+	err := n.Close()
+	if errors.Is(err, failure) {
+		return err
+	}
+	return errors.Join(failure, err)
+}
 
 // Abort is Close with no handover, and cuts short one that has begun. A later Close returns its error.
 func (n *Node) Abort() {

@@ -104,6 +104,16 @@ func TestVotersThatHoldPartitionsFoundNothingAndAnOldBackupRecoversThem(t *testi
 	c.expect(1, "orders", 0, "order 0", "since")
 }
 
+func TestAVoterThatARecoveryLeftOutSaysSoOnce(t *testing.T) {
+	c := startCluster(t, 3)
+	must(t, c.Close())
+	c.recoverQuorum(1, nil)
+	c.Restart(1)
+	if err := c.StartWith(c.ctx, 2); strings.Count(fmt.Sprint(err), "recovered without this node") != 1 {
+		t.Errorf("the start ended with %v", err)
+	}
+}
+
 func TestABackupFromBeforeAMoveDeletesNothing(t *testing.T) {
 	c := layOut(t, local.Options{Brokers: 2, Controllers: 1})
 	c.Restart(c.IDs()...)
