@@ -20,7 +20,7 @@ import (
 	"github.com/klamm-io/klamm/internal/node/nodetest"
 )
 
-var rewrite = flag.Bool("rewrite", false, "write "+storedDir+" anew; never do so once a release has written that format")
+var rewrite = flag.Bool("rewrite", false, "write the stored directories anew; never do so once they have been released")
 
 const (
 	storedDir      = "testdata/v1"
