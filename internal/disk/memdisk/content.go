@@ -130,10 +130,9 @@ func (c *content) evict() {
 
 func (c *content) losePower(luck luck) {
 	size := c.storedSize
-	switch {
-	case luck.survives():
+	if whole := luck.survives(); whole {
 		size = c.size
-	case luck.survives():
+	} else if luck.survives() {
 		size = c.leastSize + luck.random.Int64N(c.size-c.leastSize+1)
 	}
 	if !luck.survives() {

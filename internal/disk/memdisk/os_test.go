@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path"
 	"testing"
 
@@ -83,11 +82,9 @@ func dump(files disk.FS, name string) string {
 }
 
 func TestBehavesLikeARealDisk(t *testing.T) {
-	parent := t.TempDir()
+	newRoot := t.TempDir
 	rapid.Check(t, func(t *rapid.T) {
-		root, err := os.MkdirTemp(parent, "")
-		must(t, err)
-		d := New()
+		root, d := newRoot(), New()
 		for range 30 {
 			step := drawStep(t)
 			if got, want := outcome(step(d, "/")), outcome(step(disk.OS{}, root)); got != want {
