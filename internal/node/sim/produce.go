@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -86,8 +85,11 @@ func (p *producer) produceIdempotently(load context.Context) error {
 func (p *producer) obtainID() error {
 	for p.id <= 0 { // batchtest takes 0 for none
 		response, err := ask[*kmsg.InitProducerIDResponse](p.client, p.anyBroker(), &kmsg.InitProducerIDRequest{Version: 2})
-		if err != nil || response.ErrorCode != 0 {
-			return cmp.Or(err, kerr.ErrorForCode(response.ErrorCode))
+		if err == nil {
+			err = kerr.ErrorForCode(response.ErrorCode)
+		}
+		if err != nil {
+			return err
 		}
 		p.id = response.ProducerID
 	}
