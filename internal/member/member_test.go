@@ -146,6 +146,27 @@ func TestATakenIDIsRefusedUnlessItsSessionEnds(t *testing.T) {
 	})
 }
 
+func TestTimeWithoutAQuorumDoesNotCountAgainstAWipedBroker(t *testing.T) {
+	withQuorum(t, 3, func(r *rig) {
+		holder, wiped := r.broker(1).start(), r.broker(1)
+		wiped.options.Registration.Directories = []uuid.UUID{uuid.New()}
+		started := make(chan error)
+		go func() { started <- wiped.try(r.Context()) }()
+		time.Sleep(time.Second) // it has been refused
+		var thaws []func()
+		for _, v := range r.voters {
+			thaws = append(thaws, v.listener.Freeze())
+		}
+		time.Sleep(3 * session)
+		for _, thaw := range thaws {
+			thaw()
+		}
+		time.Sleep(session) // and again, since the old run is still there
+		holder.Close()
+		check(r.T, <-started)
+	})
+}
+
 func TestARunEndsWhenItIsReplacedOrForgotten(t *testing.T) {
 	withQuorum(t, 1, func(r *rig) {
 		first := r.broker(1).start()

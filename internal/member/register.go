@@ -14,7 +14,11 @@ import (
 	"github.com/klamm-io/klamm/internal/uuid"
 )
 
-const registerRetry = 250 * time.Millisecond
+const (
+	registerRetry = 250 * time.Millisecond
+	// slowAnswer is about what an election takes.
+	slowAnswer = time.Second
+)
 
 // register tries until the context ends or a refusal is final. Another run under the same id may be one that has
 // died on a lost machine, so that refusal is final only once its session must have ended.
@@ -24,17 +28,18 @@ func register(ctx context.Context, options Options) (peer.Registered, error) {
 	registration.Incarnation, registration.Levels, registration.Cordoned = uuid.New(), meta.Supported(), cordoned(broker)
 	registration.MinISR = options.Settings.Topic(nil).MinInSyncReplicas
 
-	var duplicateSince time.Time
+	var refusedFor time.Duration
 	for logged := ""; ; {
+		began := time.Now()
 		registered, err := options.Controller.RegisterBroker(ctx, registration)
 		if err == nil {
 			return registered, nil
 		}
-		duplicate := errors.Is(err, kerr.DuplicateBrokerRegistration)
-		if duplicate && duplicateSince.IsZero() {
-			duplicateSince = time.Now()
+		// Any other error, or a slow answer, may mean a new controller, which counts that session from its own start.
+		if refusedFor += registerRetry; !errors.Is(err, kerr.DuplicateBrokerRegistration) || time.Since(began) > slowAnswer {
+			refusedFor = 0
 		}
-		if ctx.Err() != nil || duplicate && time.Since(duplicateSince) > 2*broker.Liveness.SessionTimeout ||
+		if ctx.Err() != nil || refusedFor > 2*broker.Liveness.SessionTimeout ||
 			errors.Is(err, kerr.InconsistentClusterID) || errors.Is(err, kerr.UnsupportedVersion) ||
 			errors.Is(err, kerr.InvalidRegistration) {
 			return registered, fmt.Errorf("broker %d cannot register: %w", broker.NodeID, err)
