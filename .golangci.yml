@@ -85,6 +85,7 @@ linters:
           files: ["${config-path}/segstore/**", "!$test"]
           deny: *module
           allow: [&segstore github.com/klamm-io/klamm/segstore, *stall,
+            &await github.com/klamm-io/klamm/internal/await,
             *disk, *wire, *batch, *config, *uuid, *invariants, *logging]
         raft:
           list-mode: lax
@@ -102,25 +103,25 @@ linters:
           list-mode: lax
           files: ["${config-path}/internal/peer/**", "!$test"]
           deny: *module
-          allow: [&peer github.com/klamm-io/klamm/internal/peer,
+          allow: [&peer github.com/klamm-io/klamm/internal/peer, *await,
             *netio, *segstore, *raft, *meta, *disk, *wire, *batch, *config, *uuid, *invariants, *logging]
         member:
           list-mode: lax
           files: ["${config-path}/internal/member/**", "!$test"]
           deny: *module
-          allow: [&member github.com/klamm-io/klamm/internal/member,
+          allow: [&member github.com/klamm-io/klamm/internal/member, *await,
             *peer, *netio, *segstore, *raft, *meta, *disk, *wire, *batch, *config, *uuid, *invariants, *logging]
         replica:
           list-mode: lax
           files: ["${config-path}/internal/replica/**", "!$test"]
           deny: *module
-          allow: [&replica github.com/klamm-io/klamm/internal/replica,
+          allow: [&replica github.com/klamm-io/klamm/internal/replica, *await,
             *peer, *netio, *segstore, *raft, *meta, *disk, *wire, *batch, *config, *uuid, *invariants, *logging]
         controller:
           list-mode: lax
           files: ["${config-path}/internal/controller/**", "!$test"]
           deny: *module
-          allow: [&controller github.com/klamm-io/klamm/internal/controller,
+          allow: [&controller github.com/klamm-io/klamm/internal/controller, *await,
             *peer, *netio, *segstore, *raft, *meta, *disk, *wire, *batch, *config, *uuid, *invariants, *logging]
         apis:
           list-mode: lax

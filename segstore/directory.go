@@ -102,14 +102,6 @@ func (d *directory) all() []*Log {
 	return slices.Collect(maps.Values(d.logs))
 }
 
-// signal leaves a token in a channel that holds one.
-func signal(channel chan struct{}) {
-	select {
-	case channel <- struct{}{}:
-	default:
-	}
-}
-
 // fail takes the directory offline until the node restarts, and returns why.
 func (d *directory) fail(cause error) error {
 	if d.fault.set(fmt.Errorf("log directory %s is offline: %w", d.path, cause)) {

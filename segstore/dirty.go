@@ -4,6 +4,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/klamm-io/klamm/internal/await"
 	"github.com/klamm-io/klamm/internal/disk"
 )
 
@@ -33,7 +34,7 @@ func (d *dirtyBytes) init(limit int64, directories int) {
 
 func (d *dirtyBytes) add(bytes int64) {
 	if d.bytes.Add(bytes); d.isHeavy() {
-		signal(d.heavy)
+		await.Signal(d.heavy)
 	}
 }
 
@@ -58,7 +59,7 @@ func (d *dirtyBytes) await(failure *fault) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for d.atLimit() && failure.get() == nil {
-		signal(d.heavy)
+		await.Signal(d.heavy)
 		d.room.Wait()
 	}
 }

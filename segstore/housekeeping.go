@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/klamm-io/klamm/internal/await"
 	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/uuid"
 )
@@ -55,7 +56,7 @@ func (d *directory) keepHouse() {
 		}
 		if d.checkpoint() != nil && d.unsynced() {
 			time.Sleep(retryPause)
-			signal(d.urgent)
+			await.Signal(d.urgent)
 		}
 	}
 }

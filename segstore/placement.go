@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/klamm-io/klamm/internal/await"
 	"github.com/klamm-io/klamm/internal/uuid"
 )
 
@@ -49,7 +50,7 @@ func (s *Store) Create(key Key, preferred string) *Log {
 	log := dir.add(identity{Key: key, LogID: uuid.New()})
 	if len(s.dirs) > 1 { // the catalog must know of it, or Find would look for it in a directory that has failed
 		log.exclusively(func() {})
-		signal(dir.urgent)
+		await.Signal(dir.urgent)
 	}
 	return log
 }
@@ -141,7 +142,7 @@ func (l *Log) FinishMove(source *Log) error {
 		producers.changed = append(producers.changed, l.producers.changed...)
 		l.producers, l.epochs = producers, epochs
 	})
-	signal(l.dir.urgent)
+	await.Signal(l.dir.urgent)
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/klamm-io/klamm/internal/await"
 	"github.com/klamm-io/klamm/internal/disk"
 )
 
@@ -62,7 +63,7 @@ func (l *Log) leave(suffix string) {
 	defer dir.mu.Unlock()
 	if delete(dir.logs, l.Key); !neverWritten || inCatalog {
 		dir.removed = append(dir.removed, l)
-		signal(dir.urgent)
+		await.Signal(dir.urgent)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/klamm-io/klamm/internal/await"
 	"github.com/klamm-io/klamm/internal/config"
 )
 
@@ -33,7 +34,7 @@ func (l *Log) DeleteBefore(offset int64) error {
 	if l.deleted = offset; offset == l.Start() {
 		return nil
 	}
-	defer signal(l.dir.urgent)
+	defer await.Signal(l.dir.urgent)
 	return l.advanceStart(offset)
 }
 

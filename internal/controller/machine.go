@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/klamm-io/klamm/internal/await"
 	"github.com/klamm-io/klamm/internal/meta"
 )
 
@@ -125,7 +126,7 @@ func (m *machine) Snapshot() func() ([]byte, error) {
 func (m *machine) Lead(term uint64) {
 	now := time.Now()
 	m.setTenure(&tenure{term: term, began: now, rebalanced: now, accounts: map[int]*account{}, reports: reports{}})
-	signal(m.leads)
+	await.Signal(m.leads)
 }
 
 func (m *machine) Follow() { m.setTenure(nil) }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/klamm-io/klamm/internal/await"
 	"github.com/klamm-io/klamm/raft"
 )
 
@@ -52,7 +53,7 @@ func (c *Controller) Receive(message []byte) {
 		}
 		c.withLiveness(func(l *liveness) { l.views[v.From] = v })
 		if len(v.Suspects) > 0 {
-			signal(c.chores)
+			await.Signal(c.chores)
 		}
 	}
 }

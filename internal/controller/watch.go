@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/klamm-io/klamm/internal/await"
 	"github.com/klamm-io/klamm/internal/meta"
 )
 
@@ -46,7 +47,7 @@ func (c *Controller) watch(ctx context.Context) {
 			c.tell(own)
 			told, toldAt = own, now
 		}
-		signal(c.chores)
+		await.Signal(c.chores)
 	}
 }
 
@@ -60,7 +61,7 @@ func (c *Controller) probe(ctx context.Context, p probe) {
 	refused := errors.Is(err, syscall.ECONNREFUSED)
 	c.withLiveness(func(l *liveness) { l.probed(p.run, err == nil, refused) })
 	if refused {
-		signal(c.looks)
+		await.Signal(c.looks)
 	}
 }
 
@@ -108,11 +109,4 @@ func (c *Controller) doChores(t *tenure) error {
 		d.rebalance()
 	}
 	return c.propose(t, d)
-}
-
-func signal(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/klamm-io/klamm/internal/await"
 	"github.com/klamm-io/klamm/internal/meta"
 )
 
@@ -39,7 +40,7 @@ func (m *Member) HandOver(ctx context.Context) {
 	default:
 		logger.Info("Handed over to the other brokers", "took", time.Since(began).Round(time.Millisecond))
 		if led {
-			sleep(ctx, lingerTime)
+			await.Sleep(ctx, lingerTime)
 		}
 	}
 }
@@ -59,7 +60,7 @@ func (m *Member) awaitLeave(ctx context.Context) error {
 			return errors.New("no active controller answers")
 		}
 		m.announce()
-		if !sleep(ctx, handOverPoll) {
+		if !await.Sleep(ctx, handOverPoll) {
 			return context.Cause(ctx)
 		}
 	}

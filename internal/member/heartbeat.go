@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/klamm-io/klamm/internal/await"
 	"github.com/klamm-io/klamm/internal/peer"
 )
 
@@ -54,14 +55,7 @@ type heartbeats struct {
 	echoes  chan echo
 }
 
-func (m *Member) announce() { signal(m.news) }
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
+func (m *Member) announce() { await.Signal(m.news) }
 
 // sendHeartbeats keeps a beater for each voter, and draws the conclusions from what they hear.
 func (m *Member) sendHeartbeats() {
@@ -76,7 +70,7 @@ func (m *Member) sendHeartbeats() {
 			return
 		case <-m.news:
 			for _, b := range h.beaters {
-				signal(b.news)
+				await.Signal(b.news)
 			}
 		case <-silence.C:
 			h.isolate()
@@ -167,7 +161,7 @@ func (m *Member) beat(ctx context.Context, b *beater, echoes chan<- echo) {
 		select {
 		case <-time.After(interval - time.Since(sent)):
 		case <-b.news:
-			sleep(ctx, newsGap-time.Since(sent))
+			await.Sleep(ctx, newsGap-time.Since(sent))
 		case <-ctx.Done():
 			return
 		}

@@ -144,13 +144,3 @@ func (m *Member) Close() {
 	m.end(errClosed)
 	m.workers.Wait()
 }
-
-// sleep reports whether the time has passed before the context ended.
-func sleep(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-time.After(duration):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

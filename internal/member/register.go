@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/klamm-io/klamm/internal/await"
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/peer"
@@ -48,7 +49,7 @@ func register(ctx context.Context, options Options) (peer.Registered, error) {
 			logged = err.Error()
 			options.Logger.Warn("Cannot register with the controller yet", "reason", err)
 		}
-		sleep(ctx, registerRetry)
+		await.Sleep(ctx, registerRetry)
 	}
 }
 

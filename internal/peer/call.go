@@ -142,13 +142,3 @@ func encodeAnswer(result any, err error) []byte {
 	}
 	return frame
 }
-
-// sleep reports whether the time has passed before the context ended.
-func sleep(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-time.After(duration):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/klamm-io/klamm/internal/await"
 	"github.com/klamm-io/klamm/internal/wire"
 )
 
@@ -127,7 +128,7 @@ func call[Args, Result any](ctx context.Context, c *Client, m method[Args, Resul
 			}
 			round.heed(c, err)
 		}
-		if !sleep(ctx, pause) {
+		if !await.Sleep(ctx, pause) {
 			return result, c.timedOut()
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/klamm-io/klamm/internal/await"
 )
 
 const (
@@ -85,7 +87,7 @@ func (t *RaftTransport) deliver(address string, queue *raftQueue) {
 			err = link.use(t.open, func(socket net.Conn) error { return sendMessages(socket, messages) })
 		}
 		if err != nil {
-			sleep(t.open, redialPause)
+			await.Sleep(t.open, redialPause)
 		}
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/internal/await"
 )
 
 const surveyInterval = 500 * time.Millisecond
@@ -20,7 +22,7 @@ func (h *Host) CheckCluster(ctx context.Context, addresses []string) error {
 		if 2*len(refusals) > len(addresses) {
 			return refusals[0]
 		}
-		if 2*agreed >= len(addresses) || !sleep(ctx, surveyInterval) {
+		if 2*agreed >= len(addresses) || !await.Sleep(ctx, surveyInterval) {
 			break
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/klamm-io/klamm/internal/await"
 	"github.com/klamm-io/klamm/internal/peer"
 	"github.com/klamm-io/klamm/segstore"
 )
@@ -52,7 +53,7 @@ type subscription struct {
 // ServeFollower is the leader's end of a connection that another broker has dialled. It returns when that ends.
 func (m *Manager) ServeFollower(socket net.Conn) {
 	f := &feed{manager: m, socket: socket, slots: map[uint32]*subscription{}, wake: make(chan struct{}, 1)}
-	f.watcher.Wake = func() { signal(f.wake) }
+	f.watcher.Wake = func() { await.Signal(f.wake) }
 	stop := make(chan struct{})
 	var pushing sync.WaitGroup
 	pushing.Go(func() {
@@ -110,7 +111,7 @@ func (f *feed) answer(m message) error {
 		return errTooMany
 	}
 	f.answers = m.appendTo(f.answers)
-	signal(f.wake)
+	await.Signal(f.wake)
 	return nil
 }
 

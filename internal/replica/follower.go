@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/klamm-io/klamm/internal/await"
 	"github.com/klamm-io/klamm/segstore"
 )
 
@@ -70,7 +71,7 @@ func (f *following) startDeleting() {
 	manager.background.Go(func() {
 		behind := func() bool { return f.current() && f.leaderStart.Load() > f.partition.Log().Start() }
 		for behind() {
-			if f.partition.Log().DeleteBefore(f.leaderStart.Load()) != nil && sleep(manager.stopping, maxPause) != nil {
+			if f.partition.Log().DeleteBefore(f.leaderStart.Load()) != nil && !await.Sleep(manager.stopping, maxPause) {
 				return
 			}
 		}

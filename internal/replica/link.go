@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	"github.com/klamm-io/klamm/internal/await"
 )
 
 // After a failure a follower tries again after a pause that doubles between these.
@@ -97,7 +99,7 @@ func (m *Manager) link(key linkKey) *link {
 	if m.links[key] == nil {
 		ctx, cancel := context.WithCancel(m.stopping)
 		l := &link{linkKey: key, manager: m, close: cancel, wake: make(chan struct{}, 1), members: map[*following]struct{}{}}
-		l.watcher.Wake, m.links[key] = func() { signal(l.wake) }, l
+		l.watcher.Wake, m.links[key] = func() { await.Signal(l.wake) }, l
 		m.background.Go(func() { l.keepConnected(ctx) })
 	}
 	return m.links[key]
@@ -130,7 +132,7 @@ func (l *link) keepConnected(ctx context.Context) {
 		if time.Since(began) > maxPause {
 			pause = minPause
 		}
-		if sleep(ctx, pause) != nil {
+		if !await.Sleep(ctx, pause) {
 			return
 		}
 		if pause == minPause || pause == maxPause {

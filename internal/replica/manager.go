@@ -14,6 +14,7 @@ import (
 
 	"github.com/tidwall/btree"
 
+	"github.com/klamm-io/klamm/internal/await"
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/peer"
@@ -112,7 +113,7 @@ func (s *partitionSet) set(p *Partition, member bool) {
 		delete(s.members, p)
 	} else if !was {
 		s.members[p] = struct{}{}
-		signal(s.grown)
+		await.Signal(s.grown)
 	}
 }
 
@@ -120,12 +121,4 @@ func (s *partitionSet) all() []*Partition {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Collect(maps.Keys(s.members))
-}
-
-// signal leaves a token in a channel that holds one.
-func signal(channel chan struct{}) {
-	select {
-	case channel <- struct{}{}:
-	default:
-	}
 }

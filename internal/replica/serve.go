@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/klamm-io/klamm/internal/await"
 	"github.com/klamm-io/klamm/segstore"
 )
 
@@ -147,7 +148,7 @@ func (p *Partition) DeleteBefore(offset int64) (Deletion, error) {
 // Await returns the start that every replica which could be elected has made durable, once that is far enough.
 func (d Deletion) Await(ctx context.Context) (lowWatermark int64, err error) {
 	p, changed := d.partition, make(chan struct{}, 1)
-	watcher, watch := Watcher{Wake: func() { signal(changed) }}, new(Watch)
+	watcher, watch := Watcher{Wake: func() { await.Signal(changed) }}, new(Watch)
 	watcher.Follow(watch, p)
 	defer watcher.Follow(watch, nil)
 	for {

@@ -5,6 +5,8 @@ import (
 	"math"
 	"sync"
 	"time"
+
+	"github.com/klamm-io/klamm/internal/await"
 )
 
 const (
@@ -44,17 +46,9 @@ func (t *throttle) spend(bytes int64) {
 func (t *throttle) pay(ctx context.Context, bytes int64, bytesPerSecond func() int64) error {
 	t.open(bytesPerSecond())
 	for t.spend(bytes); !t.open(bytesPerSecond()); {
-		if err := sleep(ctx, throttlePoll); err != nil {
-			return err
+		if !await.Sleep(ctx, throttlePoll) {
+			break
 		}
-	}
-	return ctx.Err()
-}
-
-func sleep(ctx context.Context, duration time.Duration) error {
-	select {
-	case <-time.After(duration):
-	case <-ctx.Done():
 	}
 	return ctx.Err()
 }
