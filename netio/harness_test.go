@@ -145,12 +145,10 @@ func onBothTransports(t *testing.T, adjust func(*config.Network), test func(*rig
 }
 
 func (r *rig) start(streams bool) {
-	var err error
-	r.server, err = NewServer(Options{
+	r.server = NewServer(Options{
 		Settings: new(r.settings), Descriptors: 1000, Logger: slog.New(slog.NewTextHandler(r.Output(), nil)),
 		NewSession: func(conn *Conn) Session { return &echo{rig: r, conn: conn} },
 	})
-	r.must(err)
 	r.Cleanup(func() {
 		if r.must(r.server.Close()); r.lastly != nil {
 			r.lastly()

@@ -47,14 +47,14 @@ type Server struct {
 }
 
 // NewServer returns a server that has no listeners yet.
-func NewServer(options Options) (*Server, error) {
+func NewServer(options Options) *Server {
 	s := &Server{newSession: options.NewSession, logger: options.Logger, stop: make(chan struct{})}
 	s.settings.Store(options.Settings)
 	s.budget.limit = options.Settings.Network.MemoryBudget
 	s.outputs.New = func() any { return new(Output) }
 	s.roster.init(options.Descriptors)
 	s.background.Go(s.patrol)
-	return s, nil
+	return s
 }
 
 // Reconfigure applies changed limits to connections that arrive from now on.

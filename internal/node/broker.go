@@ -77,9 +77,7 @@ func (n *Node) startBroker(ctx context.Context) error {
 	if err := n.waitFor("the controller to register this broker", func() error { return n.register(ctx, b) }); err != nil {
 		return err
 	}
-	if err := n.serveClients(b, sockets); err != nil {
-		return err
-	}
+	n.serveClients(b, sockets)
 	return n.waitFor("the controller to unfence this broker", func() error { return b.member.AwaitUnfenced(ctx) })
 }
 
@@ -117,7 +115,7 @@ func (n *Node) register(ctx context.Context, b *broker) (err error) {
 	return nil
 }
 
-func (n *Node) serveClients(b *broker, descriptors int) error {
+func (n *Node) serveClients(b *broker, descriptors int) {
 	serving, stop := context.WithCancel(context.Background())
 	handlers := apis.NewServer(serving, apis.Options{
 		Member: b.member, Controller: n.active, Replicas: b.replicas, Store: b.store, Metrics: n.metrics,
@@ -129,13 +127,9 @@ func (n *Node) serveClients(b *broker, descriptors int) error {
 			n.host.Accept(services, correlationID, hello, socket)
 		},
 	})
-	server, err := netio.NewServer(netio.Options{
+	server := netio.NewServer(netio.Options{
 		Settings: b.member.Settings().Broker, Descriptors: descriptors, NewSession: handlers.NewSession, Logger: n.logger,
 	})
-	if err != nil {
-		stop()
-		return err
-	}
 	b.server.Store(server)
 	n.onClose(func() error {
 		stop()
@@ -144,7 +138,6 @@ func (n *Node) serveClients(b *broker, descriptors int) error {
 	for _, listener := range n.listeners {
 		server.Serve(listener.Name, listener.socket)
 	}
-	return nil
 }
 
 // shareDescriptors divides the limit on open files, so that clients cannot take what segments need.

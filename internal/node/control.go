@@ -128,13 +128,9 @@ func (n *Node) serveControllerListeners() error {
 	settings.Listeners, settings.Network.EventLoops = settings.ControllerListeners, 1
 	settings.Network.MaxConnections, settings.Network.MaxConnectionsPerIP = controllerConnections, controllerConnections
 	settings.Network.MaxConnectionsByIP = nil
-	server, err := netio.NewServer(netio.Options{
+	server := netio.NewServer(netio.Options{
 		Settings: &settings, Descriptors: controllerConnections, NewSession: handlers.NewSession, Logger: n.logger,
 	})
-	if err != nil {
-		stop()
-		return err
-	}
 	n.onClose(func() error {
 		_ = n.closeController() // its handover needs the listeners, and its own closer reports the error
 		stop()
