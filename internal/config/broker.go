@@ -31,6 +31,9 @@ type Broker struct {
 	Liveness    Liveness
 	Replication Replication
 
+	Groups       Groups
+	Transactions Transactions
+
 	AutoCreateTopics          bool
 	DeleteTopics              bool
 	DefaultPartitions         int32
@@ -82,6 +85,7 @@ type Storage struct {
 	MaxUnsyncedBytes       int64         // klamm.log.dir.max.unsynced.bytes; 0 follows the kernel's limit
 	IndexCacheBytes        int64         // klamm.index.cache.bytes
 	MaxOpenFiles           int           // klamm.max.open.files; 0 is a third of the process's limit
+	Cleaner                Cleaner
 }
 
 // Quorum says where the controllers are.

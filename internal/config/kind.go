@@ -30,16 +30,30 @@ var (
 
 	ratio = kind{kmsg.ConfigTypeDouble, "a number from 0 to 1", func(s string) (string, bool) {
 		f, err := strconv.ParseFloat(s, 64)
-		s = strconv.FormatFloat(math.Abs(f), 'f', -1, 64)
-		if !strings.Contains(s, ".") {
-			s += ".0" // as Java prints it, or tools that compare text see a change
-		}
-		return s, err == nil && f >= 0 && f <= 1
+		return javaDouble(math.Abs(f)), err == nil && f >= 0 && f <= 1
+	}}
+
+	anyDouble = kind{kmsg.ConfigTypeDouble, "a number", func(s string) (string, bool) {
+		f, err := strconv.ParseFloat(strings.TrimRight(s, "dDfF"), 64) // Java allows a suffix for the type
+		return javaDouble(max(min(f, math.MaxFloat64), -math.MaxFloat64)), err == nil && !math.IsNaN(f)
 	}}
 
 	anyInt  = intFrom(math.MinInt32)
 	anyLong = longFrom(math.MinInt64)
 )
+
+// javaDouble prints a number as Java does, or tools that compare text see a change.
+func javaDouble(f float64) string {
+	digits, suffix := strconv.FormatFloat(f, 'f', -1, 64), ""
+	if math.Abs(f) >= 1e7 {
+		mantissa, exponent, _ := strings.Cut(strconv.FormatFloat(f, 'E', -1, 64), "E+")
+		digits, suffix = mantissa, "E"+strings.TrimPrefix(exponent, "0")
+	}
+	if !strings.Contains(digits, ".") {
+		digits += ".0"
+	}
+	return digits + suffix
+}
 
 func shortFrom(low int64) kind        { return integer(kmsg.ConfigTypeShort, low, math.MaxInt16) }
 func intFrom(low int64) kind          { return intBetween(low, math.MaxInt32) }
@@ -121,6 +135,11 @@ type value string
 func (v value) int64() int64 {
 	n, _ := strconv.ParseInt(string(v), 10, 64)
 	return n
+}
+
+func (v value) float64() float64 {
+	f, _ := strconv.ParseFloat(string(v), 64)
+	return f
 }
 
 func (v value) int() int     { return int(v.int64()) }

@@ -82,11 +82,8 @@ func (l *loader) accept(key, raw string) {
 		return
 	}
 	l.static[key] = cleaned
-	switch {
-	case !d.hasEffect():
+	if !d.hasEffect() {
 		l.note("setting %s has no effect", quote(key))
-	case key == "log.cleanup.policy" && value(cleaned).has("compact"):
-		l.note("setting %s: compact has no effect, so topics without delete keep every record", quote(key))
 	}
 }
 

@@ -15,7 +15,7 @@ const (
 	maxQuotedBytes = 200
 )
 
-// setting is the one declaration of a broker or topic setting.
+// setting is the one declaration of a broker, topic or group setting.
 type setting struct {
 	name    string
 	kind    kind
@@ -26,9 +26,10 @@ type setting struct {
 	// A live setting may be limited to one scope: a single broker, or the default of all.
 	perBroker, clusterWide bool
 
-	// A setting with neither function and no mark below is accepted and has no effect.
+	// A setting with no function and no mark below is accepted and has no effect.
 	broker func(*Broker, value)
 	topic  func(*Topic, value)
+	group  func(*Group, value)
 	// combined marks a broker setting that is read together with others.
 	combined bool
 	// refusal marks a setting that may only have its default, and says what to do instead.
@@ -38,6 +39,8 @@ type setting struct {
 	parent string
 	// fallbacks stand in for an unset parent, in order.
 	fallbacks []fallback
+	// bounds are the defaults of the two broker settings that limit a group setting.
+	bounds [2]string
 }
 
 // fallback is a broker setting that is read after another, in a unit that may be coarser.
@@ -46,7 +49,9 @@ type fallback struct {
 	millis int64
 }
 
-func (d *setting) hasEffect() bool { return d.broker != nil || d.topic != nil || d.combined }
+func (d *setting) hasEffect() bool {
+	return d.broker != nil || d.topic != nil || d.group != nil || d.combined
+}
 
 // sources lists the broker settings that a topic setting inherits from, strongest first.
 func (d *setting) sources() []fallback {
@@ -91,6 +96,7 @@ var (
 	brokerCatalog = newCatalog(
 		nodeSettings, networkSettings, storageSettings, requestSettings, operationSettings,
 		quorumSettings, livenessSettings, replicationSettings,
+		offsetSettings, groupSettings, transactionSettings, cleanerSettings,
 		topicDefaults(), fallbackSettings, refusedSettings, idleSettings,
 	)
 )

@@ -16,6 +16,7 @@ type Settings struct {
 
 	static, cluster, node map[string]string // cleaned values; those of undeclared keys are blank
 	topic                 *Topic            // of a topic without overrides
+	group                 *Group            // likewise
 	notices               []string
 }
 
@@ -91,6 +92,8 @@ func (s *Settings) bind() {
 	s.Broker.Replication.StallTime = s.stallTime()
 	s.Broker.Listeners = s.withLimits(s.Broker.Listeners)
 	s.Broker.ControllerListeners = s.withLimits(s.Broker.ControllerListeners)
+	s.bindCoordinators()
+	s.group = s.resolveGroup(nil)
 	s.topic = &Topic{}
 	for _, d := range topicCatalog {
 		if d.topic != nil {
@@ -159,7 +162,7 @@ func (s *Settings) inherited(d *setting) (value, Synonym) {
 
 // conflicts checks the rules that span several live broker settings.
 func (s *Settings) conflicts() error {
-	var problems []error
+	problems := []error{s.groupConflicts(nil)}
 	if retention, from := s.inherited(topicCatalog.find("retention.ms")); retention == "0" {
 		problems = append(problems, badValue(from.Name, *from.Value, "want at least 1, or -1 for no limit"))
 	}

@@ -13,6 +13,10 @@ type Topic struct {
 	FlushMessages       int64
 	FlushMillis         int64
 
+	DeleteRetentionMillis                          int64
+	MinCompactionLagMillis, MaxCompactionLagMillis int64
+	MinDirtyRatio                                  float64 // min.cleanable.dirty.ratio
+
 	MaxMessageBytes   int
 	MinInSyncReplicas int
 	// MaxDecompressedRecordBytes limits each record of a compressed batch: max.decompressed.message.bytes.

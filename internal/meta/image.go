@@ -30,6 +30,7 @@ type Image struct {
 	controllers   btree.Map[int32, Levels]
 	brokers       btree.Map[int32, *Broker]
 	brokerConfigs btree.Map[int32, map[string]string]
+	groupConfigs  btree.Map[string, map[string]string]
 	byName        btree.Map[string, *Topic]
 	byID          btree.Map[string, string]    // to names, so that a change to a topic writes one tree
 	byMetricName  btree.Map[string, string]    // names with a dot or an underscore, under metricName
@@ -63,6 +64,12 @@ func (m *Image) Controllers() []int32 { return m.controllers.Keys() }
 // BrokerConfig returns the dynamic settings of one broker, or of AllBrokers.
 func (m *Image) BrokerConfig(id int32) map[string]string {
 	values, _ := m.brokerConfigs.Get(id)
+	return values
+}
+
+// GroupConfig returns a group's overrides of the broker's settings.
+func (m *Image) GroupConfig(id string) map[string]string {
+	values, _ := m.groupConfigs.Get(id)
 	return values
 }
 
@@ -114,6 +121,7 @@ func (m *Image) fork() *Image {
 	fork.brokers = *fork.brokers.Copy()
 	fork.controllers = *fork.controllers.Copy()
 	fork.brokerConfigs = *fork.brokerConfigs.Copy()
+	fork.groupConfigs = *fork.groupConfigs.Copy()
 	fork.byName = *fork.byName.Copy()
 	fork.byID = *fork.byID.Copy()
 	fork.byMetricName = *fork.byMetricName.Copy()

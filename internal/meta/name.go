@@ -2,6 +2,8 @@ package meta
 
 import (
 	"strings"
+	"unicode"
+	"unicode/utf16"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -31,7 +33,26 @@ func illegalInName(c rune) bool {
 	return !legal
 }
 
+// The topics in which the coordinators keep their state.
+const (
+	OffsetsTopic      = "__consumer_offsets"
+	TransactionsTopic = "__transaction_state"
+)
+
+// PartitionOf returns the partition of an internal topic that holds a group or a transactional id. It is Kafka's
+// choice, from the hash that Java gives the id.
+func (t *Topic) PartitionOf(key string) int32 {
+	var hash int32
+	for _, c := range key {
+		if high, low := utf16.EncodeRune(c); high != unicode.ReplacementChar {
+			hash, c = 31*hash+high, low
+		}
+		hash = 31*hash + c
+	}
+	return max(hash, -hash, 0) % int32(len(t.Partitions)) // the lowest int32 has no opposite, and counts as 0
+}
+
 // IsInternal reports whether the name is that of a topic in which Kafka's coordinators keep their state.
 func IsInternal(topic string) bool {
-	return topic == "__consumer_offsets" || topic == "__transaction_state" || topic == "__share_group_state"
+	return topic == OffsetsTopic || topic == TransactionsTopic || topic == "__share_group_state"
 }
