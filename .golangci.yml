@@ -123,11 +123,17 @@ linters:
           deny: *module
           allow: [&controller github.com/klamm-io/klamm/internal/controller, *await,
             *peer, *netio, *segstore, *raft, *meta, *disk, *wire, *batch, *config, *uuid, *invariants, *logging]
+        coord:
+          list-mode: lax
+          files: ["${config-path}/coord/**", "!$test"]
+          deny: *module
+          allow: [&coord github.com/klamm-io/klamm/coord, *await,
+            *member, *replica, *peer, *segstore, *meta, *disk, *wire, *batch, *config, *uuid, *invariants, *logging]
         apis:
           list-mode: lax
           files: ["${config-path}/apis/**", "!$test"]
           deny: *module
-          allow: [&apis github.com/klamm-io/klamm/apis,
+          allow: [&apis github.com/klamm-io/klamm/apis, *coord,
             *member, *replica, *controller, *peer, *netio, *segstore, *raft, *meta, *disk, *wire, *batch, *config,
             *uuid, *invariants, *logging]
         web:
@@ -149,7 +155,7 @@ linters:
           files: ["${config-path}/internal/node/**", "!$test"]
           deny: *module
           allow: [&node github.com/klamm-io/klamm/internal/node,
-            &history github.com/klamm-io/klamm/internal/history,
+            &history github.com/klamm-io/klamm/internal/history, *coord, *await,
             *web, *cli, *apis, *member, *replica, *controller, *peer, *netio, *segstore, *raft, *meta, *disk, *wire,
             *batch, *config, *uuid, *invariants, *logging]
         cmd:
@@ -172,7 +178,7 @@ linters:
           files:
             - $all
             - "!$test"
-            - "!${config-path}/{cmd,bench,apis,netio,segstore,raft,test}/**"
+            - "!${config-path}/{cmd,bench,apis,coord,netio,segstore,raft,test}/**"
             - "!${config-path}/internal/{node,web,cli,member,replica,controller,peer,meta,disk,wire,batch,config}/**"
         black-box: # test/ knows the product only as a program
           list-mode: lax
