@@ -34,11 +34,12 @@ const (
 // Purpose is what a connection is for.
 type Purpose string
 
-// The purposes. Replication goes to a broker's inter-broker listener, the others to a controller listener.
+// The purposes. The first two go to a controller listener, the others to a broker's inter-broker listener.
 const (
 	ForControl     Purpose = "control"
 	ForRaft        Purpose = "raft"
 	ForReplication Purpose = "replication"
+	ForBrokerCalls Purpose = "broker"
 )
 
 // NoNode is the id of a caller that is a tool.

@@ -1,14 +1,18 @@
 package peer
 
 import (
+	"cmp"
 	"sync"
 	"time"
 )
 
 const maxIdleLinks = 4 // for each address
 
-// A pool keeps control connections between calls.
+// A pool keeps connections between calls.
 type pool struct {
+	purpose Purpose // ForControl unless set
+	maxIdle int     // maxIdleLinks unless set
+
 	mu   sync.Mutex
 	idle map[string][]idleLink
 }
@@ -30,7 +34,7 @@ func (p *pool) take(host *Host, address string) *link {
 		}
 		p.dropLocked(address)
 	}
-	return &link{host: host, address: address, purpose: ForControl}
+	return &link{host: host, address: address, purpose: cmp.Or(p.purpose, ForControl)}
 }
 
 // put takes a link back. One that has broken takes the others to its address with it.
@@ -40,7 +44,7 @@ func (p *pool) put(l *link) {
 	switch {
 	case l.socket == nil:
 		p.dropLocked(l.address)
-	case len(p.idle[l.address]) == maxIdleLinks:
+	case len(p.idle[l.address]) == cmp.Or(p.maxIdle, maxIdleLinks):
 		l.close()
 	default:
 		p.idle[l.address] = append(p.idle[l.address], idleLink{l, time.Now()})
