@@ -1,0 +1,95 @@
+package classic
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// The limits of one group. The two budgets together keep its record under 32 MiB.
+const (
+	maxMembers         = 50_000   // whatever group.max.size says
+	maxPending         = 10_000   // ids given out and not yet joined with
+	maxProtocols       = 100      // in one join
+	maxProfileBytes    = 20 << 20 // all members' ids, and their metadata for every protocol
+	maxAssignmentBytes = 11 << 20 // all members' assignments
+
+	maxStringBytes   = math.MaxInt16 // of the record, and of replies before the flexible versions
+	maxInstanceBytes = maxStringBytes - idSuffixBytes
+	maxClientPrefix  = 512 // of a client id, in a member id
+	maxLoggedBytes   = 255 // of each text that a client chose
+
+	idSuffixBytes = 37 // a dash and a UUID
+	entryBytes    = 24 // charged for each member and protocol; covers a member's fixed fields in the record
+)
+
+// size is what a member counts against maxProfileBytes.
+func (p *profile) size() int {
+	n := entryBytes + len(p.id) + len(p.clientID) + len(p.host)
+	if p.instanceID != nil {
+		n += len(*p.instanceID)
+	}
+	for _, offered := range p.protocols {
+		n += entryBytes + len(offered.name) + len(offered.metadata)
+	}
+	return n
+}
+
+// checkShape refuses a join that no group could store.
+func checkShape(req *kmsg.JoinGroupRequest) error {
+	switch {
+	case len(req.Protocols) > maxProtocols:
+		return fmt.Errorf("%d protocols are offered, and the limit is %d", len(req.Protocols), maxProtocols)
+	case len(req.ProtocolType) > maxStringBytes:
+		return fmt.Errorf("the protocol type is longer than %d bytes", maxStringBytes)
+	case req.InstanceID != nil && len(*req.InstanceID) > maxInstanceBytes:
+		return fmt.Errorf("the instance id is longer than %d bytes", maxInstanceBytes)
+	}
+	for _, offered := range req.Protocols {
+		if len(offered.Name) > maxStringBytes {
+			return fmt.Errorf("a protocol's name is longer than %d bytes", maxStringBytes)
+		}
+	}
+	return nil
+}
+
+// checkRoom refuses a profile that does not fit. It would take the place of m, which is nil for a newcomer.
+func (g *Group) checkRoom(maxSize int, m *member, p *profile) error {
+	// A rebalance gives its places to the first who join, which is how a group shrinks to a lowered limit.
+	taken, hasPlace := len(g.members), m != nil
+	if g.state == preparing {
+		taken, hasPlace = g.joining, m != nil && m.join.waits()
+	}
+	growth := p.size()
+	if m != nil {
+		growth -= m.size()
+	}
+	switch {
+	case !hasPlace && taken >= maxSize:
+		return fmt.Errorf("the group has reached group.max.size, which is %d", maxSize)
+	case m == nil && len(g.members) >= maxMembers:
+		return fmt.Errorf("the group has reached the limit of %d members", maxMembers)
+	case growth > 0 && g.bytes+growth > maxProfileBytes:
+		return fmt.Errorf("the members' metadata would take %d bytes, and the limit is %d", g.bytes+growth, maxProfileBytes)
+	}
+	return nil
+}
+
+// warn tells the operator why a request was refused, since this protocol's replies have no room for a message.
+func (g *Group) warn(client string, code *kerr.Error, cause error) {
+	g.logger.Warn("refused a group's member", "group", forLog(g.id), "client", forLog(client), "code", code.Message,
+		"cause", cause)
+}
+
+func forLog(text string) string { return clip(text, maxLoggedBytes) }
+
+// clip shortens text without leaving half a character.
+func clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "")
+}
