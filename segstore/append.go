@@ -13,6 +13,9 @@ type Append struct {
 	// Overtakes says that an earlier batch of the same producer was refused and will be retried. The log cannot
 	// tell that by itself if it has no batch of the producer yet.
 	Overtakes bool
+	// Verified lets the batch open a transaction. Marker is what a control batch was made of.
+	Verified *Verification
+	Marker   *batch.Marker
 
 	// Offset and End bound the records; for a retry, the earlier copy. Timestamp is their largest.
 	Offset, End, Timestamp int64
@@ -62,12 +65,8 @@ func Refuse(appends []*Append, err error) int {
 // appendRun settles the first append, and with the same write those after it that plainly follow on.
 func (l *Log) appendRun(appends []*Append, settings *config.Topic, leaderEpoch int32, now int64) (settled int) {
 	if first := appends[0]; first.Batch.ProducerID() >= 0 {
-		earlier, err := l.producers.check(first)
-		if first.Err = err; earlier != nil {
-			first.Offset, first.End = earlier.offset, earlier.offset+int64(first.Batch.Count())
-			first.Timestamp = earlier.timestamp
-		}
-		if earlier != nil || err != nil {
+		var repeated bool
+		if repeated, first.Err = l.producers.check(first, leaderEpoch); repeated || first.Err != nil {
 			return 1
 		}
 	}
@@ -96,6 +95,9 @@ func (l *Log) appendRun(appends []*Append, settings *config.Topic, leaderEpoch i
 	}
 	switch written, err := l.write(active, now); {
 	case written:
+		if marker := appends[0].Marker; marker != nil {
+			l.producers.noteDecision(marker, leaderEpoch)
+		}
 		return len(l.vectors)
 	case err != nil:
 		return Refuse(appends, err)
@@ -126,7 +128,7 @@ func (l *Log) write(active *segment, now int64) (written bool, err error) {
 // continues reports whether a batch is in order if the one before it is.
 func continues(b, before batch.View) bool {
 	return b.ProducerID() < 0 || b.ProducerID() == before.ProducerID() && b.ProducerEpoch() == before.ProducerEpoch() &&
-		follows(b.BaseSequence(), before.LastSequence())
+		follows(b.BaseSequence(), before.LastSequence()) && b.IsTransactional() == before.IsTransactional()
 }
 
 // note takes account of runs of batches that are now at the end of the log, whether just written or found by
@@ -141,7 +143,9 @@ func (l *Log) note(active *segment, now int64, runs ...[]byte) {
 				l.epochs = append(l.epochs, epochStart{b.LeaderEpoch(), b.BaseOffset()})
 			}
 			if b.ProducerID() >= 0 {
-				l.producers.note(b, now)
+				if known := l.producers.note(b, now); b.IsTransactional() {
+					l.noteTransactional(b[:b.Size()], known, now)
+				}
 			}
 		}
 	}

@@ -131,8 +131,8 @@ func (c *catalog) apply(list changes) error {
 	var err error
 	for _, change := range list {
 		switch {
-		case change.prefix:
-			err = cmp.Or(err, batch.DeleteRange(change.key, prefixEnd(change.key), nil))
+		case change.end != nil:
+			err = cmp.Or(err, batch.DeleteRange(change.key, change.end, nil))
 		case change.value == nil:
 			err = cmp.Or(err, batch.Delete(change.key, nil))
 		default:
@@ -148,12 +148,16 @@ func (c *catalog) apply(list changes) error {
 // scan shows a function the entries under a prefix, until it returns false. With from, it starts at the last
 // entry that is not after that key.
 func (c *catalog) scan(prefix, from []byte, visit func(key, value []byte) (bool, error)) error {
+	return c.scanRange(prefix, prefixEnd(prefix), from, visit)
+}
+
+func (c *catalog) scanRange(lower, upper, from []byte, visit func(key, value []byte) (bool, error)) error {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	if c.db == nil {
 		return errNoCatalog
 	}
-	entries, err := c.db.NewIter(&pebble.IterOptions{LowerBound: prefix, UpperBound: prefixEnd(prefix)})
+	entries, err := c.db.NewIter(&pebble.IterOptions{LowerBound: lower, UpperBound: upper})
 	if err != nil {
 		return err
 	}
@@ -169,14 +173,23 @@ func (c *catalog) scan(prefix, from []byte, visit func(key, value []byte) (bool,
 }
 
 // chunks loads the chunk that holds an offset of a segment, and a few that follow.
-func (c *catalog) chunks(log uuid.UUID, id segmentID, offset uint32) ([]*chunk, error) {
-	if loaded, err := c.loadChunks(log, id, offset); err == nil {
-		return loaded, nil
+func (c *catalog) chunks(log uuid.UUID, id segmentID, offset uint32) (loaded []*chunk, err error) {
+	err = c.mending(func() (err error) {
+		loaded, err = c.loadChunks(log, id, offset)
+		return err
+	})
+	return loaded, err
+}
+
+// mending repeats a read that has failed, if the store can be mended.
+func (c *catalog) mending(read func() error) error {
+	if read() == nil {
+		return nil
 	}
 	if err := c.mend(); err != nil {
-		return nil, err
+		return err
 	}
-	return c.loadChunks(log, id, offset)
+	return read()
 }
 
 func (c *catalog) loadChunks(log uuid.UUID, id segmentID, offset uint32) (loaded []*chunk, err error) {

@@ -25,6 +25,8 @@ const (
 	stateLog = iota
 	stateSegment
 	stateProducer
+	stateMarker
+	stateTransactions
 )
 
 const (
@@ -32,11 +34,12 @@ const (
 	segmentIDBytes = 8 + 4
 )
 
-// change sets a key or, with no value, deletes it or all that have it as a prefix.
+// change sets a key or, with no value, deletes it or all from it up to an end.
 type change struct {
-	key, value []byte
-	prefix     bool
+	key, value, end []byte
 }
+
+func deletePrefix(prefix []byte) change { return change{key: prefix, end: prefixEnd(prefix)} }
 
 type changes []change
 
@@ -116,11 +119,11 @@ func (c *changes) putChunk(log uuid.UUID, id segmentID, source *chunk) {
 }
 
 func (c *changes) forgetSegment(log uuid.UUID, id segmentID) {
-	*c = append(*c, change{key: segmentKey(log, id)}, change{key: chunkPrefix(log, id), prefix: true})
+	*c = append(*c, change{key: segmentKey(log, id)}, deletePrefix(chunkPrefix(log, id)))
 }
 
 func (c *changes) forgetLog(log uuid.UUID) {
-	*c = append(*c, change{key: logKey(keyState, log), prefix: true}, change{key: logKey(keyIndex, log), prefix: true})
+	*c = append(*c, deletePrefix(logKey(keyState, log)), deletePrefix(logKey(keyIndex, log)))
 }
 
 // valueReader takes a value apart. Once it has met something wrong it returns zeros.
@@ -182,6 +185,7 @@ type storedLog struct {
 	epochs           []epochStart
 	segments         []*segment
 	producers        map[int64]*producer
+	transactions     *transactions
 }
 
 // decodeState adds an entry of state to the logs. Entries must come in the order of their keys.
@@ -211,7 +215,16 @@ func decodeState(logs []*storedLog, key, value []byte) ([]*storedLog, error) {
 			log.producers = map[int64]*producer{}
 		}
 		log.producers[int64(binary.BigEndian.Uint64(rest))] = p
-		return logs, r.err(key, p.count > 0)
+		return logs, r.err(key, true)
+	case kind == stateMarker && len(rest) == 8:
+		p := log.producers[int64(binary.BigEndian.Uint64(rest))]
+		if p != nil {
+			p.marker = decodeMarker(r)
+		}
+		return logs, r.err(key, p != nil)
+	case kind == stateTransactions:
+		log.transactions = decodeTransactions(r)
+		return logs, r.err(key, true)
 	default:
 		return logs, r.err(key, false)
 	}

@@ -21,6 +21,8 @@ type round struct {
 	sealed  []cachedChunk
 	dropped []droppedSegment
 	removed []*Log
+	// withAborts have more aborts in memory than they need to keep.
+	withAborts []*Log
 }
 
 type droppedSegment struct {
@@ -95,10 +97,18 @@ func (l *Log) capture(r *round) {
 			l.captureSegment(s, r)
 		}
 	}
+	transactions := l.transactions.Load()
+	if transactions != nil {
+		r.changes.putTransactions(l.LogID, transactions)
+		l.captureAborts(&transactions.aborts, r)
+	}
 	for _, id := range l.producers.changed {
 		known := l.producers.byID[id]
 		if r.changes.putProducer(l.LogID, id, known); known != nil {
 			known.changed = false
+		}
+		if transactions != nil {
+			r.changes.putMarker(l.LogID, id, known)
 		}
 	}
 	l.dropped, l.severed, l.producers.changed = nil, nil, nil
@@ -181,6 +191,9 @@ func (d *directory) commit() error {
 	for _, sealed := range r.sealed {
 		d.store.index.admit(sealed)
 	}
-	r.changes, r.sealed = nil, nil
+	for _, log := range r.withAborts {
+		log.releaseAborts()
+	}
+	r.changes, r.sealed, r.withAborts = nil, nil, nil
 	return nil
 }

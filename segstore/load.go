@@ -163,6 +163,9 @@ func (d *directory) takeCleanMark() (cleanStop, error) {
 // restore puts a log that is not yet in use back to its checkpoint.
 func (l *Log) restore(stored *storedLog) {
 	l.epochs, l.segments, l.producers.byID = stored.epochs, stored.segments, stored.producers
+	if stored.transactions != nil {
+		l.adoptTransactions(stored.transactions)
+	}
 	end := stored.start
 	for _, s := range l.segments {
 		s.file = l.dir.store.handles.Handle(filepath.Join(l.path(), s.fileName()))

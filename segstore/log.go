@@ -51,6 +51,7 @@ type Log struct {
 	appendedBytes      atomic.Int64
 	truncations        atomic.Int64
 	future             atomic.Bool
+	transactions       atomic.Pointer[transactions] // nil until the first
 
 	// upkeep is held across the file operations that change the list of segments or prepare for an append.
 	upkeep     sync.Mutex
@@ -138,7 +139,12 @@ func (l *Log) End() int64 { return l.end.Load() }
 func (l *Log) Synced() int64 { return l.synced.Load() }
 
 // Commit says that the records below an offset are on enough replicas. Retention drops no others.
-func (l *Log) Commit(offset int64) { l.committed.Store(offset) }
+func (l *Log) Commit(offset int64) {
+	l.committed.Store(offset)
+	if t := l.transactions.Load(); t != nil && t.firstMarker.Load() < offset {
+		l.settleTransactions(t, offset)
+	}
+}
 
 // Committed is the last offset given to Commit or, after a restart, a recent one.
 func (l *Log) Committed() int64 { return min(l.committed.Load(), l.End()) }

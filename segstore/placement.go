@@ -130,6 +130,10 @@ func (l *Log) FinishMove(source *Log) error {
 	source.appending.Lock()
 	producers, epochs := source.producers.clone(), slices.Clone(source.epochs)
 	source.appending.Unlock()
+	open, err := source.openAt(source.End(), 0)
+	if err != nil {
+		return err
+	}
 	l.upkeep.Lock()
 	defer l.upkeep.Unlock()
 	l.future.Store(false)
@@ -138,9 +142,14 @@ func (l *Log) FinishMove(source *Log) error {
 	}
 	l.Commit(source.Committed())
 	l.exclusively(func() {
+		l.rewindTransactions(l.End(), nil)
 		l.producers.expire(math.MaxInt64) // or the catalog would keep those that the source has forgotten
 		producers.changed = append(producers.changed, l.producers.changed...)
 		l.producers, l.epochs = producers, epochs
+		if source.transactions.Load() != nil {
+			l.useTransactions()
+			l.rewindTransactions(l.End(), open)
+		}
 	})
 	await.Signal(l.dir.urgent)
 	return nil

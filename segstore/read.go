@@ -18,6 +18,8 @@ type Query struct {
 	AtLeastOne bool
 	// MayBlock lets the call wait for the disk. Either way, the range that it returns is in the page cache.
 	MayBlock bool
+	// Aborts, an empty list, is for a read_committed consumer. It gets those that overlap the range.
+	Aborts *[]Abort
 }
 
 // Read returns a range of one segment, which may end inside a batch, and whether there is more below the limit.
@@ -32,16 +34,25 @@ func (l *Log) Read(q Query) (records disk.Range, more bool, err error) {
 	if q.Offset >= q.Limit || q.MaxBytes <= 0 && !q.AtLeastOne {
 		return records, q.Offset < q.Limit, nil
 	}
-	r, err := l.openReader(q.Offset, q.MayBlock)
-	if err == nil {
-		if records, more, err = r.read(q); records.File == nil {
-			r.file.Release()
-		}
+	if t := l.transactions.Load(); t != nil && q.Aborts != nil && t.aborts.end.Load() > q.Offset {
+		records, more, err = l.readCommitted(&t.aborts, q)
+	} else {
+		_, records, more, err = l.readSegment(q)
 	}
 	if err != nil {
 		return records, false, l.explain(err, q.Offset)
 	}
 	return records, more, nil
+}
+
+// readSegment leaves the reader's file pinned only as part of the range.
+func (l *Log) readSegment(q Query) (r reader, records disk.Range, more bool, err error) {
+	if r, err = l.openReader(q.Offset, q.MayBlock); err == nil {
+		if records, more, err = r.read(q); records.File == nil {
+			r.file.Release()
+		}
+	}
+	return r, records, more, err
 }
 
 // explain tells a read that has lost a race with a deletion from one that has met a fault.

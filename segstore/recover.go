@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"math"
 	"path/filepath"
 	"slices"
 	"time"
@@ -135,7 +134,7 @@ func (l *Log) reconcile(ids []segmentID) (later []segmentID, err error) {
 	if len(l.segments) == 0 {
 		if len(ids) > 0 {
 			if ids[0].base > l.End() { // producers went on in files that are gone, and would seem to skip ahead
-				l.expireProducers(math.MaxInt64)
+				l.forgetProducers()
 			}
 			l.end.Store(ids[0].base)
 			l.synced.Store(ids[0].base)

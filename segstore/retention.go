@@ -62,7 +62,7 @@ func (l *Log) firstKept(settings *config.Topic, now int64) int64 {
 		size -= s.size
 		tooOld := settings.RetentionMillis >= 0 && now-s.newest() > settings.RetentionMillis
 		tooMuch := settings.RetentionBytes >= 0 && size >= settings.RetentionBytes
-		expired := s.end <= l.Start() || settings.Delete && (tooOld || tooMuch) && s.end <= l.Committed()
+		expired := s.end <= l.Start() || settings.Delete && (tooOld || tooMuch) && s.end <= l.Stable()
 		if !expired || s.size == 0 && s == l.active() {
 			break
 		}
@@ -87,6 +87,7 @@ func (l *Log) advanceStart(offset int64) (err error) {
 	l.exclusively(func() {
 		l.room = room
 		l.start.Store(offset)
+		l.forgetAborts(offset)
 		gone := 0
 		for ; gone < len(l.segments)-1 && l.segments[gone].end <= offset; gone++ {
 			if l.severance != nil && l.severance.kept == l.segments[gone] {

@@ -26,6 +26,10 @@ var (
 	ErrFull       = errors.New("the log directory has no more free space than klamm.log.dir.min.free.bytes")
 	ErrOutOfOrder = errors.New("the batch's sequence does not follow the producer's last one")
 	ErrStaleEpoch = errors.New("the producer has since written with a later epoch")
+	// ErrUnverified asks for the append to be repeated with a fresh Verification.
+	ErrUnverified       = errors.New("the producer has no transaction open in the partition")
+	ErrInTransaction    = errors.New("the batch is not transactional, and its producer has a transaction open")
+	ErrStaleCoordinator = errors.New("a later coordinator has written a marker for the producer")
 )
 
 // Options is what a Store needs.

@@ -59,6 +59,10 @@ func (l *Log) sever(offset int64) error {
 	if err != nil {
 		return err
 	}
+	open, err := l.openAt(offset, time.Now().UnixMilli())
+	if err != nil {
+		return err
+	}
 	l.generation++
 	id := segmentID{offset, l.generation}
 	var file *disk.Handle
@@ -83,6 +87,7 @@ func (l *Log) sever(offset int64) error {
 		l.segments = append(l.segments[:from+1], newSegment(id, file, time.Now().UnixMilli()))
 		l.epochs = slices.DeleteFunc(l.epochs, func(e epochStart) bool { return e.offset >= offset })
 		l.producers.rewind(offset, firsts)
+		l.rewindTransactions(offset, open)
 		l.truncations.Add(1)
 		l.end.Store(offset)
 		l.synced.Store(min(l.Synced(), offset))
@@ -108,36 +113,46 @@ func (l *Log) batchAt(offset int64) (in *segment, position, base int64, err erro
 	return r.segment, position, header.BaseOffset(), nil
 }
 
-// survey returns the header of each producer's first batch from an offset on.
+// survey returns the header of each producer's first batch from an offset on. A marker gives way to the records that
+// follow it in the same epoch, since those show the sequence.
 func (l *Log) survey(offset int64) (map[int64]batch.View, error) {
 	firsts := map[int64]batch.View{}
-	for offset < l.End() {
-		r, err := l.openReader(offset, true)
-		if err != nil {
-			return nil, err
+	return firsts, l.scanHeaders(offset, l.End(), func(b batch.View) {
+		id := b.ProducerID()
+		if first := firsts[id]; id >= 0 && (first == nil || first.IsControl() && first.ProducerEpoch() == b.ProducerEpoch()) {
+			firsts[id] = slices.Clone(b)
 		}
-		err = r.surveyFrom(offset, firsts)
-		if r.file.Release(); err != nil {
-			return nil, err
-		}
-		offset = r.end
-	}
-	return firsts, nil
+	})
 }
 
-func (r *reader) surveyFrom(offset int64, firsts map[int64]batch.View) error {
+// scanHeaders shows a function the header of each batch from one offset up to another.
+func (l *Log) scanHeaders(from, to int64, visit func(batch.View)) error {
+	for from < to {
+		r, err := l.openReader(from, true)
+		if err != nil {
+			return err
+		}
+		err = r.scanHeaders(from, to, visit)
+		if r.file.Release(); err != nil {
+			return err
+		}
+		from = r.end
+	}
+	return nil
+}
+
+func (r *reader) scanHeaders(offset, to int64, visit func(batch.View)) error {
 	position, _, err := r.locate(offset, 0)
 	if err != nil {
 		return err
 	}
-	for b := make(batch.View, batch.HeaderSize); position < r.size; position += int64(b.Size()) {
+	for b := make(batch.View, batch.HeaderSize); position < r.size && offset < to; position += int64(b.Size()) {
 		if err := r.readHeader(b, position, offset); err != nil {
 			return err
 		}
-		if id := b.ProducerID(); id >= 0 && firsts[id] == nil {
-			firsts[id] = slices.Clone(b)
+		if offset = b.NextOffset(); offset <= to {
+			visit(b)
 		}
-		offset = b.NextOffset()
 	}
 	return nil
 }

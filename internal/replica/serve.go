@@ -1,13 +1,11 @@
 package replica
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/klamm-io/klamm/internal/await"
 	"github.com/klamm-io/klamm/segstore"
 )
 
@@ -76,6 +74,10 @@ func (p *Partition) Settled() bool { return p.role.Load().epochStart <= p.HighWa
 // Append settles the appends in order, and returns how many: all if it may block, or else those that need not.
 // With all set, they are refused unless enough replicas are in sync.
 func (p *Partition) Append(appends []*segstore.Append, all bool, now int64, mayBlock bool) (settled int) {
+	return p.appendUnder(anyEpoch, appends, all, now, mayBlock)
+}
+
+func (p *Partition) appendUnder(epoch int32, appends []*segstore.Append, all bool, now int64, mayBlock bool) (settled int) {
 	if mayBlock {
 		p.writers.RLock()
 	} else if !p.writers.TryRLock() {
@@ -83,7 +85,7 @@ func (p *Partition) Append(appends []*segstore.Append, all bool, now int64, mayB
 	}
 	defer p.writers.RUnlock()
 	switch r := p.role.Load(); {
-	case !r.leads || p.cutOff.Load():
+	case !r.leads || p.cutOff.Load() || epoch != anyEpoch && epoch != r.LeaderEpoch:
 		return segstore.Refuse(appends, kerr.NotLeaderForPartition)
 	case all && r.underMinISR():
 		return segstore.Refuse(appends, kerr.NotEnoughReplicas)
@@ -147,24 +149,14 @@ func (p *Partition) DeleteBefore(offset int64) (Deletion, error) {
 
 // Await returns the start that every replica which could be elected has made durable, once that is far enough.
 func (d Deletion) Await(ctx context.Context) (lowWatermark int64, err error) {
-	p, changed := d.partition, make(chan struct{}, 1)
-	watcher, watch := Watcher{Wake: func() { await.Signal(changed) }}, new(Watch)
-	watcher.Follow(watch, p)
-	defer watcher.Follow(watch, nil)
-	for {
-		watcher.Collect()
+	p := d.partition
+	err = p.await(ctx, d.epoch, func() (bool, error) {
 		if lowWatermark = p.lowWatermark(); !p.leadsUnder(d.epoch) {
-			return 0, kerr.NotLeaderForPartition
+			return false, kerr.NotLeaderForPartition
 		}
-		if err = p.Log().Err(); err != nil || lowWatermark >= d.offset {
-			return lowWatermark, err
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return 0, cmp.Or[error](p.CheckLeader(d.epoch), kerr.RequestTimedOut)
-		}
-	}
+		return lowWatermark >= d.offset, p.Log().Err()
+	})
+	return lowWatermark, err
 }
 
 func (p *Partition) lowWatermark() int64 {
