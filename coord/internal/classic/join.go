@@ -213,7 +213,7 @@ func (g *Group) replace(s *coord.Step, m *member, p profile, call joinCall, why 
 		resp.LeaderID, resp.Members = oldID, nil
 	}
 	call.reply.Resolve(s, resp)
-	g.logger.Info("a static member is back without a rebalance", "group", forLog(g.id), "generation", g.generation,
+	g.logger.Info("A static member is back without a rebalance", "group", forLog(g.id), "generation", g.generation,
 		"member", forLog(m.id))
 }
 

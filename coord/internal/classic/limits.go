@@ -80,7 +80,7 @@ func (g *Group) checkRoom(maxSize int, m *member, p *profile) error {
 
 // warn tells the operator why a request was refused, since this protocol's replies have no room for a message.
 func (g *Group) warn(client string, code *kerr.Error, cause error) {
-	g.logger.Warn("refused a group's member", "group", forLog(g.id), "client", forLog(client), "code", code.Message,
+	g.logger.Warn("Refused a request to a group", "group", forLog(g.id), "client", forLog(client), "code", code.Message,
 		"cause", cause)
 }
 

@@ -26,7 +26,6 @@ type round struct {
 	began   time.Time
 	initial bool // the group was empty, and waits for more members however many have joined
 	grew    bool // a member has arrived since that wait was last extended
-	dropped int  // members that did not join in time
 }
 
 // rebalance starts one unless joins are being gathered already, and moves on if no join is missing.
@@ -45,7 +44,7 @@ func (g *Group) prepare(s *coord.Step, why cause) {
 	if why.clientReason != nil && *why.clientReason != "" {
 		attrs = append(attrs, "client_reason", forLog(*why.clientReason))
 	}
-	g.logger.Info("a group is rebalancing", attrs...)
+	g.logger.Info("A group is rebalancing", attrs...)
 
 	if g.state == completing {
 		g.abandonSyncs(s, kerr.RebalanceInProgress)
@@ -87,10 +86,9 @@ func (g *Group) advance(s *coord.Step) {
 // closeJoins begins the next generation with the members that have joined. A static member keeps its place without.
 func (g *Group) closeJoins(s *coord.Step) {
 	s.Cancel(&g.deadline)
-	for _, m := range g.members {
+	for _, m := range g.bySeniority() {
 		if !m.join.waits() && m.instanceID == nil {
-			g.remove(s, m)
-			g.round.dropped++
+			g.drop(s, m, "a member did not join within the rebalance timeout")
 		}
 	}
 	switch {
@@ -104,6 +102,13 @@ func (g *Group) closeJoins(s *coord.Step) {
 	default: // only absent static members: nobody can lead until one joins or their sessions end
 		g.round.initial = false
 	}
+}
+
+// drop removes a member that holds up a rebalance, and names it for whoever wonders why that took so long.
+func (g *Group) drop(s *coord.Step, m *member, reason string) {
+	g.remove(s, m)
+	g.logger.Info("A rebalance goes on without a member", "group", forLog(g.id), "generation", g.generation,
+		"reason", reason, "member", forLog(m.id))
 }
 
 // announce answers the joins, and starts the wait for the syncs.
@@ -130,6 +135,6 @@ func (g *Group) announce(s *coord.Step) {
 func (g *Group) finish(s *coord.Step, outcome state) {
 	g.enter(s, outcome)
 	g.store(s)
-	g.logger.Info("a group has rebalanced", "group", forLog(g.id), "generation", g.generation, "members", len(g.members),
-		"dropped", g.round.dropped, "protocol", forLog(g.protocol), "took", s.Now.Sub(g.round.began))
+	g.logger.Info("A group has rebalanced", "group", forLog(g.id), "generation", g.generation, "members", len(g.members),
+		"protocol", forLog(g.protocol), "took", s.Now.Sub(g.round.began))
 }

@@ -79,12 +79,19 @@ func (g *Group) keepAlive(s *coord.Step, m *member) {
 func (g *Group) add(p profile) *member {
 	g.arrivals++
 	m := &member{profile: p, arrival: g.arrivals}
-	m.expire = func(s *coord.Step) {
-		g.remove(s, m)
-		g.rebalance(s, cause{member: m.id}.is("a member's session timed out"))
-	}
+	m.expire = func(s *coord.Step) { g.expire(s, m) }
 	g.index(m)
 	return m
+}
+
+func (g *Group) expire(s *coord.Step, m *member) {
+	why := cause{reason: "a member's session timed out", member: m.id}
+	if g.state == preparing {
+		g.drop(s, m, why.reason)
+	} else {
+		g.remove(s, m)
+	}
+	g.rebalance(s, why)
 }
 
 // remove takes a member out. The caller sees to the rebalance.
