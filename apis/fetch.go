@@ -21,6 +21,8 @@ const (
 	maxRanges           = 4096
 	maxFileRanges       = 512
 	fetchStorageErrorAt = 6
+	// keptAborts is the longest list of aborted transactions whose memory a partition keeps for the next fetch.
+	keptAborts = 8
 )
 
 // fetcher is a connection's fetch, and the state that it keeps between fetches.
@@ -66,6 +68,7 @@ type slot struct {
 	topic        *replica.Topic
 	result       wire.FetchResult
 	records      disk.Range
+	aborts       []segstore.Abort
 	copied, more bool
 	bytes        int64
 	appendedThen int64 // the log's count of bytes, or -1 if some were not visible yet
@@ -195,6 +198,7 @@ func (f *fetcher) plan(mayBlock bool) bool {
 // read watches the partition before it looks, so that no change can slip in between.
 func (f *fetcher) read(s *slot, query segstore.Query) (err error) {
 	var partition *replica.Partition
+	s.aborts = s.aborts[:0]
 	s.topic, partition, err = f.server.find(&s.ref, f.session.byID, s.Index)
 	if f.watcher.Follow(&s.watch, partition); err == nil {
 		err = f.check(partition, s)
@@ -204,10 +208,13 @@ func (f *fetcher) read(s *slot, query segstore.Query) (err error) {
 	}
 	log := partition.Log()
 	s.appendedThen, query.Limit = log.AppendedBytes(), partition.HighWatermark()
+	s.result = wire.FetchResult{HighWatermark: query.Limit, LastStable: log.StableBelow(query.Limit), LogStart: log.Start()}
+	if f.body.ReadCommitted {
+		query.Limit, query.Aborts = s.result.LastStable, &s.aborts
+	}
 	if query.Limit < log.End() {
 		s.appendedThen = -1
 	}
-	s.result = wire.FetchResult{HighWatermark: query.Limit, LastStable: query.Limit, LogStart: log.Start()}
 	if nearest := partition.Nearest(f.rack, s.Offset); nearest >= 0 {
 		s.result.Redirect = wire.Redirect{Set: true, Broker: nearest}
 		return nil

@@ -70,8 +70,18 @@ func sameTopic(slots []*slot) (run []*slot, listed int) {
 }
 
 func (f *fetcher) writePartition(reply *wire.FetchReply, out *netio.Output, s *slot) (fileBytes int) {
-	size := int(s.bytes)
-	reply.BeginPartition(&s.result, f.body.ReadCommitted && s.result.Code == 0, size)
+	size, aborts := int(s.bytes), -1
+	if f.body.ReadCommitted && s.result.Code == 0 {
+		aborts = len(s.aborts)
+	}
+	reply.BeginPartition(&s.result, aborts)
+	for _, abort := range s.aborts {
+		reply.Abort(abort.ProducerID, abort.First)
+	}
+	if cap(s.aborts) > keptAborts {
+		s.aborts = nil
+	}
+	reply.BeginRecords(&s.result, size)
 	if size > 0 && s.copied {
 		grown := slices.Grow(reply.Bytes, size)
 		// If the read fails, so will sendfile, which then closes the connection.

@@ -27,6 +27,7 @@ const (
 	// anyReplica is the replica id of a tool that asks a broker for its own log, whether or not it leads.
 	anyReplica           = -2
 	offsetNotAvailableAt = 5
+	readCommitted        = 1
 )
 
 // firstVersionWith is when each of those came.
@@ -66,7 +67,7 @@ func (s *Server) listOffsets(ctx context.Context, _ admin.Caller, request *kmsg.
 			case err == nil && request.ReplicaID == anyReplica:
 				err = describeReplica(partition.Log(), wanted.Timestamp, &answer)
 			case err == nil:
-				err = s.findOffset(partition, wanted, &answer)
+				err = s.findOffset(partition, wanted, request.IsolationLevel == readCommitted, &answer)
 			}
 			if errors.Is(err, kerr.OffsetNotAvailable) && request.Version < offsetNotAvailableAt {
 				err = kerr.LeaderNotAvailable
@@ -95,12 +96,16 @@ func describeReplica(log *segstore.Log, timestamp int64, answer *kmsg.ListOffset
 }
 
 func (s *Server) findOffset(
-	partition *replica.Partition, wanted kmsg.ListOffsetsRequestTopicPartition, answer *kmsg.ListOffsetsResponseTopicPartition,
+	partition *replica.Partition, wanted kmsg.ListOffsetsRequestTopicPartition, stableOnly bool,
+	answer *kmsg.ListOffsetsResponseTopicPartition,
 ) (err error) {
 	epoch, timestamp := partition.LeaderEpoch(), wanted.Timestamp
 	log, settled, limit := partition.Log(), partition.Settled(), partition.HighWatermark()
 	if err := cmp.Or(partition.CheckLeader(wanted.CurrentLeaderEpoch), partition.CheckLeader(epoch)); err != nil {
 		return err
+	}
+	if stableOnly {
+		limit = log.StableBelow(limit)
 	}
 	var match *segstore.Match
 	switch timestamp {

@@ -54,6 +54,8 @@ type write struct {
 	// records lies in the frame, and is dropped once the write is settled.
 	records []byte
 	next    *write // for the same partition
+	// verifications counts the calls to the transaction's coordinator.
+	verifications int8
 }
 
 func (s *session) startProduce(r request) error {

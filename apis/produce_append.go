@@ -116,8 +116,10 @@ func (a *appender) appendRun(c *chain, now time.Time, mayBlock bool) bool {
 	a.run = a.run[:0]
 	acks := c.first.call.body.Acks
 	for w := c.first; w != nil && stop == nil && w.call.body.Acks == acks; w = w.next {
-		if stop = a.admit(w, now, mayBlock); stop == nil {
-			w.Overtakes = len(a.retrying) > 0 && a.overtakes(w)
+		if stop = a.admit(w, now, mayBlock); stop == nil && w.needsVerification() {
+			stop = segstore.ErrUnverified
+		} else if stop == nil {
+			w.Overtakes = w.skipsFirstSequence() || len(a.retrying) > 0 && a.overtakes(w)
 			a.run = append(a.run, &w.Append)
 		}
 		if mayBlock && w.topic.Rules.Recompress { // one at a time, since the result may be far larger than the frame
@@ -129,24 +131,34 @@ func (a *appender) appendRun(c *chain, now time.Time, mayBlock bool) bool {
 		settled = c.first.partition.Append(a.run, acks == allAcks, now.UnixMilli(), mayBlock)
 	}
 	for range settled {
+		if w := c.first; errors.Is(w.Err, segstore.ErrUnverified) { // a marker or an election has come just now
+			w.Err = refuseUnverified(w.Err, w.call.Version)
+		}
 		a.settle(c.first)
 		c.first = c.first.next
 	}
 	if clear(a.run); settled < len(a.run) || errors.Is(stop, batch.ErrHeavy) {
 		return false
 	}
-	if stop != nil {
+	switch {
+	case stop == nil:
+	case !errors.Is(stop, segstore.ErrUnverified):
 		c.first.Err = c.first.call.limitBlame(stop)
 		a.settle(c.first)
 		c.first = c.first.next
+	case settled > 0: // they may have opened the transaction
+	case mayBlock:
+		a.verify(c.first)
+	default:
+		return false
 	}
 	return true
 }
 
-// admit validates a write's batch, unless that has been done.
+// admit validates a write's batch, unless that has been done or its verification has failed.
 func (a *appender) admit(w *write, now time.Time, mayBlock bool) (err error) {
-	if w.Batch != nil {
-		return nil
+	if w.Batch != nil || w.Err != nil {
+		return w.Err
 	}
 	b, validator := batch.View(w.records), a.server.validator
 	if b.CheckHeader() == nil {
@@ -173,6 +185,12 @@ func (a *appender) admit(w *write, now time.Time, mayBlock bool) (err error) {
 	return nil
 }
 
+// skipsFirstSequence holds for transaction.version 2, where each transaction has an epoch of its own and so must
+// begin at sequence 0.
+func (w *write) skipsFirstSequence() bool {
+	return w.Batch.IsTransactional() && w.call.Version >= produceImplicitAddAt && w.Batch.BaseSequence() != 0
+}
+
 // overtakes is asked just before each attempt to append, since a batch may be refused after the next was admitted.
 func (a *appender) overtakes(w *write) bool {
 	refused, found := a.retrying[producerPartition{w.Batch.ProducerID(), *w.ref, w.index}]
@@ -196,8 +214,6 @@ func (w *write) checkEnvelope(b batch.View) error {
 		return kerr.UnsupportedCompressionType
 	case b.IsTransactional() && w.call.body.TransactionalID == nil:
 		return kerr.TransactionalIDAuthorizationFailed
-	case b.IsTransactional():
-		return wire.Errorf(kerr.InvalidTxnState, "this broker has no transaction coordinator")
 	default:
 		return nil
 	}
@@ -222,7 +238,7 @@ func (a *appender) trackRetry(w *write, b batch.View) {
 		return
 	}
 	earlier, found := a.retrying[key]
-	if !kafkaError(w.Err).Retriable || found && earlier.epoch == b.ProducerEpoch() && earlier.first <= b.BaseSequence() {
+	if !replica.KafkaError(w.Err).Retriable || found && earlier.epoch == b.ProducerEpoch() && earlier.first <= b.BaseSequence() {
 		return
 	}
 	if a.retrying == nil || len(a.retrying) >= maxRetrying {

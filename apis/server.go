@@ -62,6 +62,7 @@ type Server struct {
 	replicas      *replica.Manager
 	store         *segstore.Store
 	validator     *batch.Validator
+	enlist        Enlist
 	produceCalls  sync.Pool
 	fetchSessions atomic.Int64
 }

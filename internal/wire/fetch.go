@@ -109,8 +109,8 @@ type FetchResult struct {
 	Redirect                            Redirect
 }
 
-// FetchReply writes a reply, in the order BeginFetchReply, (BeginTopic, (BeginPartition, EndPartition)...,
-// EndTopic)..., End. A partition's records go between its two calls.
+// FetchReply writes a reply, in the order BeginFetchReply, (BeginTopic, (BeginPartition, Abort...,
+// BeginRecords, EndPartition)..., EndTopic)..., End. A partition's records go before its last call.
 type FetchReply struct {
 	writer
 	version int16
@@ -139,8 +139,9 @@ func (w *FetchReply) BeginTopic(name string, id uuid.UUID, partitions int) {
 	w.length(partitions)
 }
 
-// BeginPartition writes all that precedes a partition's records. Those are never null: librdkafka rejects that.
-func (w *FetchReply) BeginPartition(result *FetchResult, readCommitted bool, recordBytes int) {
+// BeginPartition starts a partition with a number of aborted transactions, which is -1 unless the fetch is
+// read_committed.
+func (w *FetchReply) BeginPartition(result *FetchResult, aborts int) {
 	w.int32(result.Index)
 	w.int16(result.Code)
 	w.int64(result.HighWatermark)
@@ -148,11 +149,18 @@ func (w *FetchReply) BeginPartition(result *FetchResult, readCommitted bool, rec
 	if w.version >= fetchLogStart {
 		w.int64(result.LogStart)
 	}
-	if readCommitted { // aborted transactions
-		w.length(0)
-	} else {
-		w.length(-1)
-	}
+	w.length(aborts)
+}
+
+// Abort lists an aborted transaction.
+func (w *FetchReply) Abort(producerID, firstOffset int64) {
+	w.int64(producerID)
+	w.int64(firstOffset)
+	w.noTags()
+}
+
+// BeginRecords writes the rest of what precedes a partition's records. Those are never null: librdkafka rejects that.
+func (w *FetchReply) BeginRecords(result *FetchResult, recordBytes int) {
 	switch w.leader = result.Redirect; {
 	case w.version < FetchRack:
 	case result.Redirect.Set && result.Code == 0:

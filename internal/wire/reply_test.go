@@ -93,7 +93,15 @@ func checkFetchReply(t *rapid.T) {
 			if rapid.Bool().Draw(t, "committed") {
 				p.AbortedTransactions = []kmsg.FetchResponseTopicPartitionAbortedTransaction{}
 			}
-			reply.BeginPartition(&result, p.AbortedTransactions != nil, len(p.RecordBatches))
+			aborts := len(p.AbortedTransactions)
+			if p.AbortedTransactions == nil {
+				aborts = -1
+			}
+			reply.BeginPartition(&result, aborts)
+			for _, abort := range p.AbortedTransactions {
+				reply.Abort(abort.ProducerID, abort.FirstOffset)
+			}
+			reply.BeginRecords(&result, len(p.RecordBatches))
 			reply.Bytes = append(reply.Bytes, p.RecordBatches...)
 			reply.EndPartition()
 			topic.Partitions = append(topic.Partitions, p)
