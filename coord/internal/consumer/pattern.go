@@ -1,0 +1,82 @@
+package consumer
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+
+	"github.com/klamm-io/klamm/coord"
+	"github.com/klamm-io/klamm/internal/meta"
+)
+
+// A pattern is a regular expression that members subscribe with.
+type pattern struct {
+	*regexp.Regexp
+	topics []string // that it matches, sorted
+}
+
+// newPattern takes an expression that has passed checkPattern.
+func newPattern(expression string) *pattern {
+	compiled := regexp.MustCompile(expression)
+	compiled.Longest()
+	return &pattern{Regexp: compiled}
+}
+
+// matches asks for the whole name. Wrapping the expression in anchors would not do: \Q quotes to its end.
+func (p *pattern) matches(name string) bool { return len(p.FindString(name)) == len(name) }
+
+func (p *pattern) resolve(image *meta.Image) []string {
+	var names []string
+	for topic := range image.Topics() {
+		if p.matches(topic.Name) {
+			names = append(names, topic.Name)
+		}
+	}
+	return names
+}
+
+// changes lists, in order, those of the topics that enter or leave the pattern's list.
+func (p *pattern) changes(image *meta.Image, topics map[string]bool) []string {
+	var changed []string
+	for name := range topics {
+		if inSorted(p.topics, name) != (p.matches(name) && image.Topic(name) != nil) {
+			changed = append(changed, name)
+		}
+	}
+	slices.Sort(changed)
+	return changed
+}
+
+// toggle returns the names that are in just one of two sorted lists.
+func toggle(a, b []string) []string {
+	inBoth := func(name string) bool { return inSorted(a, name) && inSorted(b, name) }
+	names := slices.DeleteFunc(slices.Concat(a, b), inBoth)
+	slices.Sort(names)
+	return names
+}
+
+// syncPatterns resolves the patterns that are new, and deletes those that no member uses any more.
+func (g *Group) syncPatterns(s *coord.Step) {
+	for _, p := range g.sortedPatterns() {
+		if g.patternUsers[p.String()] == 0 {
+			s.Write(g.namedKey(patternKey, p.String()), nil)
+		}
+	}
+	for expression := range g.patternUsers {
+		if g.patterns[expression] == nil {
+			g.storePattern(s, expression, newPattern(expression).resolve(s.Image))
+		}
+	}
+}
+
+func (g *Group) storePattern(s *coord.Step, expression string, topics []string) {
+	s.Write(g.namedKey(patternKey, expression), resolution{topics, int64(s.Image.Index), s.Now.UnixMilli()}.encode())
+}
+
+func (g *Group) sortedPatterns() []*pattern {
+	var patterns []*pattern
+	for _, expression := range slices.Sorted(maps.Keys(g.patterns)) {
+		patterns = append(patterns, g.patterns[expression])
+	}
+	return patterns
+}

@@ -1,0 +1,118 @@
+package consumer
+
+import (
+	"bytes"
+	"fmt"
+	"hash/fnv"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+
+	"github.com/klamm-io/klamm/coord"
+	"github.com/klamm-io/klamm/internal/meta"
+	"github.com/klamm-io/klamm/internal/uuid"
+)
+
+// A subscription is shared by all members that ask for the same, so that work on topics is done once for them.
+type subscription struct {
+	names    []string // sorted
+	pattern  string
+	encoding string // of the two, as a profile stores them
+	users    int
+}
+
+// subscribe returns the subscription to these topics: the one in use, or else a new one.
+func (g *Group) subscribe(names []string, pattern string) *subscription {
+	names = slices.Clone(names)
+	slices.Sort(names)
+	names = slices.Compact(names)
+	encoding := kbin.AppendCompactString(appendStrings(nil, names), pattern)
+	if known := g.subscriptions[string(encoding)]; known != nil {
+		return known
+	}
+	return &subscription{names: names, pattern: pattern, encoding: string(encoding)}
+}
+
+// matched lists the topics that a subscription's pattern has been resolved to.
+func (g *Group) matched(sub *subscription) []string {
+	if p := g.patterns[sub.pattern]; p != nil {
+		return p.topics
+	}
+	return nil
+}
+
+func (g *Group) covers(sub *subscription, topic string) bool {
+	return inSorted(sub.names, topic) || inSorted(g.matched(sub), topic)
+}
+
+func inSorted(names []string, name string) bool {
+	_, found := slices.BinarySearch(names, name)
+	return found
+}
+
+// topicIDs lists, in order, those of the existing topics that a subscription covers.
+func (g *Group) topicIDs(sub *subscription, existing map[string]uuid.UUID) []uuid.UUID {
+	var ids []uuid.UUID
+	for _, name := range slices.Concat(sub.names, g.matched(sub)) {
+		if id, found := existing[name]; found {
+			ids = append(ids, id)
+		}
+	}
+	slices.SortFunc(ids, func(a, b uuid.UUID) int { return bytes.Compare(a[:], b[:]) })
+	return slices.Compact(ids)
+}
+
+// hashTopics sums up the ids and sizes of the subscribed topics. It is stored with the group epoch, so that the next
+// coordinator can tell whether they have changed.
+func (g *Group) hashTopics(image *meta.Image) int64 {
+	var sum uint64
+	for name := range g.topics {
+		if topic := image.Topic(name); topic != nil {
+			hash := fnv.New64a()
+			// The size goes first: as the last input, one topic's growth could cancel another's in the sum.
+			_, _ = hash.Write(kbin.AppendUuid(kbin.AppendInt32(nil, int32(len(topic.Partitions))), topic.ID))
+			sum += hash.Sum64()
+		}
+	}
+	return int64(sum)
+}
+
+// Follow starts a rebalance if any of these topics, which were created, grown or deleted, concern the group.
+func (g *Group) Follow(s *coord.Step, topics map[string]bool) {
+	cause, rematched := "", false
+	for _, p := range g.sortedPatterns() {
+		if changed := p.changes(s.Image, topics); len(changed) > 0 {
+			g.storePattern(s, p.String(), toggle(p.topics, changed))
+			cause, rematched = changed[0], true
+		}
+	}
+	for name := range topics {
+		if g.topics[name] > 0 && (cause == "" || name < cause) {
+			cause = name
+		}
+	}
+	if rematched || cause != "" && g.hashTopics(s.Image) != g.epoch.mark {
+		g.rebalance(s, describeChange(s.Image, cause))
+	}
+}
+
+func describeChange(image *meta.Image, name string) string {
+	if topic := image.Topic(name); topic != nil {
+		return fmt.Sprintf("topic %s is new or has grown, and has %d partitions", name, len(topic.Partitions))
+	}
+	return fmt.Sprintf("topic %s was deleted", name)
+}
+
+// followAll is Follow where any topic may have changed.
+func (g *Group) followAll(s *coord.Step) {
+	rematched := false
+	for _, p := range g.sortedPatterns() {
+		if topics := p.resolve(s.Image); !slices.Equal(topics, p.topics) {
+			g.storePattern(s, p.String(), topics)
+			rematched = true
+		}
+	}
+	if rematched || g.hashTopics(s.Image) != g.epoch.mark {
+		g.rebalance(s, "subscribed topics changed while the group was not loaded")
+	}
+}
