@@ -80,8 +80,8 @@ func (s *script) showJoin(name string, resp *kmsg.JoinGroupResponse) {
 	if resp.ErrorCode == 0 {
 		c.generation = resp.Generation
 	}
-	s.printf("%s: join %s id=%s generation=%d protocol=%s/%s leader=%s%s", name, codeName(resp.ErrorCode), resp.MemberID,
-		resp.Generation, orNull(resp.ProtocolType), orNull(resp.Protocol), resp.LeaderID,
+	s.printf("%s: join %s id=%s generation=%d protocol=%s/%s leader=%s%s", name, codeName(resp.ErrorCode),
+		resp.MemberID, resp.Generation, orNull(resp.ProtocolType), orNull(resp.Protocol), resp.LeaderID,
 		map[bool]string{true: " skip-assignment"}[resp.SkipAssignment])
 	for _, m := range resp.Members {
 		c.led = append(c.led, m.MemberID)

@@ -2,7 +2,7 @@
 // gathers the members and one of them assigns the work. Metadata and assignments are opaque, so it serves eager and
 // cooperative consumers, Connect and anything else alike. It does no I/O.
 //
-// A group is stored whole, in Kafka's record, when a rebalance ends and when a static member is replaced. A failover
+// A group is stored whole, in Kafka's record, when a rebalance ends and when a static member gets a new id. A failover
 // therefore forgets a rebalance that was under way, and may hand out its generation again. No two members can own the
 // same work by that, since an assignment leaves only once its generation has committed.
 package classic
@@ -41,6 +41,7 @@ type Group struct {
 	deadline coord.Timer // of the joins while preparing, and then of the syncs
 	round    round
 
+	record  kmsg.GroupMetadataValue // as last stored; it shares the members' bytes
 	stored  bool
 	writing bool // what Replay sees is the group's own write, which holds less than memory does
 }

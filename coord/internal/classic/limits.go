@@ -73,7 +73,8 @@ func (g *Group) checkRoom(maxSize int, m *member, p *profile) error {
 	case m == nil && len(g.members) >= maxMembers:
 		return fmt.Errorf("the group has reached the limit of %d members", maxMembers)
 	case growth > 0 && g.bytes+growth > maxProfileBytes:
-		return fmt.Errorf("the members' metadata would take %d bytes, and the limit is %d", g.bytes+growth, maxProfileBytes)
+		return fmt.Errorf("the members' metadata would take %d bytes, and the limit is %d", g.bytes+growth,
+			maxProfileBytes)
 	}
 	return nil
 }

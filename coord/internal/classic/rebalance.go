@@ -119,6 +119,7 @@ func (g *Group) announce(s *coord.Step) {
 		g.leader = members[slices.IndexFunc(members, func(m *member) bool { return m.join.waits() })]
 	}
 	g.enter(s, completing)
+	g.storeNewIDs(s)
 	for _, m := range members {
 		if m.join.waits() {
 			call := g.unparkJoin(m)
@@ -135,6 +136,6 @@ func (g *Group) announce(s *coord.Step) {
 func (g *Group) finish(s *coord.Step, outcome state) {
 	g.enter(s, outcome)
 	g.store(s)
-	g.logger.Info("A group has rebalanced", "group", forLog(g.id), "generation", g.generation, "members", len(g.members),
-		"protocol", forLog(g.protocol), "took", s.Now.Sub(g.round.began))
+	g.logger.Info("A group has rebalanced", "group", forLog(g.id), "generation", g.generation,
+		"members", len(g.members), "protocol", forLog(g.protocol), "took", s.Now.Sub(g.round.began))
 }

@@ -39,7 +39,7 @@ func (g *Group) Replay(e coord.Entry) error {
 
 // load makes the group what a record says. No timer may be running.
 func (g *Group) load(v kmsg.GroupMetadataValue) {
-	g.state, g.since, g.roster = empty, time.Time{}, roster{}
+	g.record, g.state, g.since, g.roster = v, empty, time.Time{}, roster{}
 	g.generation, g.protocolType, g.protocol = v.Generation, v.ProtocolType, ""
 	if v.CurrentStateTimestamp >= 0 {
 		g.since = time.UnixMilli(v.CurrentStateTimestamp)
@@ -98,7 +98,7 @@ func (g *Group) Export() kmsg.GroupMetadataValue {
 	return v
 }
 
-// Import makes a group without members into v, as a consumer group leaves it on a downgrade. It keeps v's bytes.
+// Import makes a group without members into v, as a consumer group leaves it on a downgrade. It takes v over.
 func (g *Group) Import(s *coord.Step, v kmsg.GroupMetadataValue, rebalance bool) {
 	v.CurrentStateTimestamp = s.Now.UnixMilli()
 	g.load(v)
@@ -130,8 +130,30 @@ func (g *Group) Delete(s *coord.Step) {
 }
 
 func (g *Group) store(s *coord.Step) {
-	v := g.Export()
-	g.write(s, v.AppendTo(nil))
+	g.record = g.Export()
+	g.write(s, g.record.AppendTo(nil))
+}
+
+// storeNewIDs puts into the last generation's record the ids that static members have got since. A failover before the
+// next generation is stored would otherwise bring their old ids back and fence the new ones, which clients do not
+// survive.
+func (g *Group) storeNewIDs(s *coord.Step) {
+	changed := false
+	for i, stored := range g.record.Members {
+		if stored.InstanceID == nil {
+			continue
+		}
+		if m := g.statics[*stored.InstanceID]; m != nil && m.id != stored.MemberID {
+			g.record.Members[i].MemberID, changed = m.id, true
+			if g.record.Leader != nil && *g.record.Leader == stored.MemberID {
+				g.record.Leader = new(m.id)
+			}
+		}
+	}
+	if changed {
+		g.record.Version = writtenVersion
+		g.write(s, g.record.AppendTo(nil))
+	}
 }
 
 func (g *Group) write(s *coord.Step, value []byte) {

@@ -2,7 +2,6 @@ package classic
 
 import (
 	"bytes"
-	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -127,7 +126,7 @@ func (r *roster) identify(memberID string, instanceID *string) (*member, *kerr.E
 
 // bySeniority lists the members in the order of their first joins, which makes every pass deterministic.
 func (r *roster) bySeniority() []*member {
-	return slices.SortedFunc(maps.Values(r.members), func(a, b *member) int { return cmp.Compare(a.arrival, b.arrival) })
+	return slices.SortedFunc(maps.Values(r.members), func(a, b *member) int { return a.arrival - b.arrival })
 }
 
 func (r *roster) allSupport(p protocol) bool { return r.supporters[p.name] == len(r.members) }
