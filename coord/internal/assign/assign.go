@@ -2,7 +2,9 @@
 package assign
 
 import (
+	"bytes"
 	"cmp"
+	"maps"
 	"slices"
 	"unsafe"
 
@@ -35,7 +37,7 @@ func ByName(name string) Func {
 	return nil
 }
 
-// A roster numbers a group's subscribed topics and its distinct subscriptions.
+// A roster numbers a group's topics and its distinct subscriptions.
 type roster struct {
 	order         []int // indexes of the members: static ones by instance id, which outlasts a restart, then others
 	topics        []uuid.UUID
@@ -49,8 +51,12 @@ type subscription struct {
 	members []int
 }
 
-func newRoster(members []Member) *roster {
+func newRoster(members []Member, partitions map[uuid.UUID]int32) *roster {
 	r := &roster{order: ordered(members), numbers: map[uuid.UUID]int32{}, subscribesAs: make([]int, len(members))}
+	r.topics = slices.SortedFunc(maps.Keys(partitions), func(a, b uuid.UUID) int { return bytes.Compare(a[:], b[:]) })
+	for t, id := range r.topics {
+		r.numbers[id] = int32(t)
+	}
 	seen := map[string]int{}
 	for _, m := range r.order {
 		topics := members[m].Topics
@@ -68,16 +74,20 @@ func newRoster(members []Member) *roster {
 	return r
 }
 
+// number looks for each topic just after the last, since both lists are sorted. That is far cheaper than a map.
 func (r *roster) number(topics []uuid.UUID) []int32 {
-	numbers := make([]int32, len(topics))
-	for i, id := range topics {
-		n, ok := r.numbers[id]
-		if !ok {
-			n = int32(len(r.topics))
-			r.numbers[id] = n
-			r.topics = append(r.topics, id)
+	const lookahead = 8
+	numbers := make([]int32, 0, len(topics))
+	next := 0
+	for _, id := range topics {
+		if skipped := slices.Index(r.topics[next:min(next+lookahead, len(r.topics))], id); skipped >= 0 {
+			next += skipped + 1
+		} else if n, exists := r.numbers[id]; exists {
+			next = int(n) + 1
+		} else {
+			continue
 		}
-		numbers[i] = n
+		numbers = append(numbers, int32(next-1))
 	}
 	return numbers
 }

@@ -236,8 +236,8 @@ func TestUniformLeavesNoChainOfHandoversThatWouldEvenOutTwoMembers(t *testing.T)
 
 func TestUniformSpreadsEachTopicOverTheMembers(t *testing.T) {
 	g := largeGroup(4, 4, 16, func(int, int) bool { return true })
-	first := Uniform(g.members[:3], g.partitions)
-	for _, assignments := range [][]Assignment{Uniform(g.members, g.partitions), first} {
+	for _, members := range [][]Member{g.members, g.members[:3]} {
+		assignments := Uniform(members, g.partitions)
 		for m, assignment := range assignments {
 			if len(assignment) != 4 {
 				t.Errorf("member %d of %d has %v", m, len(assignments), assignment)
@@ -294,8 +294,11 @@ func largeGroup(members, topics, partitions int, subscribes func(member, topic i
 	g := group{members: make([]Member, members), partitions: map[uuid.UUID]int32{}}
 	for topic := range topics {
 		g.partitions[topicID(topic)] = int32(partitions / topics)
-		for m := range g.members {
-			if g.members[m].ID = fmt.Sprint("member-", m); subscribes(m, topic) {
+	}
+	for m := range g.members {
+		g.members[m].ID = fmt.Sprint("member-", m)
+		for topic := range topics {
+			if subscribes(m, topic) {
 				g.members[m].Topics = append(g.members[m].Topics, topicID(topic))
 			}
 		}
@@ -320,7 +323,8 @@ func BenchmarkThousandMembersOnTenThousandPartitions(b *testing.B) {
 				assign := ByName(name)
 				joined := scratch.after(append(assign(scratch.members[:members-1], scratch.partitions), nil))
 				for i, g := range []group{scratch, joined} {
-					b.Run(fmt.Sprintf("%s/topics=%d/%s/%s", name, topics, shape, []string{"scratch", "join"}[i]), func(b *testing.B) {
+					event := []string{"scratch", "join"}[i]
+					b.Run(fmt.Sprintf("%s/topics=%d/%s/%s", name, topics, shape, event), func(b *testing.B) {
 						for b.Loop() {
 							assign(g.members, g.partitions)
 						}

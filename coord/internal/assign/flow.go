@@ -20,15 +20,10 @@ func (n *network) fill(p part, quota, wanted int32) bool {
 		needy := slices.DeleteFunc(slices.Clone(p.members), func(m int32) bool { return n.nodes[m].load >= quota })
 		n.search(p, needy)
 		before := wanted
-		for len(needy) > 0 {
-			needy = slices.DeleteFunc(needy, func(m int32) bool {
-				if n.distance[m] != 0 || !n.push(m) {
-					return true
-				}
+		for _, m := range needy {
+			for member := &n.nodes[m]; member.load < quota && n.distance[m] == 0 && n.push(m); member.load++ {
 				wanted--
-				n.nodes[m].load++
-				return n.nodes[m].load == quota
-			})
+			}
 		}
 		if wanted == before {
 			return false

@@ -79,8 +79,12 @@ func (n *network) whole() (p part) {
 	for s := range n.roster.subscriptions {
 		p.subscriptions = append(p.subscriptions, n.subscriptionNode(s))
 	}
-	for _, m := range n.roster.order {
-		p.members = append(p.members, n.memberNode(m))
+	// Members with little choice go first, which spares taking partitions back for them.
+	byChoice := func(a, b subscription) int { return len(a.topics) - len(b.topics) }
+	for _, s := range slices.SortedStableFunc(slices.Values(n.roster.subscriptions), byChoice) {
+		for _, m := range s.members {
+			p.members = append(p.members, n.memberNode(m))
+		}
 	}
 	return p
 }

@@ -5,7 +5,7 @@ import "github.com/klamm-io/klamm/internal/uuid"
 // Range cuts each topic into one run of partitions for each subscriber, the longer runs first. Topics with the same
 // size and subscribers are cut alike, so that a member can join their records by key.
 func Range(members []Member, partitions map[uuid.UUID]int32) []Assignment {
-	r := newRoster(members)
+	r := newRoster(members, partitions)
 	cuts := make([]struct{ next, end, waiting int32 }, len(r.topics))
 	for t, id := range r.topics {
 		cuts[t].end = partitions[id]

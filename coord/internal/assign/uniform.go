@@ -10,10 +10,14 @@ import (
 // Uniform makes the members' numbers of partitions as even as their subscriptions allow, and of all such assignments
 // picks one that takes the fewest partitions from their current owners.
 func Uniform(members []Member, partitions map[uuid.UUID]int32) []Assignment {
-	u := uniform{roster: newRoster(members), members: members}
+	u := uniform{roster: newRoster(members, partitions), members: members}
 	u.owners = make([][]int32, len(u.topics))
-	for t, id := range u.topics {
-		u.owners[t] = slices.Repeat([]int32{nobody}, int(partitions[id]))
+	for _, s := range u.subscriptions {
+		for _, t := range s.topics {
+			if u.owners[t] == nil {
+				u.owners[t] = slices.Repeat([]int32{nobody}, int(partitions[u.topics[t]]))
+			}
+		}
 	}
 	u.readClaims()
 
