@@ -1,0 +1,153 @@
+package groups
+
+import (
+	"errors"
+	"unicode/utf8"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/coord"
+	"github.com/klamm-io/klamm/internal/meta"
+	"github.com/klamm-io/klamm/internal/uuid"
+)
+
+const (
+	// maxCommitBytes bounds the records of one request. Each repeats the group id, so they can far outgrow it.
+	maxCommitBytes = 16 << 20
+	// offsetRecordBytes is about the size of an offset's record without its strings.
+	offsetRecordBytes = 64
+)
+
+// commit is what OffsetCommit and TxnOffsetCommit share.
+type commit struct {
+	group, memberID string
+	instanceID      *string
+	generation      int32
+	version         int16
+	transactional   bool
+	byID            bool  // topics come by id, not by name
+	knowsNewCodes   bool  // the client can be told of a missing group and a stale member epoch
+	retentionMillis int64 // or never
+	partitions      []partitionCommit
+}
+
+type partitionCommit struct {
+	topic       string
+	topicID     uuid.UUID
+	partition   int32
+	offset      int64
+	leaderEpoch int32
+	metadata    string
+	// code is where the reply holds this partition's error code.
+	code *int16
+}
+
+// fail gives every partition an error's code, if there is an error.
+func (c *commit) fail(err error) {
+	if err == nil {
+		return
+	}
+	code := codeOf(err)
+	for _, p := range c.partitions {
+		*p.code = code
+	}
+}
+
+// commit stores the offsets that it can, and gives the others their codes.
+func (m *machine) commit(s *coord.Step, c *commit) {
+	if c.resolve(s.Image); len(c.partitions) == 0 {
+		return
+	}
+	err := m.checkCommit(s, c)
+	if !c.knowsNewCodes && (errors.Is(err, kerr.GroupIDNotFound) || errors.Is(err, kerr.StaleMemberEpoch)) {
+		err = kerr.IllegalGeneration
+	}
+	if c.fail(err); err != nil {
+		return
+	}
+	now, expiresAt := s.Now.UnixMilli(), int64(never)
+	if c.retentionMillis != never {
+		expiresAt = now + min(c.retentionMillis, 1<<62)
+	}
+	for _, p := range c.partitions {
+		if isTooLong(p.metadata, s.Settings.Broker.Groups.MaxOffsetMetadataBytes) {
+			*p.code = kerr.OffsetMetadataTooLarge.Code
+			continue
+		}
+		m.writeOffset(s, c.group, p.topic, p.partition, offset{
+			offset: p.offset, leaderEpoch: p.leaderEpoch, metadata: p.metadata,
+			committedAt: now, expiresAt: expiresAt, topicID: p.topicID,
+		})
+		m.counts.commits.Add(1)
+	}
+}
+
+// resolve refuses the partitions that do not exist, and keeps the others with their topics' names and ids. It runs in
+// the step that writes, so a deletion either comes before it or finds the offsets.
+func (c *commit) resolve(image *meta.Image) {
+	var topic *meta.Topic
+	known := c.partitions[:0]
+	for _, p := range c.partitions {
+		switch {
+		case c.byID && (topic == nil || topic.ID != p.topicID):
+			topic = image.TopicByID(p.topicID)
+		case !c.byID && (topic == nil || topic.Name != p.topic):
+			topic = image.Topic(p.topic)
+		}
+		switch {
+		case topic == nil && c.byID:
+			*p.code = kerr.UnknownTopicID.Code
+		case !hasPartition(topic, p.partition):
+			*p.code = kerr.UnknownTopicOrPartition.Code
+		default:
+			p.topic, p.topicID = topic.Name, topic.ID
+			known = append(known, p)
+		}
+	}
+	c.partitions = known
+}
+
+func hasPartition(topic *meta.Topic, partition int32) bool {
+	return topic != nil && partition >= 0 && int(partition) < len(topic.Partitions)
+}
+
+func (m *machine) checkCommit(s *coord.Step, c *commit) error {
+	size := 0
+	for _, p := range c.partitions {
+		size += offsetRecordBytes + len(c.group) + len(p.topic) + len(p.metadata)
+	}
+	switch g := m.find(c.group); {
+	case size > maxCommitBytes:
+		return kerr.InvalidCommitOffsetSize
+	case g != nil && g.kind() != nil:
+		return c.checkMember(s, g.kind())
+	case g != nil && c.generation >= 0:
+		return kerr.UnknownMemberID
+	case c.generation >= 0:
+		return kerr.GroupIDNotFound
+	case g == nil && m.checkRoom(c.group) != nil:
+		return kerr.InvalidCommitOffsetSize // clients know no better code for a commit that cannot be stored
+	default:
+		return nil
+	}
+}
+
+func (c *commit) checkMember(s *coord.Step, members kind) error {
+	checkPartition, err := members.CheckCommit(s, c.memberID, c.instanceID, c.generation, c.version, c.transactional)
+	for i := 0; err == nil && checkPartition != nil && i < len(c.partitions); i++ {
+		err = checkPartition(c.partitions[i].topicID, c.partitions[i].partition)
+	}
+	return err
+}
+
+// isTooLong counts characters, as Kafka does whatever the setting's name says.
+func isTooLong(metadata string, limit int) bool {
+	return len(metadata) > maxIDBytes || len(metadata) > limit && utf8.RuneCountInString(metadata) > limit
+}
+
+func orEmpty(s *string) string {
+	if s == nil {
+		return ""
+	}
+	return *s
+}

@@ -1,0 +1,67 @@
+package groups
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/coord"
+	"github.com/klamm-io/klamm/coord/internal/consumer"
+	"github.com/klamm-io/klamm/internal/wire"
+)
+
+// ConsumerGroupHeartbeat is the whole protocol of a consumer group's member. In v1 the member picks its own id, and
+// may subscribe by a regular expression.
+func (c *Coordinator) ConsumerGroupHeartbeat(
+	ctx context.Context, caller wire.Caller, request *kmsg.ConsumerGroupHeartbeatRequest,
+) (response *kmsg.ConsumerGroupHeartbeatResponse) {
+	var refusal error
+	err := consumer.CheckHeartbeat(c.settings.Load(), request)
+	if err == nil {
+		err = c.runtime.Do(ctx, request.Group, func(m *machine, s *coord.Step) {
+			response, refusal = m.consumerHeartbeat(s, caller, request)
+		})
+	}
+	if err = cmp.Or(err, refusal); err != nil {
+		response = &kmsg.ConsumerGroupHeartbeatResponse{}
+		response.ErrorCode, response.ErrorMessage = wire.Status(err)
+	}
+	return response
+}
+
+func (m *machine) consumerHeartbeat(
+	s *coord.Step, caller wire.Caller, request *kmsg.ConsumerGroupHeartbeatRequest,
+) (*kmsg.ConsumerGroupHeartbeatResponse, error) {
+	var err error
+	switch g := m.find(request.Group); {
+	case request.MemberEpoch != 0: // only a member that joins makes a consumer group
+		err = checkConsumer(g, request.Group)
+	case g == nil:
+		err = m.checkRoom(request.Group)
+	case g.isClassic():
+		err = m.upgrade(s, g)
+	}
+	if err != nil {
+		return nil, err
+	}
+	g := m.entry(request.Group)
+	defer m.settle(g)
+	return m.consumerOf(g).ConsumerHeartbeat(s, caller, request), nil
+}
+
+// upgrade makes way for a consumer group, which takes over the classic group's members if it has any.
+func (m *machine) upgrade(s *coord.Step, g *group) error {
+	if g.classic.IsEmpty() {
+		g.classic.Delete(s)
+		return nil
+	}
+	members := g.classic.Export()
+	if err := consumer.CanUpgrade(s.Settings, members); err != nil {
+		return err
+	}
+	g.classic.Dissolve(s)
+	g.classic = nil
+	m.consumerOf(g).Upgrade(s, members)
+	return nil
+}

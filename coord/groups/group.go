@@ -1,0 +1,129 @@
+package groups
+
+import (
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/coord"
+	"github.com/klamm-io/klamm/coord/internal/classic"
+	"github.com/klamm-io/klamm/coord/internal/consumer"
+	"github.com/klamm-io/klamm/internal/uuid"
+)
+
+// The names of the kinds and states that this package needs, as clients see them.
+const (
+	classicType  = "classic"
+	consumerType = "consumer"
+	emptyState   = "Empty"
+	stableState  = "Stable"
+	deadState    = "Dead"
+)
+
+// kind is the membership of a group. Both kinds speak the classic protocol, which lets a group migrate while it runs.
+type kind interface {
+	Begin(*coord.Step)
+	State() string
+	ProtocolType() string
+	IsEmpty() bool
+	EmptySince() time.Time
+	Subscribes(topic string) (yes, known bool)
+	CheckCommit(s *coord.Step, memberID string, instanceID *string, generation int32, version int16, transactional bool) (
+		perPartition func(uuid.UUID, int32) error, err error)
+	CheckFetch(memberID *string, epoch int32) error
+	Delete(*coord.Step)
+
+	Sync(*coord.Step, *kmsg.SyncGroupRequest, *coord.Reply[*kmsg.SyncGroupResponse])
+	Heartbeat(*coord.Step, *kmsg.HeartbeatRequest) error
+	Leave(*coord.Step, *kmsg.LeaveGroupRequest) *kmsg.LeaveGroupResponse
+}
+
+// group is all that is kept under one id. Between steps at most one of the kinds exists. A group with neither is a
+// simple one, which only stores offsets; clients see it as classic and empty.
+type group struct {
+	id       string
+	classic  *classic.Group
+	consumer *consumer.Group
+	offsets  map[string]map[int32]*slot // by topic and partition
+
+	// hadOffsets keeps a simple group that has lost its last offset until it is deleted or expires, as Kafka does.
+	hadOffsets bool
+	// generation is the classic kind's, as last stored.
+	generation int32
+	// queued says that the sweeper has yet to visit the group, and expiring that it will look for old offsets too.
+	queued, expiring bool
+}
+
+func (g *group) isClassic() bool  { return g.classic != nil && g.classic.Exists() }
+func (g *group) isConsumer() bool { return g.consumer != nil && g.consumer.Exists() }
+func (g *group) exists() bool     { return g.hadOffsets || len(g.offsets) > 0 || g.kind() != nil }
+
+// kind returns nil for a simple group.
+func (g *group) kind() kind {
+	switch {
+	case g.isConsumer():
+		return g.consumer
+	case g.isClassic():
+		return g.classic
+	default:
+		return nil
+	}
+}
+
+func (g *group) isEmpty() bool { return g.kind() == nil || g.kind().IsEmpty() }
+
+func (g *group) summary() kmsg.ListGroupsResponseGroup {
+	summary := kmsg.ListGroupsResponseGroup{Group: g.id, GroupState: emptyState, GroupType: classicType}
+	if kind := g.kind(); kind != nil {
+		summary.GroupState, summary.ProtocolType = kind.State(), kind.ProtocolType()
+	}
+	if g.isConsumer() {
+		summary.GroupType = consumerType
+	}
+	return summary
+}
+
+// mayRead reports whether a member may be reading a topic, so that the topic's offsets must stay.
+func (g *group) mayRead(topic string) bool {
+	if g.isEmpty() {
+		return false
+	}
+	yes, known := g.kind().Subscribes(topic)
+	return yes || !known
+}
+
+func (m *machine) classicOf(g *group) *classic.Group {
+	if g.classic == nil {
+		g.classic = classic.New(g.id, m.logger)
+	}
+	return g.classic
+}
+
+func (m *machine) consumerOf(g *group) *consumer.Group {
+	if g.consumer == nil {
+		g.consumer = consumer.New(g.id, m.logger)
+		g.consumer.Downgrade = func(s *coord.Step, stored kmsg.GroupMetadataValue, rebalance bool) {
+			m.classicOf(g).Import(s, stored, rebalance)
+		}
+	}
+	return g.consumer
+}
+
+// members returns whoever answers for a group's members. With no kind that is a blank group, which knows no member.
+func (m *machine) members(id string) kind {
+	if g := m.find(id); g != nil && g.kind() != nil {
+		return g.kind()
+	}
+	return classic.New(id, m.logger)
+}
+
+// remove deletes an empty group that has no offsets.
+func (m *machine) remove(s *coord.Step, g *group) {
+	if kind := g.kind(); kind != nil {
+		kind.Delete(s)
+	}
+	if g.hadOffsets { // no record of a kind was stored, so none has been deleted
+		s.Write((&kmsg.GroupMetadataKey{Version: classicRecord, Group: g.id}).AppendTo(nil), nil)
+	}
+	m.settle(g)
+}

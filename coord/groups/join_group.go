@@ -1,0 +1,73 @@
+package groups
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/coord"
+	"github.com/klamm-io/klamm/internal/wire"
+)
+
+// JoinGroup enters a member of the classic protocol, and returns the wait for the other members, which keeps nothing
+// of the request. v1 adds the rebalance timeout, v4 a round trip for the member id, v5 static members and v8 a reason.
+func (c *Coordinator) JoinGroup(
+	ctx context.Context, caller wire.Caller, request *kmsg.JoinGroupRequest,
+) func(context.Context) *kmsg.JoinGroupResponse {
+	memberID, version := request.MemberID, request.Version
+	return park(ctx, c, request.Group,
+		func(m *machine, s *coord.Step, reply *coord.Reply[*kmsg.JoinGroupResponse]) {
+			m.join(s, caller, request, reply)
+		},
+		func(err error) *kmsg.JoinGroupResponse { return refuseJoin(err, memberID, version) })
+}
+
+// park runs an op whose reply may come in a later step, and returns the wait for it.
+func park[Response any](
+	ctx context.Context, c *Coordinator, id string,
+	op func(*machine, *coord.Step, *coord.Reply[Response]), refuse func(error) Response,
+) func(context.Context) Response {
+	var wait func(context.Context) (Response, error)
+	err := checkID(id)
+	if err == nil {
+		wait, err = coord.Park(ctx, c.runtime, id, op)
+	}
+	return func(ctx context.Context) (response Response) {
+		if err == nil {
+			response, err = wait(ctx)
+		}
+		if err != nil {
+			return refuse(err)
+		}
+		return response
+	}
+}
+
+func refuseJoin(err error, memberID string, version int16) *kmsg.JoinGroupResponse {
+	response := &kmsg.JoinGroupResponse{ErrorCode: codeOf(err), Generation: -1, MemberID: memberID}
+	if version < 7 {
+		response.Protocol = new("")
+	}
+	return response
+}
+
+func (m *machine) join(
+	s *coord.Step, caller wire.Caller, request *kmsg.JoinGroupRequest, reply *coord.Reply[*kmsg.JoinGroupResponse],
+) {
+	if m.find(request.Group) == nil {
+		if err := m.checkRoom(request.Group); err != nil {
+			reply.Resolve(s, refuseJoin(err, request.MemberID, request.Version))
+			return
+		}
+	}
+	g := m.entry(request.Group)
+	defer m.settle(g)
+	if g.isConsumer() && !g.isEmpty() {
+		g.consumer.Join(s, caller, request, reply)
+		return
+	}
+	// An empty consumer group gives way, but only to a join that is accepted.
+	if m.classicOf(g).Join(s, caller, request, reply); g.isClassic() && g.isConsumer() {
+		g.consumer.Delete(s)
+	}
+}

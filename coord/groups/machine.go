@@ -1,0 +1,156 @@
+package groups
+
+import (
+	"log/slog"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/coord"
+	"github.com/klamm-io/klamm/internal/wire"
+)
+
+// maxGroups is how many groups a partition of the offsets topic may hold.
+const maxGroups = 100_000
+
+// The types of records, with which their keys begin. The group id follows.
+const (
+	oldOffsetRecord    = 0
+	offsetRecord       = 1
+	classicRecord      = 2
+	consumerRecord     = 3 // the group itself; those of its members and assignments follow
+	lastConsumerRecord = 8
+	expressionRecord   = 16
+)
+
+// machine is the groups of one partition of the offsets topic.
+type machine struct {
+	logger *slog.Logger
+	counts *counts
+	groups map[string]*group
+	// open is where each open transaction has pending offsets, by producer id.
+	open map[int64][]*slot
+	// serving says that the load is over, so that the records replayed are the machine's own.
+	serving bool
+	// full says that the latest new group was refused, which has been logged.
+	full bool
+
+	sweeper    sweeper
+	key, value []byte // for encoding
+}
+
+func newMachine(logger *slog.Logger, counts *counts) *machine {
+	return &machine{logger: logger, counts: counts, groups: map[string]*group{}, open: map[int64][]*slot{}}
+}
+
+// Replay implements coord.Machine.
+func (m *machine) Replay(e coord.Entry) (err error) {
+	key := kbin.Reader{Src: e.Key}
+	kind := key.Int16()
+	if kind < oldOffsetRecord || kind > lastConsumerRecord && kind != expressionRecord {
+		return nil
+	}
+	id := key.UnsafeString()
+	if !key.Ok() {
+		return key.Complete()
+	}
+	g := m.entry(id)
+	switch kind {
+	case oldOffsetRecord, offsetRecord:
+		err = m.replayOffset(g, e)
+	case classicRecord:
+		err = m.classicOf(g).Replay(e)
+	default:
+		err = m.consumerOf(g).Replay(e)
+	}
+	if kind == classicRecord || kind == consumerRecord {
+		m.replayGroup(g, kind, e.Value)
+	}
+	if !m.serving && e.Value == nil { // in a step, whoever is writing must go on seeing its own records
+		m.settle(g)
+	}
+	return err
+}
+
+func (m *machine) replayGroup(g *group, kind int16, value []byte) {
+	if value == nil {
+		g.hadOffsets = false
+	} else {
+		m.countRebalance(g, kind, value)
+	}
+}
+
+// Begin implements coord.Machine.
+func (m *machine) Begin(s *coord.Step) {
+	for _, g := range m.groups {
+		m.settle(g)
+	}
+	m.serving = true
+	for _, g := range m.groups {
+		if kind := g.kind(); kind != nil {
+			kind.Begin(s)
+		}
+		m.queueSweep(s, g, false) // topics may have been deleted while nobody led the partition
+	}
+	m.scheduleExpiry(s)
+}
+
+// Follow implements coord.Machine.
+func (m *machine) Follow(s *coord.Step, topics map[string]bool) {
+	for _, g := range m.groups {
+		if g.isConsumer() {
+			g.consumer.Follow(s, topics)
+		}
+		if g.hasOffsetsIn(topics) {
+			m.queueSweep(s, g, false)
+		}
+	}
+}
+
+// entry returns a group, which it makes if there is none. The id may be borrowed.
+func (m *machine) entry(id string) *group {
+	g := m.groups[id]
+	if g == nil {
+		g = &group{id: strings.Clone(id)}
+		m.groups[g.id] = g
+	}
+	return g
+}
+
+// find returns a group that exists, or nil.
+func (m *machine) find(id string) *group {
+	if g := m.groups[id]; g != nil && m.settle(g) {
+		return g
+	}
+	return nil
+}
+
+// settle forgets the parts of a group that hold nothing, and reports whether any is left.
+func (m *machine) settle(g *group) (exists bool) {
+	if !g.isClassic() {
+		g.classic, g.generation = nil, 0
+	}
+	if !g.isConsumer() {
+		g.consumer = nil
+	}
+	if exists = g.exists(); !exists {
+		delete(m.groups, g.id)
+	}
+	return exists
+}
+
+// checkRoom returns why there cannot be a new group.
+func (m *machine) checkRoom(id string) error {
+	wasFull := m.full
+	if m.full = len(m.groups) >= maxGroups; !m.full {
+		return nil
+	}
+	if !wasFull {
+		m.logger.Warn("Refusing new groups in a full partition of the offsets topic; delete those not in use",
+			"group", id, "limit", maxGroups)
+	}
+	return wire.Errorf(kerr.GroupMaxSizeReached, "The coordinator's partition is at its limit of %d groups.", maxGroups)
+}
+
+func notFound(id string) error { return wire.Errorf(kerr.GroupIDNotFound, "Group %s not found.", id) }
