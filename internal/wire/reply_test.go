@@ -92,6 +92,10 @@ func checkFetchReply(t *rapid.T) {
 			p.RecordBatches = bytes.Repeat([]byte{9}, rapid.IntRange(0, 300).Draw(t, "bytes"))
 			if rapid.Bool().Draw(t, "committed") {
 				p.AbortedTransactions = []kmsg.FetchResponseTopicPartitionAbortedTransaction{}
+				for _, abort := range rapid.SliceOfN(rapid.Make[[2]int64](), 0, 3).Draw(t, "aborts") {
+					p.AbortedTransactions = append(p.AbortedTransactions,
+						kmsg.FetchResponseTopicPartitionAbortedTransaction{ProducerID: abort[0], FirstOffset: abort[1]})
+				}
 			}
 			aborts := len(p.AbortedTransactions)
 			if p.AbortedTransactions == nil {
