@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"regexp/syntax"
@@ -18,9 +19,10 @@ const (
 	maxMembers           = 100_000       // whatever group.consumer.max.size says
 	maxString            = math.MaxInt16 // bytes of an id or a pattern: what a key can hold
 	maxSubscribedNames   = 100_000
-	maxSubscriptionBytes = 8 << 20 // of one member's topic names, or of its classic protocols' metadata
-	maxProtocols         = 100     // of one classic member
-	maxPatternSize       = 100_000 // characters and operators, with counted repetitions written out
+	maxSubscriptionBytes = 8 << 20   // of one member's topic names, or of its classic protocols' metadata
+	maxProtocols         = 100       // of one classic member
+	maxOwnedPartitions   = 2_000_000 // in one heartbeat
+	maxPatternSize       = 40_000    // characters and operators, with counted repetitions written out
 )
 
 // unchanged stands for the rebalance timeout in a heartbeat that leaves it out.
@@ -32,10 +34,7 @@ func CheckHeartbeat(settings *config.Settings, req *kmsg.ConsumerGroupHeartbeatR
 		return wire.Errorf(kerr.UnsupportedVersion,
 			"The consumer protocol is not among group.coordinator.rebalance.protocols; use group.protocol=classic.")
 	}
-	if err := checkIDs(req); err != nil {
-		return err
-	}
-	if err := checkEpoch(req); err != nil {
+	if err := cmp.Or(checkIDs(req), checkEpoch(req)); err != nil {
 		return err
 	}
 	if assignors := settings.Broker.Groups.Assignors; req.ServerAssignor != nil &&
@@ -43,7 +42,7 @@ func CheckHeartbeat(settings *config.Settings, req *kmsg.ConsumerGroupHeartbeatR
 		return wire.Errorf(kerr.UnsupportedAssignor, "ServerAssignor %.255q is not supported. Supported assignors: %s.",
 			*req.ServerAssignor, strings.Join(assignors, ", "))
 	}
-	if err := checkNames(req.SubscribedTopicNames); err != nil {
+	if err := cmp.Or(checkNames(req.SubscribedTopicNames), checkOwned(req.Topics)); err != nil {
 		return err
 	}
 	return checkPattern(text(req.SubscribedTopicRegex))
@@ -103,6 +102,17 @@ func checkNames(names []string) error {
 	return nil
 }
 
+func checkOwned(topics []kmsg.ConsumerGroupHeartbeatRequestTopic) error {
+	owned := 0
+	for _, topic := range topics {
+		owned += len(topic.Partitions)
+	}
+	if owned > maxOwnedPartitions {
+		return invalid("TopicPartitions lists %d partitions; the limit is %d.", owned, maxOwnedPartitions)
+	}
+	return nil
+}
+
 func checkPattern(expression string) error {
 	if expression == "" {
 		return nil
@@ -118,7 +128,8 @@ func checkPattern(expression string) error {
 	}
 	if size := patternSize(parsed); size > maxPatternSize {
 		return wire.Errorf(kerr.InvalidRegularExpression,
-			"SubscribedTopicRegex has %d parts once its repetitions are written out; the limit is %d.", size, maxPatternSize)
+			"SubscribedTopicRegex has %d parts with its repetitions written out; the limit is %d.",
+			size, maxPatternSize)
 	}
 	return nil
 }

@@ -32,7 +32,9 @@ func (g *Group) Join(
 	reply.Resolve(s, resp)
 }
 
-func (g *Group) join(s *coord.Step, caller wire.Caller, req *kmsg.JoinGroupRequest, resp *kmsg.JoinGroupResponse) error {
+func (g *Group) join(
+	s *coord.Step, caller wire.Caller, req *kmsg.JoinGroupRequest, resp *kmsg.JoinGroupResponse,
+) error {
 	id, instanceID := req.MemberID, text(req.InstanceID)
 	if id == "" {
 		id = uuid.New().String()
@@ -138,7 +140,8 @@ func (g *Group) sync(s *coord.Step, req *kmsg.SyncGroupRequest, resp *kmsg.SyncG
 		return err
 	}
 	chosen := m.classic.protocols[0]
-	if req.Version >= firstProtocolVersion && (text(req.ProtocolType) != protocolType || text(req.Protocol) != chosen.name) {
+	agrees := text(req.ProtocolType) == protocolType && text(req.Protocol) == chosen.name
+	if req.Version >= firstProtocolVersion && !agrees {
 		return kerr.InconsistentGroupProtocol
 	}
 	g.keepAlive(s, m)
@@ -168,7 +171,8 @@ func (g *Group) Heartbeat(s *coord.Step, req *kmsg.HeartbeatRequest) error {
 
 // isWaiting reports whether another member still holds part of m's target. One rejoin then fetches all of it.
 func (g *Group) isWaiting(s *coord.Step, m *member) bool {
-	return slices.ContainsFunc(g.wanted(s, m), func(c claim) bool { return !m.assigned.has(c) && g.isHeldByOther(m, c) })
+	_, missing := g.wanted(s, m).split(m.assigned.has)
+	return slices.ContainsFunc(missing, func(c claim) bool { return g.isHeldByOther(m, c) })
 }
 
 func (g *Group) askToRejoin(s *coord.Step, m *member) error {

@@ -112,10 +112,16 @@ func (g *Group) isStable() bool {
 // Begin starts the members' timers after loading, and catches up with topics that changed meanwhile.
 func (g *Group) Begin(s *coord.Step) {
 	for _, m := range g.sortedMembers() {
+		if !m.stored.has(profileKey) {
+			g.erase(s, m) // it has left, and the cleaner took its tombstones before the load came to them
+			continue
+		}
 		g.keepAlive(s, m)
 		g.watchRevocation(s, m)
 	}
-	g.followAll(s)
+	if g.rematchAll(s) || g.hashTopics(s.Image) != g.epoch.mark {
+		g.rebalance(s, "subscribed topics changed while the group was not loaded")
+	}
 }
 
 // Delete writes the tombstones of all the group's records.

@@ -89,7 +89,8 @@ func (g *Group) admit(s *coord.Step, id string, instanceID *string, r report) (*
 	// A classic member cannot say that it is away, so it is always replaced.
 	if old != nil && old.id != id && old.epoch != awayEpoch && old.classic == nil {
 		return nil, wire.Errorf(kerr.UnreleasedInstanceID,
-			"Instance id %.255q is still in use by member %.255q, which must leave or time out first.", *instanceID, old.id)
+			"Instance id %.255q is still in use by member %.255q, which must leave or time out first.",
+			*instanceID, old.id)
 	}
 	return old, g.checkJoin(s, id, text(instanceID))
 }

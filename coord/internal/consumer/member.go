@@ -77,13 +77,18 @@ func (g *Group) find(memberID string, instanceID *string) (*member, error) {
 	}
 	switch m := g.byInstance[*instanceID]; {
 	case m == nil:
-		return nil, wire.Errorf(kerr.UnknownMemberID, "Instance id %.255q is unknown in group %.255q.", *instanceID, g.id)
+		return nil, wire.Errorf(kerr.UnknownMemberID, "Instance id %.255q is unknown.", *instanceID)
 	case m.id != memberID:
-		return nil, wire.Errorf(kerr.FencedInstanceID, "Instance id %.255q has passed from member %.255q to %.255q.",
-			*instanceID, memberID, m.id)
+		return nil, m.fence(memberID)
 	default:
 		return m, nil
 	}
+}
+
+// fence refuses another member that uses m's instance id.
+func (m *member) fence(other string) error {
+	return wire.Errorf(kerr.FencedInstanceID, "Instance id %.255q belongs to member %.255q, not to %.255q.",
+		m.instanceID, m.id, other)
 }
 
 // checkJoin says whether a member may join under these ids, in either protocol.
@@ -91,8 +96,7 @@ func (g *Group) checkJoin(s *coord.Step, memberID, instanceID string) error {
 	m, holder := g.members[memberID], g.byInstance[instanceID]
 	switch limit := min(s.Settings.Broker.Groups.MaxConsumerSize, maxMembers); {
 	case m != nil && holder != nil && m != holder:
-		return wire.Errorf(kerr.FencedInstanceID, "Instance id %.255q belongs to member %.255q, not to %.255q.",
-			instanceID, holder.id, memberID)
+		return holder.fence(memberID)
 	case m == nil && holder == nil && len(g.members) >= limit:
 		return wire.Errorf(kerr.GroupMaxSizeReached,
 			"The consumer group has reached its maximum capacity of %d members (group.consumer.max.size).", limit)

@@ -20,7 +20,8 @@ const (
 // CanUpgrade says whether a classic group that has members may become a consumer group.
 func CanUpgrade(settings *config.Settings, classic kmsg.GroupMetadataValue) error {
 	if obstacle := upgradeObstacle(&settings.Broker.Groups, classic); obstacle != "" {
-		return wire.Errorf(kerr.GroupIDNotFound, "Cannot upgrade the classic group to a consumer group because %s.", obstacle)
+		return wire.Errorf(kerr.GroupIDNotFound,
+			"Cannot upgrade the classic group to a consumer group because %s.", obstacle)
 	}
 	return nil
 }
@@ -70,8 +71,9 @@ func (g *Group) adopt(s *coord.Step, m kmsg.GroupMetadataValueMember, protocolNa
 		RebalanceTimeoutMillis: m.RebalanceTimeoutMillis,
 		Protocols:              []kmsg.JoinGroupRequestProtocol{{Name: protocolName, Metadata: m.Subscription}},
 	}, metadata)
-	held := progress{epoch: generation, previousEpoch: generation, assigned: assignedIn(s.Image, assignment).dated(generation)}
-	target, _ := held.assigned.split(g.isFree) // a leader can give a partition to two members
+	assigned := assignedIn(s.Image, assignment).dated(generation)
+	held := progress{epoch: generation, previousEpoch: generation, assigned: assigned}
+	target, _ := assigned.split(g.isFree) // a leader can give a partition to two members
 	s.Write(g.namedKey(profileKey, m.MemberID), p.encode())
 	s.Write(g.namedKey(targetKey, m.MemberID), encodeTarget(target))
 	s.Write(g.namedKey(progressKey, m.MemberID), held.encode())

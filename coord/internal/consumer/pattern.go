@@ -55,6 +55,17 @@ func toggle(a, b []string) []string {
 	return names
 }
 
+// rematchAll resolves every pattern again, and reports whether any has come out differently.
+func (g *Group) rematchAll(s *coord.Step) (changed bool) {
+	for _, p := range g.sortedPatterns() {
+		if topics := p.resolve(s.Image); !slices.Equal(topics, p.topics) {
+			g.storePattern(s, p.String(), topics)
+			changed = true
+		}
+	}
+	return changed
+}
+
 // syncPatterns resolves the patterns that are new, and deletes those that no member uses any more.
 func (g *Group) syncPatterns(s *coord.Step) {
 	for _, p := range g.sortedPatterns() {

@@ -98,21 +98,7 @@ func (g *Group) Follow(s *coord.Step, topics map[string]bool) {
 
 func describeChange(image *meta.Image, name string) string {
 	if topic := image.Topic(name); topic != nil {
-		return fmt.Sprintf("topic %s is new or has grown, and has %d partitions", name, len(topic.Partitions))
+		return fmt.Sprintf("topic %s was created or has grown, to size %d", name, len(topic.Partitions))
 	}
 	return fmt.Sprintf("topic %s was deleted", name)
-}
-
-// followAll is Follow where any topic may have changed.
-func (g *Group) followAll(s *coord.Step) {
-	rematched := false
-	for _, p := range g.sortedPatterns() {
-		if topics := p.resolve(s.Image); !slices.Equal(topics, p.topics) {
-			g.storePattern(s, p.String(), topics)
-			rematched = true
-		}
-	}
-	if rematched || g.hashTopics(s.Image) != g.epoch.mark {
-		g.rebalance(s, "subscribed topics changed while the group was not loaded")
-	}
 }
