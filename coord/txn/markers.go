@@ -99,13 +99,13 @@ func (c *Coordinator) sendMarkers(
 	for leader, s := range byLeader {
 		sending.Go(func() {
 			markers := peer.Markers{Marker: d.marker, Partitions: s.partitions}
-			results, err := peer.WriteMarkers.Call(ctx, c.options.Brokers, image.Broker(leader), markers)
-			if err == nil && len(results) != len(s.places) {
-				err = fmt.Errorf("broker %d answered for %d of %d partitions", leader, len(results), len(s.places))
+			codes, err := peer.WriteMarkers.Call(ctx, c.options.Brokers, image.Broker(leader), markers)
+			if err == nil && len(codes) != len(s.places) {
+				err = fmt.Errorf("broker %d answered for %d of %d partitions", leader, len(codes), len(s.places))
 			}
 			for j, place := range s.places {
 				if errs[place] = err; err == nil {
-					errs[place] = results[j].Err
+					errs[place] = kerr.ErrorForCode(codes[j])
 				}
 			}
 		})

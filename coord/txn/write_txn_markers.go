@@ -75,13 +75,14 @@ func (c *Coordinator) checkForced(ctx context.Context, marker batch.Marker, topi
 }
 
 // writeMarkers is what a leader does for a coordinator.
-func (c *Coordinator) writeMarkers(ctx context.Context, m peer.Markers) ([]peer.Result, error) {
-	results := make([]peer.Result, len(m.Partitions))
-	inParallel(len(results), func(i int) {
+func (c *Coordinator) writeMarkers(ctx context.Context, m peer.Markers) ([]int16, error) {
+	codes := make([]int16, len(m.Partitions))
+	inParallel(len(codes), func(i int) {
 		p := &m.Partitions[i]
-		results[i].Err = c.writeMarker(ctx, c.options.Replicas.TopicByID(&p.Topic), p.Partition, p.LeaderEpoch, m.Marker)
+		topic := c.options.Replicas.TopicByID(&p.Topic)
+		codes[i], _ = wire.Status(c.writeMarker(ctx, topic, p.Partition, p.LeaderEpoch, m.Marker))
 	})
-	return results, nil
+	return codes, nil
 }
 
 func (c *Coordinator) writeMarker(

@@ -9,8 +9,8 @@ const (
 	// Enlist goes from a partition's leader to a transaction's coordinator. It answers, for each partition, whether
 	// that is in the open transaction.
 	Enlist BrokerMethod[Enlistment, []bool] = "Enlist"
-	// WriteMarkers goes from a coordinator to the leader of some partitions. It has a result for each of them.
-	WriteMarkers BrokerMethod[Markers, []Result] = "WriteMarkers"
+	// WriteMarkers goes from a coordinator to the leader of some partitions. It answers with Kafka's code for each.
+	WriteMarkers BrokerMethod[Markers, []int16] = "WriteMarkers"
 )
 
 // Enlistment asks whether partitions are in a producer's transaction, or adds them to it.
