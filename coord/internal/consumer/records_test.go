@@ -138,6 +138,17 @@ func TestClearsAwayWhatIsLeftOfAMember(t *testing.T) {
 	}
 }
 
+func TestInstanceKeepsItsHolderWhenThePredecessorsTombstoneIsGone(t *testing.T) {
+	h := newHarness(t, quiet(), "group.consumer.assignment.interval.ms=0")
+	for _, req := range []*heartbeatRequest{joinTo("a", "t"), newHeartbeat("a", awayEpoch), joinTo("b", "t")} {
+		req.InstanceID, req.SubscribedTopicNames = new("i"), []string{"t"}
+		h.beat(req)
+	}
+	h.beat(joinTo("a", "t")) // no longer static; its records supersede the tombstones
+	h.Log = slices.DeleteFunc(h.Log, func(e coord.Entry) bool { return e.Value == nil })
+	requireSame(t, replayAll(t, groupID, h.Log), h.Machine.Group)
+}
+
 func TestRefusesDamagedRecords(t *testing.T) {
 	for _, e := range kafkaRecords(t)[:21] {
 		damaged := [][]byte{slices.Concat([]byte{0, 1}, e.Value[2:])} // of a later version

@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/klamm-io/klamm/coord"
+	"github.com/klamm-io/klamm/internal/meta"
 )
 
 func joinTo(id string, topics ...string) *heartbeatRequest {
@@ -18,9 +18,9 @@ func joinTo(id string, topics ...string) *heartbeatRequest {
 	return req
 }
 
-// largeGroup has its members join one by one, with an assignment computed for each, and then settle.
+// largeGroup has its members join within one assignment interval, and settle. From then on it has no such interval.
 func largeGroup(t testing.TB, members, topics, partitions int, assignor string) (harness, []string) {
-	h := newHarness(t, quiet(), "group.consumer.assignment.interval.ms=0", "group.consumer.assignors="+assignor)
+	h := newHarness(t, quiet(), "group.consumer.assignors="+assignor)
 	var names []string
 	for i := range topics {
 		names = append(names, h.AddTopic(fmt.Sprint("topic-", i), partitions/topics).Name)
@@ -28,6 +28,8 @@ func largeGroup(t testing.TB, members, topics, partitions int, assignor string) 
 	for i := range members {
 		h.beat(joinTo(fmt.Sprint("member-", i), names...))
 	}
+	h.Apply(meta.ConfigureGroup(groupID, map[string]string{"consumer.assignment.interval.ms": "0"}))
+	h.Do(h.Machine.assignIfDue)
 	for range 2 {
 		for _, m := range h.Machine.sortedMembers() {
 			req := newHeartbeat(m.id, m.epoch)
@@ -142,7 +144,7 @@ func BenchmarkNewAssignment(b *testing.B) {
 					h.beat(joinTo("a-newcomer", names...))
 					b.StopTimer()
 					h.beat(newHeartbeat("a-newcomer", leaveEpoch))
-					h.Do(func(s *coord.Step) { h.Machine.assignIfDue(s) })
+					h.Do(h.Machine.assignIfDue)
 					h.Log = nil
 					b.StartTimer()
 				}
@@ -151,7 +153,7 @@ func BenchmarkNewAssignment(b *testing.B) {
 	}
 }
 
-// BenchmarkThousandJoins times a group's start at its worst, with no assignment interval.
+// BenchmarkThousandJoins times a group on 10,000 partitions from its first join until it is stable.
 func BenchmarkThousandJoins(b *testing.B) {
 	for b.Loop() {
 		largeGroup(b, 1000, 100, 10_000, "uniform")
