@@ -13,7 +13,10 @@ import (
 
 // Commands returns the client commands, for a root command to add.
 func Commands() []*cobra.Command {
-	return []*cobra.Command{topicCommand(), produceCommand(), consumeCommand(), clusterCommand(), partitionCommand()}
+	return []*cobra.Command{
+		topicCommand(), produceCommand(), consumeCommand(), groupCommand(), txnCommand(), clusterCommand(),
+		partitionCommand(),
+	}
 }
 
 // commandGroup returns a command that only holds others, and the flags that they share.
@@ -51,6 +54,20 @@ func (c *common) connect(cmd *cobra.Command, config client.Config, extra ...kgo.
 	config.Properties["bootstrap.servers"] = c.bootstrap
 	config.Timeout, config.Warnings = c.timeout, cmd.ErrOrStderr()
 	return client.Connect(cmd.Context(), config, extra...)
+}
+
+// connected makes a command's RunE of work that needs a client with no role.
+func (c *common) connected(
+	work func(cmd *cobra.Command, cluster *client.Client, args []string) error,
+) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		cluster, err := c.connect(cmd, client.Config{})
+		if err != nil {
+			return err
+		}
+		defer cluster.Close()
+		return work(cmd, cluster, args)
+	}
 }
 
 func exactArgs(count int, advice string) cobra.PositionalArgs {

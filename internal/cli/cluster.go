@@ -20,8 +20,8 @@ import (
 const maxReasonsShown = 20
 
 func clusterCommand() *cobra.Command {
-	cmd, flags := commandGroup("cluster", "Check the state of a cluster")
-	cmd.AddCommand(canStopCommand(flags))
+	cmd, flags := commandGroup("cluster", "Check the state of a cluster, and finish its upgrade")
+	cmd.AddCommand(canStopCommand(flags), upgradeCommand(flags))
 	return cmd
 }
 

@@ -2,6 +2,7 @@ package cli_test
 
 import (
 	"fmt"
+	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -112,4 +113,17 @@ func TestRecoverElectsTheLongestSurvivor(t *testing.T) {
 	}
 	s.prints("partition recover orders 0", "Broker 6 leads orders-0, so there is nothing to recover.\n")
 	s.eventuallyPrints("consume orders --until-end", "^a\nb\na\nb\n$")
+}
+
+func TestUpgradeRaisesTheLevelOfAnOlderCluster(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, os.DirFS("../node/testdata/v1")); err != nil {
+		t.Fatal(err)
+	}
+	s := newShell(t, "log.dirs="+dir)
+	s.prints("cluster upgrade --dry-run",
+		"klamm.version can be raised from level 1 to 2, for good.\nThis was a dry run; nothing was changed.\n")
+	s.prints("cluster upgrade --level 1", "klamm.version is already at level 1.\n")
+	s.prints("cluster upgrade --json", `{"from":1,"to":2,"dry_run":false}`+"\n")
+	s.prints("cluster upgrade", "klamm.version is already at level 2.\n")
 }

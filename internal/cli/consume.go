@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,17 +17,21 @@ import (
 
 type consumer struct {
 	common
-	from         string
-	partitions   []int32
-	count        int64
-	untilEnd     bool
-	keySeparator string
+	from                 string
+	partitions           []int32
+	count                int64
+	untilEnd             bool
+	keySeparator         string
+	committedOnly        bool
+	group, groupProtocol string
 
 	topic   string
 	cluster *client.Client
 	printed int64
 	// unfinished has the end offset, as it was at the start, of each partition that is still being read.
 	unfinished map[int32]int64
+	// starts has the partitions in which the group had no offset.
+	starts map[int32]span
 }
 
 func consumeCommand() *cobra.Command {
@@ -34,21 +41,16 @@ func consumeCommand() *cobra.Command {
 		Short: "Print a topic's records",
 		Long: `Print a topic's records, one a line, and wait for more until interrupted.
 
-The command joins no group and commits no offset. --from applies to each partition:
-  beginning, end         the oldest record; only new records
-  42, -10                offset 42; ten offsets before the end
-  2026-01-31T09:00:00Z   the first record from that time on
-  15m                    the first record of the last 15 minutes`,
+Without --group, the command commits no offset. --from applies to each partition in which the group has none:
+` + positionHelp,
 		Example: `  klamm consume greetings
   klamm consume orders --from -10 --until-end --json
-  klamm consume orders -p 0,3 --from 1h -n 100`,
+  klamm consume orders -p 0,3 --from 1h -n 100
+  klamm consume orders --group billing --read-committed`,
 		Args: oneTopic,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			c.topic = args[0]
-			if err := c.run(cmd); !errors.Is(err, context.Cause(cmd.Context())) {
-				return err
-			}
-			return nil // An interrupt is the usual way to stop.
+			return c.run(cmd)
 		},
 	}
 	c.register(cmd)
@@ -59,63 +61,108 @@ The command joins no group and commits no offset. --from applies to each partiti
 	f.Int64VarP(&c.count, "count", "n", 0, "stop after `COUNT` records")
 	f.BoolVarP(&c.untilEnd, "until-end", "e", false, "stop after the records that exist now")
 	f.StringVar(&c.keySeparator, "key-separator", "", "print the key and this `TEXT` before each value; \\t is a tab")
+	f.BoolVar(&c.committedOnly, "read-committed", false, "leave out the records of open and aborted transactions")
+	f.StringVarP(&c.group, "group", "g", "", "read as a member of this `GROUP`, and commit what is printed")
+	f.StringVar(&c.groupProtocol, "group-protocol", "classic", "the group's `PROTOCOL`: classic or consumer")
 	cmd.MarkFlagsMutuallyExclusive("json", "key-separator")
+	cmd.MarkFlagsMutuallyExclusive("group", "partition")
 	return cmd
 }
 
-func (c *consumer) run(cmd *cobra.Command) error {
-	if cmd.Flags().Changed("count") && c.count < 1 {
+func (c *consumer) check(cmd *cobra.Command) error {
+	switch changed := cmd.Flags().Changed; {
+	case changed("count") && c.count < 1:
 		return fmt.Errorf("--count is %d; use 1 or more", c.count)
+	case c.group == "" && (changed("group") || changed("group-protocol")):
+		return errors.New("name a group with --group")
+	case c.groupProtocol != "classic" && c.groupProtocol != "consumer":
+		return fmt.Errorf("--group-protocol is %q; use classic or consumer", c.groupProtocol)
+	}
+	return nil
+}
+
+func (c *consumer) open(cmd *cobra.Command) (err error) {
+	config := client.Config{Role: client.Consumes, Properties: client.Properties{}}
+	// A transaction's marker can be the last thing in a partition, so reaching the end means seeing those too.
+	options := []kgo.Opt{kgo.KeepControlRecords()}
+	if c.committedOnly {
+		config.Properties["isolation.level"] = "read_committed"
+	}
+	if c.group != "" {
+		config.Role |= client.JoinsGroup
+		config.Properties["group.id"], config.Properties["group.protocol"] = c.group, c.groupProtocol
+		options = append(options, c.groupOptions(cmd.ErrOrStderr())...)
+	}
+	c.cluster, err = c.connect(cmd, config, options...)
+	return err
+}
+
+func (c *consumer) run(cmd *cobra.Command) error {
+	if err := c.check(cmd); err != nil {
+		return err
 	}
 	from, err := parsePosition(c.from, time.Now())
 	if err != nil {
-		return err
+		return fmt.Errorf("--from %w", err)
 	}
-	// A transaction's marker can be the last thing in a partition, so reaching the end means seeing those too.
-	if c.cluster, err = c.connect(cmd, client.Config{Role: client.Consumes}, kgo.KeepControlRecords()); err != nil {
-		return err
+	if err := c.open(cmd); err != nil {
+		return unlessStopped(cmd.Context(), err)
 	}
 	defer c.cluster.Close()
-	if err := c.assign(cmd.Context(), from); err != nil {
+	if c.group == "" {
+		return unlessStopped(cmd.Context(), c.read(cmd, from))
+	}
+	// A closed pipe would otherwise kill the process before it has committed and left.
+	brokenPipe := make(chan os.Signal, 1)
+	signal.Notify(brokenPipe, syscall.SIGPIPE)
+	defer signal.Stop(brokenPipe)
+	return errors.Join(unlessStopped(cmd.Context(), c.read(cmd, from)), c.commitPrinted(cmd.Context()))
+}
+
+// unlessStopped drops the error of an interrupt, which is the usual way to stop.
+func unlessStopped(ctx context.Context, err error) error {
+	if errors.Is(err, context.Cause(ctx)) {
+		return nil
+	}
+	return err
+}
+
+func (c *consumer) read(cmd *cobra.Command, from position) error {
+	if err := c.assign(cmd, from); errors.Is(err, errPastEnd) {
+		return fmt.Errorf("%w; lower --from, or choose partitions with --partition", err)
+	} else if err != nil {
 		return err
 	}
 	printer := newRecordPrinter(cmd.OutOrStdout(), c.json, unescapeTab(c.keySeparator))
 	for !c.finished() {
-		fetches, err := c.cluster.Poll(cmd.Context(), 0, c.timeout)
-		if errors.Is(err, client.ErrIdle) && !c.untilEnd {
-			// Quiet is normal, unless the cluster or the topic has gone.
-			_, err = c.cluster.Partitions(cmd.Context(), c.topic, 0)
-		}
+		fetches, err := c.poll(cmd.Context())
 		if err != nil {
 			return err
 		}
-		if err := c.printFetched(printer, fetches); err != nil {
+		if err := c.printFetched(printer, fetches); errors.Is(err, syscall.EPIPE) {
+			return nil // The reader has had enough.
+		} else if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *consumer) assign(ctx context.Context, from position) error {
-	count, err := c.cluster.Partitions(ctx, c.topic, 0)
+func (c *consumer) poll(ctx context.Context) (kgo.Fetches, error) {
+	if c.group != "" && c.untilEnd {
+		return c.pollUntilGroupEnd(ctx)
+	}
+	fetches, err := c.cluster.Poll(ctx, 0, c.timeout)
+	if errors.Is(err, client.ErrIdle) && !c.untilEnd {
+		// Quiet is normal, unless the cluster or the topic has gone.
+		_, err = c.cluster.Partitions(ctx, c.topic, 0)
+	}
+	return fetches, err
+}
+
+func (c *consumer) assign(cmd *cobra.Command, from position) error {
+	spans, err := c.spans(cmd, from)
 	if err != nil {
-		return err
-	}
-	for _, partition := range c.partitions {
-		if err := checkPartition(c.topic, partition, count); err != nil {
-			return err
-		}
-	}
-	if len(c.partitions) == 0 {
-		for partition := range int32(count) {
-			c.partitions = append(c.partitions, partition)
-		}
-	}
-	var spans map[int32]span
-	if err := c.cluster.Ask(ctx, func(ctx context.Context) (err error) {
-		spans, err = from.resolve(ctx, c.cluster.Admin, c.topic, c.partitions)
-		return err
-	}); err != nil {
 		return err
 	}
 	c.unfinished = map[int32]int64{}
@@ -126,31 +173,70 @@ func (c *consumer) assign(ctx context.Context, from position) error {
 			offsets[partition] = kgo.NewOffset().At(span.first)
 		}
 	}
-	c.cluster.AddConsumePartitions(map[string]map[int32]kgo.Offset{c.topic: offsets})
+	if c.group == "" {
+		c.cluster.AddConsumePartitions(map[string]map[int32]kgo.Offset{c.topic: offsets})
+	} else if !c.finished() {
+		c.cluster.AddConsumeTopics(c.topic)
+	}
 	return nil
+}
+
+func (c *consumer) spans(cmd *cobra.Command, from position) (map[int32]span, error) {
+	count, err := c.cluster.Partitions(cmd.Context(), c.topic, 0)
+	if err != nil {
+		return nil, err
+	}
+	for _, partition := range c.partitions {
+		if err := checkPartition(c.topic, partition, count); err != nil {
+			return nil, err
+		}
+	}
+	if len(c.partitions) == 0 {
+		c.partitions = everyPartition(count)
+	}
+	if c.group != "" {
+		return c.groupSpans(cmd.Context(), from, cmd.ErrOrStderr())
+	}
+	return from.resolve(cmd.Context(), c.cluster, c.topic, c.partitions, c.committedOnly)
 }
 
 func (c *consumer) finished() bool {
 	return len(c.unfinished) == 0 || c.count > 0 && c.printed == c.count
 }
 
+// printFetched marks records for the group's next commit only once they have left the process.
 func (c *consumer) printFetched(printer *recordPrinter, fetches kgo.Fetches) error {
+	var passed []*kgo.Record
 	for record := range fetches.RecordsAll() {
-		end, wanted := c.unfinished[record.Partition]
-		if c.untilEnd && wanted && record.Offset >= end-1 {
-			delete(c.unfinished, record.Partition)
-			c.cluster.PauseFetchPartitions(map[string][]int32{c.topic: {record.Partition}})
-			wanted = record.Offset < end
+		if c.finished() {
+			break
 		}
-		if wanted && !record.Attrs.IsControl() {
+		if c.untilEnd && !c.precedesEnd(record) {
+			continue
+		}
+		if !record.Attrs.IsControl() {
 			if err := printer.print(record); err != nil {
 				return err
 			}
 			c.printed++
 		}
-		if c.finished() {
-			break
+		if c.group != "" {
+			passed = append(passed, record)
 		}
 	}
-	return printer.out.Flush()
+	if err := printer.out.Flush(); err != nil {
+		return err
+	}
+	c.cluster.MarkCommitRecords(passed...)
+	return nil
+}
+
+// precedesEnd also stops reading a partition that has reached its end.
+func (c *consumer) precedesEnd(record *kgo.Record) bool {
+	end := c.unfinished[record.Partition]
+	if record.Offset >= end-1 {
+		delete(c.unfinished, record.Partition)
+		c.cluster.PauseFetchPartitions(map[string][]int32{c.topic: {record.Partition}})
+	}
+	return record.Offset < end
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -10,6 +11,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/internal/cli/client"
 )
 
 type anchor int
@@ -20,16 +23,22 @@ const (
 	atTime
 )
 
-// A position says where to start in each partition.
+// A position says where to start in each partition. Its zero value is the beginning.
 type position struct {
 	anchor anchor
 	// value is an offset, a distance from the end or Unix milliseconds.
 	value int64
 }
 
+const positionHelp = `  beginning, end         the oldest record; only new records
+  42, -10                offset 42; ten offsets before the end
+  2026-01-31T09:00:00Z   the first record from that time on
+  15m                    the first record of the last 15 minutes`
+
+// parsePosition's error reads on from the name of a flag.
 func parsePosition(text string, now time.Time) (position, error) {
 	switch strings.ToLower(text) {
-	case "beginning":
+	case "beginning", "start":
 		return position{atOffset, 0}, nil
 	case "end":
 		return position{beforeEnd, 0}, nil
@@ -48,16 +57,30 @@ func parsePosition(text string, now time.Time) (position, error) {
 	if age, err := time.ParseDuration(text); err == nil {
 		return position{atTime, max(now.Add(-age.Abs()).UnixMilli(), 0)}, nil
 	}
-	return position{}, fmt.Errorf("--from is %q; use beginning, end, an offset (42), a distance from the end (-10), "+
+	return position{}, fmt.Errorf("is %q; use beginning, end, an offset (42), a distance from the end (-10), "+
 		"a time with its zone (2026-01-31T09:00:00Z) or an age (15m)", text)
 }
 
 // A span is the offsets from first up to, but not including, end.
 type span struct{ first, end int64 }
 
-// resolve returns, for each partition, the offsets from the position to the present end.
+// errPastEnd marks an offset that a partition has not reached.
+var errPastEnd = errors.New("ends at offset")
+
+// resolve returns, for each partition, the offsets from the position to the present end. With stable, the end is
+// where the first open transaction begins.
 func (p position) resolve(
-	ctx context.Context, admin *kadm.Client, topic string, partitions []int32,
+	ctx context.Context, cluster *client.Client, topic string, partitions []int32, stable bool,
+) (spans map[int32]span, err error) {
+	err = cluster.Ask(ctx, func(ctx context.Context) error {
+		spans, err = p.spans(ctx, cluster.Admin, topic, partitions, stable)
+		return err
+	})
+	return spans, err
+}
+
+func (p position) spans(
+	ctx context.Context, admin *kadm.Client, topic string, partitions []int32, stable bool,
 ) (map[int32]span, error) {
 	var listedFirsts kadm.ListedOffsets
 	var err error
@@ -66,7 +89,11 @@ func (p position) resolve(
 	} else {
 		listedFirsts, err = admin.ListStartOffsets(ctx, topic)
 	}
-	listedEnds, endsErr := admin.ListEndOffsets(ctx, topic)
+	listEnds := admin.ListEndOffsets
+	if stable {
+		listEnds = admin.ListCommittedOffsets
+	}
+	listedEnds, endsErr := listEnds(ctx, topic)
 
 	spans := map[int32]span{}
 	for _, partition := range partitions {
@@ -80,8 +107,8 @@ func (p position) resolve(
 		switch p.anchor {
 		case atOffset:
 			if p.value > end.Offset {
-				return nil, fmt.Errorf("partition %d of topic %q ends at offset %d, before %d; "+
-					"lower --from, or choose partitions with --partition", partition, topic, end.Offset, p.value)
+				return nil, fmt.Errorf("partition %d of topic %q %w %d, before %d",
+					partition, topic, errPastEnd, end.Offset, p.value)
 			}
 			first.Offset = max(first.Offset, p.value)
 		case beforeEnd:

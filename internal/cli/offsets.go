@@ -2,9 +2,11 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/cli/client"
@@ -76,4 +78,42 @@ func addOffsets(ctx context.Context, cluster *client.Client, topic string, parti
 		answer := answers[p.Leader]
 		p.StartOffset, p.EndOffset = answer.starts.offset(p.Partition), answer.ends.offset(p.Partition)
 	}
+}
+
+// endOffsets, like addOffsets, has what the leaders give.
+func endOffsets(ctx context.Context, cluster *client.Client, wanted kadm.TopicsSet) (map[topicPartition]*int64, error) {
+	led := map[int32]map[string][]int32{}
+	if err := cluster.Ask(ctx, func(ctx context.Context) error {
+		topics, err := cluster.Admin.ListTopicsWithInternal(ctx, wanted.Topics()...)
+		topics.EachPartition(func(p kadm.PartitionDetail) {
+			if p.Leader != noLeader && wanted.Lookup(p.Topic, p.Partition) {
+				if led[p.Leader] == nil {
+					led[p.Leader] = map[string][]int32{}
+				}
+				led[p.Leader][p.Topic] = append(led[p.Leader][p.Topic], p.Partition)
+			}
+		})
+		return err
+	}); err != nil {
+		return nil, fmt.Errorf("finding the partitions' leaders: %w", err)
+	}
+
+	ends := map[topicPartition]*int64{}
+	for _, answer := range client.AskEach(ctx, cluster, slices.Collect(maps.Keys(led)),
+		func(ctx context.Context, id int32, leader kmsg.Requestor) (map[topicPartition]*int64, error) {
+			answer := map[topicPartition]*int64{}
+			for topic, partitions := range led[id] {
+				listed, err := listOffsets(ctx, leader, asConsumer, latestTimestamp, topic, partitions...)
+				if err != nil {
+					return nil, err
+				}
+				for partition := range listed {
+					answer[topicPartition{topic, partition}] = listed.offset(partition)
+				}
+			}
+			return answer, nil
+		}) {
+		maps.Copy(ends, answer)
+	}
+	return ends, nil
 }

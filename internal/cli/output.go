@@ -11,6 +11,8 @@ import (
 	"unicode/utf8"
 )
 
+const dryRunNote = "This was a dry run; nothing was changed.\n"
+
 // A table is rows of cells, printed in aligned columns.
 type table [][]any
 
@@ -26,6 +28,17 @@ func (t table) String() string {
 	}
 	_ = aligned.Flush() // A strings.Builder takes every write.
 	return text.String()
+}
+
+// sections prints a summary, and then each table that has more than its heading.
+func sections(summary table, details ...table) string {
+	text := summary.String()
+	for _, section := range details {
+		if len(section) > 1 {
+			text += "\n" + section.String()
+		}
+	}
+	return text
 }
 
 // printable quotes text that a terminal would act on. Control characters in allowed are let through.

@@ -120,15 +120,15 @@ func deletionOutcome(response kadm.DeleteTopicResponse, ifExists bool) outcome {
 	}
 }
 
-// An outcome is what became of one topic of several.
+// An outcome is what became of one topic or group of several.
 type outcome struct {
 	Name   string `json:"name"`
 	Status string `json:"status"`
 	Error  string `json:"error,omitempty"`
 }
 
-func failed(topic string, err error) outcome {
-	return outcome{Name: topic, Status: "failed", Error: err.Error()}
+func failed(name string, err error) outcome {
+	return outcome{Name: name, Status: "failed", Error: err.Error()}
 }
 
 // report prints every outcome, and returns the failures.
@@ -159,6 +159,6 @@ func refusal(topic string, err error, message string) error {
 }
 
 // distinct drops repeats, which a broker would refuse.
-func distinct(topics []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(topics)))
+func distinct(names []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(names)))
 }

@@ -49,12 +49,7 @@ func describeCommand(flags *common) *cobra.Command {
 		Example: `  klamm topic describe orders
   klamm topic describe orders --all-configs --json`,
 		Args: oneTopic,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			cluster, err := flags.connect(cmd, client.Config{})
-			if err != nil {
-				return err
-			}
-			defer cluster.Close()
+		RunE: flags.connected(func(cmd *cobra.Command, cluster *client.Client, args []string) error {
 			return cluster.Ask(cmd.Context(), func(ctx context.Context) error {
 				description, err := describeTopic(ctx, cluster, args[0], allConfigs)
 				if err != nil {
@@ -62,7 +57,7 @@ func describeCommand(flags *common) *cobra.Command {
 				}
 				return flags.print(cmd.OutOrStdout(), description, description.text())
 			})
-		},
+		}),
 	}
 	cmd.Flags().BoolVar(&allConfigs, "all-configs", false, "show settings that have their default value too")
 	return cmd
@@ -144,13 +139,7 @@ func (d *topicDescription) text() string {
 	for _, config := range d.Configs {
 		configs = append(configs, []any{config.Key, orDash(config.Value), config.Source})
 	}
-	text := summary.String()
-	for _, section := range []table{partitions, offline, configs} {
-		if len(section) > 1 {
-			text += "\n" + section.String()
-		}
-	}
-	return text
+	return sections(summary, partitions, offline, configs)
 }
 
 func nodeList(nodes []int32) string {

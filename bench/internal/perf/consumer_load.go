@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -28,13 +27,13 @@ type consumerLoad struct {
 	out     io.Writer
 
 	records, bytes int64
-	// joined is when the group first gave this member its partitions.
-	joined atomic.Pointer[time.Time]
+	membership     membership
 }
 
 // A consumerMark is the state of a run at one moment.
 type consumerMark struct {
 	at             time.Time
+	rebalancing    time.Duration
 	records, bytes int64
 }
 
@@ -53,9 +52,7 @@ func (l *consumerLoad) options() []kgo.Opt {
 	}
 	options := []kgo.Opt{kgo.ConsumeResetOffset(start), kgo.WithPools(&recordPool{})}
 	if l.flags.group != "" {
-		options = append(options, kgo.OnPartitionsAssigned(func(context.Context, *kgo.Client, map[string][]int32) {
-			l.joined.CompareAndSwap(nil, new(time.Now()))
-		}))
+		options = append(options, l.membership.options()...)
 	}
 	return options
 }
@@ -97,7 +94,7 @@ func (l *consumerLoad) run(ctx context.Context, topics []string) (consumerResult
 	}
 	result := consumerResult{
 		volume:           newVolume(l.records, l.bytes, end.at.Sub(start.at)),
-		RebalanceSeconds: l.rebalancing(start, end).Seconds(),
+		RebalanceSeconds: (end.rebalancing - start.rebalancing).Seconds(),
 	}
 	switch {
 	case !l.flags.detailed:
@@ -125,9 +122,8 @@ func (l *consumerLoad) readAll(ctx context.Context, reported consumerMark) (cons
 	for l.records < l.flags.records {
 		wanted := int(min(l.flags.records-l.records, math.MaxInt32))
 		fetches, err := l.cluster.Poll(ctx, wanted, millis(l.flags.timeoutMillis))
-		if errors.Is(err, client.ErrIdle) && l.flags.group != "" && l.joined.Load() == nil {
-			err = fmt.Errorf("group %q was never joined; if the cluster has no groups, leave out --group: %w",
-				l.flags.group, err)
+		if errors.Is(err, client.ErrIdle) && l.flags.group != "" && !l.membership.hasJoined() {
+			err = fmt.Errorf("group %q was never joined; if it waits for a member, raise --timeout: %w", l.flags.group, err)
 		}
 		if err != nil {
 			return reported, err
@@ -145,15 +141,12 @@ func (l *consumerLoad) readAll(ctx context.Context, reported consumerMark) (cons
 	return reported, nil
 }
 
-func (l *consumerLoad) mark() consumerMark { return consumerMark{time.Now(), l.records, l.bytes} }
-
-// rebalancing returns how much of the time between two marks went into joining the group.
-func (l *consumerLoad) rebalancing(from, to consumerMark) time.Duration {
-	joined := l.joined.Load()
-	if joined == nil {
-		return 0
+func (l *consumerLoad) mark() consumerMark {
+	mark := consumerMark{at: time.Now(), records: l.records, bytes: l.bytes}
+	if l.flags.group != "" {
+		mark.at, mark.rebalancing = l.membership.read()
 	}
-	return min(max(joined.Sub(from.at), 0), to.at.Sub(from.at))
+	return mark
 }
 
 func (l *consumerLoad) intervalRow(from, to consumerMark) string {
@@ -162,7 +155,7 @@ func (l *consumerLoad) intervalRow(from, to consumerMark) string {
 
 // figures gives the amounts since the start of the run, and the rates between two marks.
 func (l *consumerLoad) figures(from, to consumerMark) string {
-	elapsed, rebalancing := to.at.Sub(from.at), l.rebalancing(from, to)
+	elapsed, rebalancing := to.at.Sub(from.at), to.rebalancing-from.rebalancing
 	overall := newVolume(to.records-from.records, to.bytes-from.bytes, elapsed)
 	fetching := newVolume(overall.Records, overall.Bytes, elapsed-rebalancing)
 	return fmt.Sprintf("%.4f, %.4f, %d, %.4f, %d, %d, %.4f, %.4f",

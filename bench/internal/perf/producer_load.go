@@ -12,6 +12,8 @@ import (
 	"github.com/klamm-io/klamm/internal/cli/client"
 )
 
+const abortTimeout = 2 * time.Second
+
 // A producerLoad sends the records of one run.
 type producerLoad struct {
 	flags         *producerFlags
@@ -71,7 +73,21 @@ func (l *producerLoad) run(ctx context.Context, progress io.Writer) (producerRes
 	if err == nil {
 		err = l.complete(ctx)
 	}
-	return l.stats.result(), err
+	result := l.stats.result()
+	if err != nil && l.transactional {
+		l.abort(ctx)
+	}
+	return result, err
+}
+
+// abort spares read_committed consumers the wait for an open transaction to time out, which is all that happens if
+// it fails.
+func (l *producerLoad) abort(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTimeout)
+	defer cancel()
+	if l.cluster.AbortBufferedRecords(ctx) == nil {
+		_ = l.cluster.EndTransaction(ctx, kgo.TryAbort)
+	}
 }
 
 func (l *producerLoad) sendAll(ctx context.Context) error {

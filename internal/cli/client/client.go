@@ -24,7 +24,7 @@ const (
 	// creationWait is how long a broker gets to create a topic on first use. It answers alike whether it
 	// is still at work or will never do it.
 	creationWait = 5 * time.Second
-	topicPollGap = 50 * time.Millisecond
+	pollGap      = 50 * time.Millisecond
 )
 
 // A Role is a kind of work, and decides which properties apply. Roles combine with |.
@@ -139,6 +139,21 @@ func (c *Client) Ask(ctx context.Context, question func(context.Context) error) 
 	return c.Explain(err)
 }
 
+// Retry repeats an attempt for as long as it fails with an error that passes by itself.
+func Retry(ctx context.Context, passing error, attempt func() error) error {
+	for {
+		err := attempt()
+		if !errors.Is(err, passing) {
+			return err
+		}
+		select {
+		case <-time.After(pollGap):
+		case <-ctx.Done():
+			return err
+		}
+	}
+}
+
 // ErrNoTopic marks a topic that the cluster does not have.
 var ErrNoTopic = errors.New("does not exist")
 
@@ -161,7 +176,7 @@ func (c *Client) awaitTopic(ctx context.Context, topic string, create bool, wait
 	request := kmsg.NewPtrMetadataRequest()
 	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &topic}}
 	request.AllowAutoTopicCreation = create
-	for deadline := time.Now().Add(wait); ; time.Sleep(topicPollGap) {
+	for deadline := time.Now().Add(wait); ; time.Sleep(pollGap) {
 		var response *kmsg.MetadataResponse
 		if err := c.Ask(ctx, func(ctx context.Context) (err error) {
 			response, err = request.RequestWith(ctx, c)

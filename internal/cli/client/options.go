@@ -163,7 +163,8 @@ func (s *settings) groupOptions() []kgo.Opt {
 		options = append(options, kgo.InstanceID(id))
 	}
 	if s.choice("group.protocol", "classic", "consumer") == "consumer" {
-		options = append(options, kgo.ServerSideBalancer())
+		return append(options, kgo.ServerSideBalancer())
 	}
-	return options
+	// Members need one assignor in common, and every client's default list has one of these.
+	return append(options, kgo.Balancers(kgo.RangeBalancer(), kgo.RoundRobinBalancer(), kgo.CooperativeStickyBalancer()))
 }

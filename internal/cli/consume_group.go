@@ -1,0 +1,118 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/cli/client"
+)
+
+// groupCheckGap is how often --until-end looks at how far the group's other members have got.
+const groupCheckGap = 250 * time.Millisecond
+
+// groupOptions commit only what is marked, which is what has been printed. No partition is given up between a poll
+// and its marks, and giving one up commits them.
+func (c *consumer) groupOptions(warnings io.Writer) []kgo.Opt {
+	return []kgo.Opt{
+		kgo.AutoCommitMarks(), kgo.BlockRebalanceOnPoll(), kgo.AdjustFetchOffsetsFn(c.startUncommitted),
+		kgo.AutoCommitCallback(func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, r *kmsg.OffsetCommitResponse, err error) {
+			if err = cmp.Or(err, commitError(r)); err != nil && !errors.Is(err, context.Canceled) {
+				fmt.Fprintf(warnings, "warning: a commit failed, so group %q may read some records again: %v\n", c.group, err)
+			}
+		}),
+	}
+}
+
+func commitError(response *kmsg.OffsetCommitResponse) (err error) {
+	if response != nil {
+		for _, topic := range response.Topics {
+			for _, partition := range topic.Partitions {
+				err = cmp.Or(err, kerr.ErrorForCode(partition.ErrorCode))
+			}
+		}
+	}
+	return err
+}
+
+// groupSpans start at the group's offsets, and at from where it has none.
+func (c *consumer) groupSpans(ctx context.Context, from position, warnings io.Writer) (map[int32]span, error) {
+	offsets, err := committedOffsets(ctx, c.cluster, c.group)
+	if err != nil {
+		return nil, err
+	}
+	committed := offsets[c.topic]
+	if len(committed) > 0 && from != (position{}) {
+		fmt.Fprintf(warnings, "warning: --from has no effect where group %q has an offset; see \"klamm group seek\"\n",
+			c.group)
+	}
+	spans, err := position{}.resolve(ctx, c.cluster, c.topic, c.partitions, c.committedOnly)
+	if err != nil {
+		return nil, err
+	}
+	fresh := slices.DeleteFunc(slices.Clone(c.partitions), func(p int32) bool { _, has := committed[p]; return has })
+	if c.starts, err = from.resolve(ctx, c.cluster, c.topic, fresh, c.committedOnly); err != nil {
+		return nil, err
+	}
+	for partition, s := range spans {
+		spans[partition] = span{max(s.first, committed[partition].At, c.starts[partition].first), s.end}
+	}
+	return spans, nil
+}
+
+func (c *consumer) startUncommitted(
+	_ context.Context, offsets map[string]map[int32]kgo.Offset,
+) (map[string]map[int32]kgo.Offset, error) {
+	for partition, offset := range offsets[c.topic] {
+		if start, found := c.starts[partition]; found && offset.EpochOffset().Offset < 0 {
+			offsets[c.topic][partition] = kgo.NewOffset().At(start.first)
+		}
+	}
+	return offsets, nil
+}
+
+// pollUntilGroupEnd returns no records once the group's other members have read what was left.
+func (c *consumer) pollUntilGroupEnd(ctx context.Context) (kgo.Fetches, error) {
+	var reached int64
+	for progress := time.Now(); time.Since(progress) < c.timeout; {
+		fetches, err := c.cluster.Poll(ctx, 0, groupCheckGap)
+		if !errors.Is(err, client.ErrIdle) {
+			return fetches, err
+		}
+		committed, err := committedOffsets(ctx, c.cluster, c.group)
+		if err != nil {
+			return nil, err
+		}
+		var sum int64
+		for partition, offset := range committed[c.topic] {
+			if sum += offset.At; offset.At >= c.unfinished[partition] {
+				delete(c.unfinished, partition)
+			}
+		}
+		if c.finished() {
+			return nil, nil
+		}
+		if sum != reached {
+			reached, progress = sum, time.Now()
+		}
+	}
+	return nil, c.cluster.Explain(fmt.Errorf("group %q got no further within %s; "+
+		`if "klamm group describe" shows that it waits for a member, raise --timeout`, c.group, c.timeout))
+}
+
+// commitPrinted outlasts an interrupt.
+func (c *consumer) commitPrinted(ctx context.Context) error {
+	c.cluster.AllowRebalance()
+	if err := c.cluster.Ask(context.WithoutCancel(ctx), c.cluster.CommitMarkedOffsets); err != nil {
+		return fmt.Errorf("the last commit failed, so group %q may read some records again: %w", c.group, err)
+	}
+	return nil
+}

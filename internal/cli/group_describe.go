@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/klamm-io/klamm/internal/cli/client"
+)
+
+type groupDescription struct {
+	groupState
+	Partitions []groupPartition `json:"partitions"`
+	// Lag is the sum over the partitions where it is known.
+	Lag int64 `json:"lag"`
+}
+
+type groupPartition struct {
+	topicPartition
+	Committed *int64  `json:"committed"`
+	End       *int64  `json:"end"`
+	Lag       *int64  `json:"lag"`
+	Owner     *string `json:"owner"`
+}
+
+func groupDescribeCommand(flags *common) *cobra.Command {
+	return &cobra.Command{
+		Use:   "describe GROUP",
+		Short: "Show a group's members, offsets and lag",
+		Example: `  klamm group describe billing
+  klamm group describe billing --json | jq .lag`,
+		Args: exactArgs(1, "name one group"),
+		RunE: flags.connected(func(cmd *cobra.Command, cluster *client.Client, args []string) error {
+			description, err := describeGroup(cmd.Context(), cluster, args[0])
+			if err != nil {
+				return err
+			}
+			return flags.print(cmd.OutOrStdout(), description, description.text())
+		}),
+	}
+}
+
+func describeGroup(ctx context.Context, cluster *client.Client, name string) (*groupDescription, error) {
+	state, err := readGroup(ctx, cluster, name)
+	if err != nil {
+		return nil, err
+	}
+	committed, err := committedOffsets(ctx, cluster, name)
+	if err != nil {
+		return nil, err
+	}
+	state.Members = append([]groupMember{}, state.Members...)
+	partitions, owners := committed.TopicsSet(), map[topicPartition]*string{}
+	for _, member := range state.Members {
+		member.assigned.Each(func(topic string, partition int32) {
+			partitions.Add(topic, partition)
+			owners[topicPartition{topic, partition}] = &member.ID
+		})
+	}
+	// The ends are read last, so that a commit cannot pass them.
+	ends, err := endOffsets(ctx, cluster, partitions)
+	if err != nil {
+		return nil, err
+	}
+
+	d := &groupDescription{groupState: state, Partitions: []groupPartition{}}
+	for _, at := range sortedPartitions(partitions) {
+		p := groupPartition{
+			topicPartition: at, Owner: owners[at], Committed: offsetAt(committed, at.Topic, at.Partition), End: ends[at],
+		}
+		if p.Committed != nil && p.End != nil {
+			p.Lag = new(max(*p.End-*p.Committed, 0))
+			d.Lag += *p.Lag
+		}
+		d.Partitions = append(d.Partitions, p)
+	}
+	return d, nil
+}
+
+func (d *groupDescription) text() string {
+	total := fmt.Sprint(d.Lag)
+	var unknown int64
+	partitions := table{{"TOPIC", "PARTITION", "COMMITTED", "END", "LAG", "OWNER"}}
+	for _, p := range d.Partitions {
+		if p.Lag == nil {
+			unknown++
+		}
+		partitions = append(partitions,
+			[]any{p.Topic, p.Partition, orDash(p.Committed), orDash(p.End), orDash(p.Lag), orDash(p.Owner)})
+	}
+	if unknown > 0 {
+		total += ", and unknown in " + counted(unknown, "partition")
+	}
+	members := table{{"MEMBER", "INSTANCE", "CLIENT", "HOST", "PARTITIONS"}}
+	for _, m := range d.Members {
+		members = append(members, []any{m.ID, orDash(m.InstanceID), m.ClientID, m.Host, len(sortedPartitions(m.assigned))})
+	}
+	return sections(table{
+		{"NAME", d.Name}, {"TYPE", d.Type}, {"PROTOCOL TYPE", cmp.Or(d.ProtocolType, "-")}, {"STATE", d.State},
+		{"COORDINATOR", d.Coordinator}, {"ASSIGNOR", cmp.Or(d.Assignor, "-")}, {"MEMBERS", len(d.Members)},
+		{"TOTAL LAG", total},
+	}, members, partitions)
+}

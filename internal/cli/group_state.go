@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/internal/cli/client"
+)
+
+// A groupState is what a coordinator says of a group, whichever protocol it speaks.
+type groupState struct {
+	groupSummary
+	Assignor string        `json:"assignor"`
+	Members  []groupMember `json:"members"`
+}
+
+type groupMember struct {
+	ID         string  `json:"id"`
+	InstanceID *string `json:"instance_id"`
+	ClientID   string  `json:"client_id"`
+	Host       string  `json:"host"`
+	assigned   kadm.TopicsSet
+}
+
+// readGroup fails with errNoGroup if there is none.
+func readGroup(ctx context.Context, cluster *client.Client, name string) (state groupState, err error) {
+	err = cluster.Ask(ctx, func(ctx context.Context) (err error) {
+		if state, err = readClassicGroup(ctx, cluster.Admin, name); errors.Is(err, kerr.GroupIDNotFound) {
+			state, err = readConsumerGroup(ctx, cluster.Admin, name)
+		}
+		return err
+	})
+	switch {
+	// Before Kafka 4.0 a missing group is dead. A broker with no consumer protocol has no such group either.
+	case state.State == "Dead", errors.Is(err, kerr.GroupIDNotFound), errors.Is(err, kerr.UnsupportedVersion):
+		return state, noGroup(name)
+	case err != nil:
+		return state, fmt.Errorf("describing group %q: %w", name, err)
+	}
+	return state, nil
+}
+
+func readClassicGroup(ctx context.Context, admin *kadm.Client, name string) (groupState, error) {
+	groups, err := admin.DescribeGroups(ctx, name)
+	g := groups[name]
+	state := groupState{groupSummary{name, "classic", g.ProtocolType, g.State, g.Coordinator.NodeID}, g.Protocol, nil}
+	for _, m := range g.Members {
+		member := groupMember{ID: m.MemberID, InstanceID: m.InstanceID, ClientID: m.ClientID, Host: m.ClientHost}
+		if assignment, isConsumer := m.Assigned.AsConsumer(); isConsumer {
+			for _, topic := range assignment.Topics {
+				member.assigned.Add(topic.Topic, topic.Partitions...)
+			}
+		}
+		state.Members = append(state.Members, member)
+	}
+	return state, cmp.Or(err, g.Err)
+}
+
+func readConsumerGroup(ctx context.Context, admin *kadm.Client, name string) (groupState, error) {
+	groups, err := admin.DescribeConsumerGroups(ctx, name)
+	g := groups[name]
+	state := groupState{groupSummary{name, "consumer", "consumer", g.State, g.Coordinator.NodeID}, g.AssignorName, nil}
+	for _, m := range g.Members {
+		state.Members = append(state.Members, groupMember{m.MemberID, m.InstanceID, m.ClientID, m.ClientHost, m.Assignment})
+	}
+	return state, cmp.Or(err, g.Err)
+}
+
+// committedOffsets has an entry only where the group has an offset.
+func committedOffsets(ctx context.Context, cluster *client.Client, group string) (offsets kadm.Offsets, err error) {
+	if err := cluster.Ask(ctx, func(ctx context.Context) error {
+		responses, err := cluster.Admin.FetchOffsets(ctx, group)
+		offsets = responses.Offsets()
+		offsets.DeleteFunc(func(o kadm.Offset) bool { return o.At < 0 })
+		return cmp.Or(err, responses.Error())
+	}); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+		return nil, fmt.Errorf("fetching the offsets of group %q: %w", group, err)
+	}
+	return offsets, nil
+}
+
+// offsetAt is nil if there is none.
+func offsetAt(offsets kadm.Offsets, topic string, partition int32) *int64 {
+	if offset, found := offsets.Lookup(topic, partition); found {
+		return &offset.At
+	}
+	return nil
+}
