@@ -14,7 +14,8 @@ type knowledge struct {
 func (a *account) checkClients() {
 	clients := map[string]*knowledge{}
 	var all knowledge
-	var deletable int64
+	var deletable, settledEnd int64
+	lasting := a.lasting()
 	for _, e := range a.events {
 		k := clients[e.client]
 		if k == nil {
@@ -29,30 +30,41 @@ func (a *account) checkClients() {
 		case deleted:
 			k.start = max(k.start, e.offset)
 		case polled:
-			a.checkPoll(e, k, deletable)
+			a.checkPoll(e, k, lasting, deletable)
 		case sawStart:
 			a.checkStart(e, k, deletable)
 		case sawEnd:
 			a.checkEnd(e, k, e.offset)
+		case settled:
+			settledEnd = e.offset
 		case readWhole:
 			a.checkStart(e, &all, deletable)
 			whole := knowledge{next: e.offset}
-			a.checkPoll(e, &whole, 0)
-			a.checkEnd(e, &all, whole.next)
+			a.checkPoll(e, &whole, lasting, 0)
+			a.checkEnd(e, &all, max(whole.next, settledEnd))
 		}
 		all.start, all.end = max(all.start, k.start), max(all.end, k.end)
 	}
 }
 
-// checkPoll allows a gap where no record is known to be, as compaction and transaction markers leave them.
-func (a *account) checkPoll(e event, k *knowledge, deletable int64) {
+// lasting lists the offsets that no reader may step over. Markers, aborted records and all that compaction may
+// remove are not among them.
+func (a *account) lasting() []int64 {
+	keys := a.keys()
+	return slices.DeleteFunc(slices.Clone(a.offsets), func(offset int64) bool {
+		value := a.stored[offset]
+		return !a.writes[value].counts() || value.Key > 0 && !keys[value.Key].keeps(value)
+	})
+}
+
+func (a *account) checkPoll(e event, k *knowledge, lasting []int64, deletable int64) {
 	for _, record := range e.records {
-		first, _ := slices.BinarySearch(a.offsets, max(k.next, deletable))
+		first, _ := slices.BinarySearch(lasting, max(k.next, deletable))
 		switch {
 		case record.Offset < k.next:
 			a.report(PollGoesBack, "%s got offset %d when %d was next", e.client, record.Offset, k.next)
-		case first < len(a.offsets) && a.offsets[first] < record.Offset:
-			a.report(PollSkips, "%s got offset %d and not %d", e.client, record.Offset, a.offsets[first])
+		case first < len(lasting) && lasting[first] < record.Offset:
+			a.report(PollSkips, "%s got offset %d and not %d", e.client, record.Offset, lasting[first])
 		case record.Offset < k.start:
 			a.report(DeletedReturns, "%s got offset %d after all below %d were deleted", e.client, record.Offset, k.start)
 		}

@@ -6,6 +6,7 @@ package history
 
 import (
 	"fmt"
+	"math"
 	"sync"
 	"time"
 )
@@ -35,6 +36,8 @@ type History struct {
 	events []event
 }
 
+const finalRead = "the final read"
+
 type action uint8
 
 const (
@@ -49,26 +52,58 @@ const (
 	deleting
 	deleted
 	readWhole
+	readReplica
+	settled
+
+	// These are of a whole transaction.
+	committing
+	committed
+	aborted
+
+	// These are of a group's progress in a partition.
+	assigned
+	offsetSent
+	offsetAcknowledged
+	offsetRefused
+	sawOffset
 )
+
+// Moment is a place in a history. The first event's is 1, so that 0 can stand for none.
+type Moment int
+
+const never Moment = math.MaxInt
 
 type event struct {
 	at        time.Duration
+	moment    Moment
 	action    action
 	client    string // or the text of a note
 	partition Partition
 	offset    int64
 	records   []Record
+
+	// transaction is when the transaction began that the event belongs to.
+	transaction Moment
+	// since is when the request began that the event answers.
+	since  Moment
+	stable int64
+	group  string
+	epoch  int32
 }
 
 // New returns an empty history, whose times count from now.
 func New() *History { return &History{began: time.Now()} }
 
-func (h *History) add(e event) {
+func (h *History) add(e event) Moment {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	e.at = time.Since(h.began)
+	e.at, e.moment = time.Since(h.began), Moment(len(h.events)+1)
 	h.events = append(h.events, e)
+	return e.moment
 }
+
+// Now is later than all that has happened.
+func (h *History) Now() Moment { return Moment(len(h.snapshot()) + 1) }
 
 // Note puts a fault, or anything else that explains the history, in its place. Check ignores it.
 func (h *History) Note(format string, args ...any) {
@@ -103,7 +138,8 @@ func (h *History) Reposition(client string, p Partition, offset int64) {
 	h.add(event{action: sought, client: client, partition: p, offset: offset})
 }
 
-// Polled says that a client has read its next records. The history keeps the slice.
+// Polled says that a client has read its next records, with read_committed where there are transactions. The history
+// keeps the slice.
 func (h *History) Polled(client string, p Partition, records []Record) {
 	if len(records) > 0 {
 		h.add(event{action: polled, client: client, partition: p, records: records})
@@ -115,7 +151,7 @@ func (h *History) SawStart(client string, p Partition, offset int64) {
 	h.add(event{action: sawStart, client: client, partition: p, offset: offset})
 }
 
-// SawEnd says that a client was told a partition's latest offset.
+// SawEnd says that a client was told a partition's latest offset: with read_committed, its last stable one.
 func (h *History) SawEnd(client string, p Partition, offset int64) {
 	h.add(event{action: sawEnd, client: client, partition: p, offset: offset})
 }
@@ -132,7 +168,18 @@ func (h *History) Deleted(client string, p Partition, offset int64) {
 
 // ReadWhole gives all that a partition holds once the cluster has healed and all other clients have stopped.
 func (h *History) ReadWhole(p Partition, start int64, records []Record) {
-	h.add(event{action: readWhole, client: "the final read", partition: p, offset: start, records: records})
+	h.add(event{action: readWhole, client: finalRead, partition: p, offset: start, records: records})
+}
+
+// ReadReplica is ReadWhole for one replica's own copy.
+func (h *History) ReadReplica(replica string, p Partition, start int64, records []Record) {
+	h.add(event{action: readReplica, client: replica, partition: p, offset: start, records: records})
+}
+
+// Settled gives a partition's last stable offset and its end, once the cluster has healed, all other clients have
+// stopped, and every transaction has had the time to run out.
+func (h *History) Settled(p Partition, stable, end int64) {
+	h.add(event{action: settled, client: finalRead, partition: p, offset: end, stable: stable})
 }
 
 func (h *History) snapshot() []event {

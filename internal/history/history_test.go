@@ -11,23 +11,26 @@ import (
 
 var (
 	orders     = Partition{"orders", 0}
-	a, b, c, x = Value{1, 0}, Value{1, 1}, Value{1, 2}, Value{2, 0}
+	a, b, c, x = v(1, 0), v(1, 1), v(1, 2), v(2, 0)
 )
+
+func v(producer, number int32) Value { return Value{Producer: producer, Number: number} }
 
 func at(offset int64, values ...Value) []Record { return recordsFrom(offset, values) }
 
 func TestEachAnomalyIsFoundAndNothingElse(t *testing.T) {
 	// Each case goes on from here: a and b are acknowledged at 0 and 1, and c and x have been sent.
-	for name, test := range map[string]struct {
-		then func(h *History)
-		want []Anomaly
-	}{
+	begin := func(h *History) {
+		h.Send(orders, a, b, c, x)
+		h.Acknowledged(orders, 0, a, b)
+	}
+	judge(t, begin, cases{
 		"writes without an answer appear": {func(h *History) { h.ReadWhole(orders, 0, at(0, a, b, x, c)) }, nil},
 		"writes without an answer vanish": {func(h *History) { h.ReadWhole(orders, 0, at(0, a, b)) }, nil},
 		"a write that was given up on lands late": {func(h *History) {
-			h.Send(orders, Value{1, 3})
-			h.Acknowledged(orders, 2, Value{1, 3})
-			h.ReadWhole(orders, 0, at(0, a, b, Value{1, 3}, c))
+			h.Send(orders, v(1, 3))
+			h.Acknowledged(orders, 2, v(1, 3))
+			h.ReadWhole(orders, 0, at(0, a, b, v(1, 3), c))
 		}, nil},
 		"a retry is acknowledged at the same offset": {func(h *History) {
 			h.Acknowledged(orders, 1, b)
@@ -57,19 +60,19 @@ func TestEachAnomalyIsFoundAndNothingElse(t *testing.T) {
 		"the start moves unasked": {func(h *History) { h.ReadWhole(orders, 1, at(1, b)) }, []Anomaly{Lost}},
 		"a value is stored twice": {func(h *History) { h.ReadWhole(orders, 0, at(0, a, b, a)) }, []Anomaly{Duplicated}},
 		"a producer's values swap": {func(h *History) {
-			h.Send(orders, Value{1, 3})
-			h.Acknowledged(orders, 2, Value{1, 3}, c)
-			h.ReadWhole(orders, 0, at(0, a, b, Value{1, 3}, c))
+			h.Send(orders, v(1, 3))
+			h.Acknowledged(orders, 2, v(1, 3), c)
+			h.ReadWhole(orders, 0, at(0, a, b, v(1, 3), c))
 		}, []Anomaly{Reordered}},
 		"a value comes from another partition": {func(h *History) {
 			other := Partition{"orders", 1}
-			h.Send(other, Value{3, 0})
-			h.Acknowledged(other, 0, Value{3, 0})
-			h.ReadWhole(other, 0, at(0, Value{3, 0}))
-			h.ReadWhole(orders, 0, at(0, a, b, Value{3, 0}))
+			h.Send(other, v(3, 0))
+			h.Acknowledged(other, 0, v(3, 0))
+			h.ReadWhole(other, 0, at(0, v(3, 0)))
+			h.ReadWhole(orders, 0, at(0, a, b, v(3, 0)))
 		}, []Anomaly{NeverSent}},
 		"a value is damaged": {func(h *History) {
-			h.ReadWhole(orders, 0, at(0, a, b, Parse(c.Bytes()[1:])))
+			h.ReadWhole(orders, 0, at(0, a, b, Parse(Parts{Value: c.bytes()[1:]})))
 		}, []Anomaly{NeverSent}},
 		"a record is replaced": {func(h *History) { h.ReadWhole(orders, 0, at(0, a, x)) }, []Anomaly{Lost, TwoValues}},
 		"a refused write is stored": {func(h *History) {
@@ -113,16 +116,28 @@ func TestEachAnomalyIsFoundAndNothingElse(t *testing.T) {
 			h.Deleted("reader", orders, 1)
 			h.ReadWhole(orders, 0, at(0, a, b))
 		}, []Anomaly{DeletedReturns}},
+		"a replica lacks a record": {func(h *History) {
+			h.ReadWhole(orders, 0, at(0, a, b))
+			h.ReadReplica("node 2", orders, 0, at(0, a))
+		}, []Anomaly{Lost}},
 		"there is no final read": {func(*History) {}, []Anomaly{Unproven}},
 		"a partition took no write": {func(h *History) {
 			h.ReadWhole(orders, 0, at(0, a, b))
 			h.ReadWhole(Partition{"orders", 1}, 0, nil)
 		}, []Anomaly{Unproven}},
-	} {
+	})
+}
+
+type cases map[string]struct {
+	then func(h *History)
+	want []Anomaly
+}
+
+func judge(t *testing.T, begin func(*History), all cases) {
+	for name, test := range all {
 		t.Run(name, func(t *testing.T) {
 			h := New()
-			h.Send(orders, a, b, c, x)
-			h.Acknowledged(orders, 0, a, b)
+			begin(h)
 			test.then(h)
 			var got []Anomaly
 			for _, violation := range h.Check() {
@@ -145,7 +160,7 @@ func TestAnyChangeToAnAcknowledgedLogIsFound(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var log []Value
 		for number, producer := range rapid.SliceOfN(rapid.Int32Range(0, 2), 1, 20).Draw(t, "producers") {
-			log = append(log, Value{producer, int32(number)})
+			log = append(log, v(producer, int32(number)))
 		}
 		found := slices.Clone(log)
 		for range rapid.IntRange(0, 2).Draw(t, "changes") {
@@ -168,12 +183,16 @@ func TestAnyChangeToAnAcknowledgedLogIsFound(t *testing.T) {
 
 func TestAValueSurvivesItsBytesAndNoFlippedBit(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		value := Value{rapid.Int32Min(0).Draw(t, "producer"), rapid.Int32Min(0).Draw(t, "number")}
-		data := value.Bytes()
-		whole := Parse(data)
+		value := v(rapid.Int32Min(0).Draw(t, "producer"), rapid.Int32Min(0).Draw(t, "number"))
+		value.Key, value.Deletes = rapid.Int32Min(0).Draw(t, "key"), rapid.Bool().Draw(t, "deletes")
+		parts := value.Parts()
+		whole, data := Parse(parts), parts.Value
+		if value.Deletes {
+			data = parts.Header
+		}
 		data[rapid.IntRange(0, len(data)-1).Draw(t, "byte")] ^= 1 << rapid.IntRange(0, 7).Draw(t, "bit")
-		if whole != value || Parse(data) != garbage {
-			t.Fatalf("%s reads as %s, and damaged as %s", value, whole, Parse(data))
+		if whole != value || Parse(parts) != garbage {
+			t.Fatalf("%s reads as %s, and damaged as %s", value, whole, Parse(parts))
 		}
 	})
 }

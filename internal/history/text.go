@@ -24,14 +24,18 @@ func (h *History) Verdict() error {
 	return fmt.Errorf("the history has %d violations:%s", len(violations), &text)
 }
 
-// Summary counts records by what happened to them.
+// Summary counts records, transactions and commits by what happened to them.
 func (h *History) Summary() string {
-	var counts [readWhole + 1]int
+	records, events := map[action]int{}, map[action]int{}
 	for _, e := range h.snapshot() {
-		counts[e.action] += len(e.records)
+		records[e.action] += len(e.records)
+		events[e.action]++
 	}
-	return fmt.Sprintf("records: %d sent, %d acknowledged, %d refused, %d polled, %d in the final read",
-		counts[sent], counts[acknowledged], counts[refused], counts[polled], counts[readWhole])
+	return fmt.Sprintf("records: %d sent, %d acknowledged, %d refused, %d polled, %d in the final read; "+
+		"transactions: %d committed, %d aborted; offsets: %d committed, %d refused, %d read; %d assignments",
+		records[sent], records[acknowledged], records[refused], records[polled], records[readWhole],
+		events[committed], events[aborted], events[offsetAcknowledged], events[offsetRefused], events[sawOffset],
+		events[assigned])
 }
 
 // Notes lists only the notes.
@@ -51,6 +55,13 @@ func (h *History) text(wanted func(event) bool) string {
 }
 
 func (e event) String() string {
+	if e.transaction > 0 {
+		return fmt.Sprintf("%s [transaction %d]", e.describe(), e.transaction)
+	}
+	return e.describe()
+}
+
+func (e event) describe() string {
 	switch e.action {
 	case sent:
 		return fmt.Sprintf("%s: sent%s", e.partition, runs(e.records, false))
@@ -70,8 +81,26 @@ func (e event) String() string {
 		return fmt.Sprintf("%s: deleting below %d", e.partition, e.offset)
 	case deleted:
 		return fmt.Sprintf("%s: %s has deleted below %d", e.partition, e.client, e.offset)
-	case readWhole:
+	case readWhole, readReplica:
 		return fmt.Sprintf("%s: %s from %d got%s", e.partition, e.client, e.offset, runs(e.records, true))
+	case settled:
+		return fmt.Sprintf("%s: settled, stable to %d of %d", e.partition, e.stable, e.offset)
+	case committing:
+		return e.client + " asks to commit"
+	case committed:
+		return e.client + " has committed"
+	case aborted:
+		return e.client + " will never commit"
+	case assigned:
+		return fmt.Sprintf("%s: %s of %s owns it in epoch %d", e.partition, e.client, e.group, e.epoch)
+	case offsetSent:
+		return fmt.Sprintf("%s: %s of %s commits %d in epoch %d", e.partition, e.client, e.group, e.offset, e.epoch)
+	case offsetAcknowledged:
+		return fmt.Sprintf("%s: %s of %s has its commit of %d acknowledged", e.partition, e.client, e.group, e.offset)
+	case offsetRefused:
+		return fmt.Sprintf("%s: %s of %s has its commit of %d refused", e.partition, e.client, e.group, e.offset)
+	case sawOffset:
+		return fmt.Sprintf("%s: %s was seen at %d", e.partition, e.group, e.offset)
 	default:
 		return e.client
 	}
@@ -82,8 +111,8 @@ func runs(records []Record, withOffsets bool) string {
 	var text strings.Builder
 	for len(records) > 0 {
 		first, n := records[0], 1
-		for n < len(records) &&
-			records[n] == (Record{first.Offset + int64(n), Value{first.Value.Producer, first.Value.Number + int32(n)}}) {
+		for next := (Value{Producer: first.Value.Producer, Number: first.Value.Number + 1}); first.Value.Key == 0 &&
+			n < len(records) && records[n] == (Record{first.Offset + int64(n), next}); next.Number++ {
 			n++
 		}
 		if fmt.Fprintf(&text, " %s", first.Value); n > 1 {

@@ -71,6 +71,7 @@ func TestFaultsLoseNothingThatWasAcknowledged(t *testing.T) {
 	rest := func(most time.Duration) { time.Sleep(time.Duration(random.Int64N(int64(most)))) }
 	c := startCluster(t)
 	load, struck := c.startLoad(), 0
+	load.unruly.Store(true)
 	for deadline := time.Now().Add(*duration); time.Now().Before(deadline); {
 		// Mostly one node is struck, and at times two or all, which takes the quorum too.
 		victims := random.Perm(nodes)[:[]int{1, 1, 1, 2, 2, nodes}[random.IntN(6)]]
@@ -100,9 +101,11 @@ func TestFaultsLoseNothingThatWasAcknowledged(t *testing.T) {
 	t.Logf("%d faults struck", struck)
 }
 
-func TestARollingRestartFailsNoWrite(t *testing.T) {
+func TestARollingRestartFailsNoWriteCommitOrTransaction(t *testing.T) {
 	c := startCluster(t)
 	load := c.startLoad(kgo.RecordDeliveryTimeout(30 * time.Second))
+	load.awaitEveryone() // again, since the last to join may have set off a rebalance
+	load.strict.Store(true)
 	for i := range 2 * nodes {
 		m := c.members[i%nodes]
 		broker.Await(t, "leave to stop "+m.String(), func() bool {

@@ -13,7 +13,15 @@ import (
 	"github.com/klamm-io/klamm/test/internal/broker"
 )
 
-const nodes = 3
+const (
+	nodes              = 3
+	internalPartitions = 2
+	// timeout is that of sessions, rebalances and transactions.
+	timeout           = 6 * time.Second
+	heartbeatInterval = 500 * time.Millisecond
+	// answerTimeout is how long a client waits before it asks again.
+	answerTimeout = time.Second
+)
 
 // cluster is three processes in combined roles. Clients reach them directly, and they reach each other through proxies.
 type cluster struct {
@@ -53,11 +61,35 @@ func startCluster(t *testing.T) *cluster {
 			"leader.imbalance.check.interval.seconds=10",
 			"log.flush.offset.checkpoint.interval.ms=5000",
 		}
+		m.Overrides = append(m.Overrides, coordinatorSettings()...)
 		c.launch(m)
 		t.Cleanup(m.unplug)
 	}
 	c.awaitReady(c.members...)
 	return c
+}
+
+// coordinatorSettings make the internal topics compact during a run, and let groups notice a loss soon.
+func coordinatorSettings() []string {
+	settings := []string{
+		fmt.Sprint("min.insync.replicas=", minISR),
+		// The final read asks each replica for its own copy.
+		"replica.selector.class=org.apache.kafka.common.replica.RackAwareReplicaSelector",
+		"log.cleaner.backoff.ms=1000",
+		"log.cleaner.min.cleanable.ratio=0.1",
+		// A tombstone must outlast the final read of a partition.
+		"log.cleaner.delete.retention.ms=4000",
+		"group.initial.rebalance.delay.ms=0",
+		fmt.Sprint("group.consumer.min.session.timeout.ms=", timeout.Milliseconds()),
+		fmt.Sprint("group.consumer.session.timeout.ms=", timeout.Milliseconds()),
+		fmt.Sprint("group.consumer.min.heartbeat.interval.ms=", heartbeatInterval.Milliseconds()),
+		fmt.Sprint("group.consumer.heartbeat.interval.ms=", heartbeatInterval.Milliseconds()),
+	}
+	for _, prefix := range []string{"offsets.topic", "transaction.state.log"} {
+		settings = append(settings, fmt.Sprint(prefix, ".num.partitions=", internalPartitions),
+			fmt.Sprint(prefix, ".replication.factor=", nodes), prefix+".segment.bytes=16384")
+	}
+	return settings
 }
 
 func (c *cluster) launch(m *member) {
@@ -86,16 +118,23 @@ func (c *cluster) awaitReady(members ...*member) {
 	}
 }
 
-// client has the short timeouts of an application that cares about failover.
-func (c *cluster) client(options ...kgo.Opt) *kgo.Client {
+// options give a client the short timeouts of an application that cares about failover.
+func (c *cluster) options(own ...kgo.Opt) []kgo.Opt {
 	var seeds []string
 	for _, m := range c.members {
 		seeds = append(seeds, m.Address)
 	}
-	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(seeds...),
-		kgo.MetadataMinAge(100*time.Millisecond), kgo.DialTimeout(time.Second), kgo.RequestTimeoutOverhead(time.Second),
-		kgo.ProduceRequestTimeout(2*time.Second), kgo.FetchMaxWait(500*time.Millisecond),
-		kgo.RetryBackoffFn(func(int) time.Duration { return 100 * time.Millisecond }))...)
+	return append([]kgo.Opt{
+		kgo.SeedBrokers(seeds...), kgo.MetadataMinAge(100 * time.Millisecond), kgo.DialTimeout(time.Second),
+		kgo.RequestTimeoutOverhead(answerTimeout), kgo.ProduceRequestTimeout(2 * time.Second),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0),
+		kgo.FetchMaxWait(500 * time.Millisecond), kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+		kgo.RetryBackoffFn(func(int) time.Duration { return 100 * time.Millisecond }),
+	}, own...)
+}
+
+func (c *cluster) client(options ...kgo.Opt) *kgo.Client {
+	client, err := kgo.NewClient(c.options(options...)...)
 	broker.Must(c.t, err)
 	c.t.Cleanup(client.Close)
 	return client

@@ -2,17 +2,14 @@ package chaos_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/history"
 	"github.com/klamm-io/klamm/test/internal/broker"
@@ -22,22 +19,30 @@ const (
 	partitions = 3
 	minISR     = 2
 	producers  = 2
-	// Each producer sends a record to every partition this often: 480 records a second in all.
-	sendInterval  = 25 * time.Millisecond
-	watchInterval = 100 * time.Millisecond
-	// The timestamps by which ListOffsets asks for the ends of a partition.
-	latest, earliest = -1, -2
+	// Each producer sends a record to every partition but the ledger's this often: 720 records a second in all.
+	sendInterval = 25 * time.Millisecond
+	keysInUse    = 6
+
+	// Groups read the plain topic. The ledger takes transactions, and the compacted topic both kinds of write.
+	plain, synced, compacted, ledger = "plain", "synced", "compacted", "ledger"
 )
 
-var topics = []string{"plain", "synced"}
+var (
+	topics   = []string{plain, synced, compacted, ledger}
+	produced = partitionsOf(partitions, plain, synced, compacted)
+)
 
 // load is real clients at work on the cluster, whose every outcome goes into its history.
 type load struct {
 	*cluster
+	began   time.Time
 	stop    context.CancelFunc
 	working sync.WaitGroup
+	workers []*worker
 
-	acknowledged atomic.Int64
+	// unruly lets workers leave, vanish and be fenced. With strict, any failure of theirs fails the test.
+	unruly, strict atomic.Bool
+	acknowledged   atomic.Int64
 	// degraded counts the times that a broker described a partition as leaderless or under its minimum ISR.
 	degraded atomic.Int64
 
@@ -46,34 +51,48 @@ type load struct {
 	failure error         // the first
 }
 
-func eachPartition(yield func(history.Partition) bool) {
-	for i := range len(topics) * partitions {
-		if !yield(history.Partition{Topic: topics[i/partitions], Index: int32(i % partitions)}) {
-			return
+func partitionsOf(count int32, topics ...string) (all []history.Partition) {
+	for _, topic := range topics {
+		for index := range count {
+			all = append(all, history.Partition{Topic: topic, Index: index})
 		}
+	}
+	return all
+}
+
+func (c *cluster) createTopics() {
+	admin := kadm.NewClient(c.client())
+	for topic, configs := range map[string]map[string]*string{
+		plain:     {},
+		synced:    {"flush.messages": new("1")},
+		compacted: {"cleanup.policy": new("compact"), "segment.ms": new("2000")},
+		ledger:    {},
+	} {
+		configs["segment.bytes"] = new("1048576")
+		_, err := admin.CreateTopic(broker.Context(c.t), partitions, nodes, configs, topic)
+		broker.Must(c.t, err)
 	}
 }
 
+// startLoad returns once every client is at work.
 func (c *cluster) startLoad(producerOptions ...kgo.Opt) *load {
-	admin := kadm.NewClient(c.client())
-	for i, flush := range []string{"9223372036854775807", "1"} {
-		_, err := admin.CreateTopic(broker.Context(c.t), partitions, nodes, map[string]*string{
-			"min.insync.replicas": new(fmt.Sprint(minISR)), "segment.bytes": new("1048576"), "flush.messages": &flush,
-		}, topics[i])
-		broker.Must(c.t, err)
-	}
+	c.createTopics()
 	ctx, stop := context.WithCancel(c.t.Context())
-	l := &load{cluster: c, stop: stop}
+	l := &load{cluster: c, began: time.Now(), stop: stop}
 	for producer := range int32(producers) {
-		client := c.client(append(producerOptions, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0),
-			kgo.StopProducerOnDataLossDetected())...)
+		client := c.client(append(producerOptions, kgo.StopProducerOnDataLossDetected())...)
 		l.working.Go(func() { l.produce(ctx, client, producer) })
 	}
-	consumer, watcher := c.consumer(), c.client(kgo.RequestRetries(0))
+	// The consumer reports an offset out of range rather than resetting.
+	consumer := c.client(kgo.ConsumeTopics(topics...), kgo.ConsumeResetOffset(kgo.NoResetOffset().AtStart()))
+	ends, offsets := c.watcher(), c.watcher()
 	l.working.Go(func() { l.consume(ctx, consumer) })
-	l.working.Go(func() { l.watchEnds(ctx, watcher) })
+	l.working.Go(func() { l.watchEnds(ctx, ends) })
+	l.working.Go(func() { l.watchOffsets(ctx, offsets) })
+	l.startWorkers(ctx)
 	c.t.Cleanup(l.report)
 	l.awaitWrites()
+	l.awaitEveryone()
 	return l
 }
 
@@ -85,12 +104,27 @@ func (l *load) fail(err error) {
 	}
 }
 
+// newRecord gives a value a key where it needs one. Keys change with the time, so that all producers write the same
+// few at once, and each then keeps its last value or tombstone for good.
+func (l *load) newRecord(p history.Partition, value history.Value) (history.Value, *kgo.Record) {
+	if p.Topic == compacted {
+		value.Key = 1 + int32(time.Since(l.began)*keysInUse/time.Second) + rand.Int32N(keysInUse)
+		value.Deletes = rand.IntN(3) == 0
+	}
+	parts := value.Parts()
+	record := &kgo.Record{Topic: p.Topic, Partition: p.Index, Key: parts.Key, Value: parts.Value}
+	if value.Deletes {
+		record.Headers = []kgo.RecordHeader{{Value: parts.Header}}
+	}
+	return value, record
+}
+
 func (l *load) produce(ctx context.Context, client *kgo.Client, producer int32) {
 	for number := int32(0); ctx.Err() == nil; number++ {
-		for partition := range eachPartition {
-			value, sent := history.Value{Producer: producer, Number: number}, time.Now()
+		for _, partition := range produced {
+			value, record := l.newRecord(partition, history.Value{Producer: producer, Number: number})
 			l.history.Send(partition, value)
-			record := &kgo.Record{Topic: partition.Topic, Partition: partition.Index, Value: value.Bytes()}
+			sent := time.Now()
 			client.Produce(l.t.Context(), record, func(record *kgo.Record, err error) {
 				if err != nil {
 					l.fail(fmt.Errorf("writing %s to %s: %w", value, partition, err))
@@ -113,126 +147,48 @@ func (l *load) produce(ctx context.Context, client *kgo.Client, producer int32) 
 // awaitWrites returns once about a second's worth of records more are acknowledged.
 func (l *load) awaitWrites() {
 	l.t.Helper()
-	wanted := l.acknowledged.Load() + int64(producers*len(topics)*partitions)*int64(time.Second/sendInterval)
+	wanted := l.acknowledged.Load() + int64(producers*len(produced))*int64(time.Second/sendInterval)
 	broker.Await(l.t, "acknowledgements", func() bool { return l.acknowledged.Load() >= wanted })
 }
 
-// consumer reads from the start, and reports an offset out of range rather than resetting.
-func (c *cluster) consumer() *kgo.Client {
-	return c.client(kgo.ConsumeTopics(topics...), kgo.ConsumeResetOffset(kgo.NoResetOffset().AtStart()))
+// awaitEveryone returns once each member and transactional producer has committed again.
+func (l *load) awaitEveryone() {
+	l.t.Helper()
+	for _, w := range l.workers {
+		before := w.commits.Load()
+		broker.Await(l.t, "a commit by "+w.name, func() bool { return w.commits.Load() > before })
+	}
 }
 
-func poll(ctx context.Context, consumer *kgo.Client, take func(history.Partition, []history.Record)) error {
-	fetches := consumer.PollFetches(ctx)
-	fetches.EachPartition(func(p kgo.FetchTopicPartition) {
-		var records []history.Record
-		for _, record := range p.Records {
-			records = append(records, history.Record{Offset: record.Offset, Value: history.Parse(record.Value)})
+func parse(records []*kgo.Record) (parsed []history.Record) {
+	for _, record := range records {
+		parts := history.Parts{Key: record.Key, Value: record.Value}
+		if len(record.Headers) > 0 {
+			parts.Header = record.Headers[0].Value
 		}
-		if len(records) > 0 {
-			take(history.Partition{Topic: p.Topic, Index: p.Partition}, records)
+		parsed = append(parsed, history.Record{Offset: record.Offset, Value: history.Parse(parts)})
+	}
+	return parsed
+}
+
+func byPartition(fetches kgo.Fetches) map[history.Partition][]history.Record {
+	all := map[history.Partition][]history.Record{}
+	fetches.EachPartition(func(fetched kgo.FetchTopicPartition) {
+		if p := (history.Partition{Topic: fetched.Topic, Index: fetched.Partition}); len(fetched.Records) > 0 {
+			all[p] = append(all[p], parse(fetched.Records)...)
 		}
 	})
-	return fetches.Err()
+	return all
 }
 
 func (l *load) consume(ctx context.Context, consumer *kgo.Client) {
 	for ctx.Err() == nil {
-		err := poll(ctx, consumer, func(p history.Partition, records []history.Record) {
+		fetches := consumer.PollFetches(ctx)
+		for p, records := range byPartition(fetches) {
 			l.history.Polled("the consumer", p, records)
-		})
-		if err != nil && ctx.Err() == nil {
+		}
+		if err := fetches.Err(); err != nil && ctx.Err() == nil {
 			l.fail(fmt.Errorf("consuming: %w", err))
 		}
 	}
-}
-
-// watchEnds asks for end offsets, always under the latest leader epoch that it has heard of.
-func (l *load) watchEnds(ctx context.Context, client *kgo.Client) {
-	epochs := map[history.Partition]int32{}
-	for ; ctx.Err() == nil; time.Sleep(watchInterval) {
-		for partition, state := range describe(ctx, client) {
-			if state.Leader < 0 || len(state.ISR) < minISR {
-				l.degraded.Add(1)
-			}
-			if state.Leader < 0 || state.LeaderEpoch < epochs[partition] {
-				continue
-			}
-			epochs[partition] = state.LeaderEpoch
-			if end, answered := listOffset(ctx, client, partition.Topic, state, latest); answered {
-				l.history.SawEnd("the watcher", partition, end)
-			}
-		}
-	}
-}
-
-type partitionState = kmsg.MetadataResponseTopicPartition
-
-// describe returns nothing if the broker that it asks does not answer.
-func describe(ctx context.Context, client *kgo.Client) map[history.Partition]partitionState {
-	states := map[history.Partition]partitionState{}
-	if response, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, client); err == nil {
-		for _, topic := range response.Topics {
-			for _, state := range topic.Partitions {
-				states[history.Partition{Topic: *topic.Topic, Index: state.Partition}] = state
-			}
-		}
-	}
-	return states
-}
-
-func listOffset(ctx context.Context, client *kgo.Client, topic string, state partitionState, at int64) (int64, bool) {
-	request := kmsg.NewPtrListOffsetsRequest()
-	request.Topics = []kmsg.ListOffsetsRequestTopic{{Topic: topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{
-		{Partition: state.Partition, CurrentLeaderEpoch: state.LeaderEpoch, Timestamp: at},
-	}}}
-	response, err := request.RequestWith(ctx, client.Broker(int(state.Leader)))
-	if err != nil {
-		return 0, false
-	}
-	result := response.Topics[0].Partitions[0]
-	return result.Offset, result.ErrorCode == 0
-}
-
-// judge ends the load on a cluster that has healed, reads everything, and checks the history.
-func (l *load) judge() {
-	l.t.Helper()
-	l.stop()
-	l.working.Wait()
-	l.readWhole()
-	if err := errors.Join(l.failure, l.history.Verdict()); err != nil {
-		l.t.Error(err)
-	}
-	l.t.Logf("%s; the slowest acknowledgement took %v", l.history.Summary(), l.slowest.Round(time.Millisecond))
-}
-
-func (l *load) readWhole() {
-	ctx, reader := broker.Context(l.t), l.consumer()
-	whole := map[history.Partition][]history.Record{}
-	for partition := range eachPartition {
-		var start, end int64
-		broker.Await(l.t, "a full ISR and the bounds of "+partition.String(), func() bool {
-			state := describe(ctx, reader)[partition]
-			var first, last bool
-			start, first = listOffset(ctx, reader, partition.Topic, state, earliest)
-			end, last = listOffset(ctx, reader, partition.Topic, state, latest)
-			return len(state.ISR) == nodes && first && last
-		})
-		for int64(len(whole[partition])) < end-start {
-			broker.Must(l.t, poll(ctx, reader, func(p history.Partition, records []history.Record) {
-				whole[p] = append(whole[p], records...)
-			}))
-		}
-		l.history.ReadWhole(partition, start, whole[partition])
-	}
-}
-
-// report shows the faults of a test that has failed. Its whole history is too long for the output.
-func (l *load) report() {
-	if l.working.Wait(); !l.t.Failed() {
-		return
-	}
-	path := filepath.Join(filepath.Dir(broker.Binary(l.t)), l.t.Name()+".txt")
-	broker.Must(l.t, os.WriteFile(path, []byte(l.history.String()), 0o644))
-	l.t.Logf("the history is in %s, and the faults were:\n%s", path, l.history.Notes())
 }

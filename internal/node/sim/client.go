@@ -7,10 +7,13 @@ import (
 	"io"
 	"math/rand/v2"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/history"
 )
 
 const (
@@ -29,7 +32,7 @@ type client struct {
 
 	broker *machine
 	socket net.Conn
-	// leader and epoch are the latest that this client has heard of its partition.
+	// leader and epoch are the latest that this client has heard of its one partition, or its one coordinator.
 	leader, epoch int32
 }
 
@@ -104,40 +107,74 @@ func ask[Response kmsg.Response](c *client, to *machine, request kmsg.Request) (
 
 func (c *client) anyBroker() *machine { return pick(c.random, c.world.brokers...) }
 
-// describe returns what one broker believes of the topic.
-func (c *client) describe(broker *machine) ([]kmsg.MetadataResponseTopicPartition, error) {
+// describe returns what one broker believes of a partition.
+func (c *client) describe(broker *machine, p history.Partition) (none kmsg.MetadataResponseTopicPartition, _ error) {
 	response, err := ask[*kmsg.MetadataResponse](c, broker, &kmsg.MetadataRequest{
-		Version: 9, Topics: []kmsg.MetadataRequestTopic{{Topic: new(topic)}},
+		Version: 9, Topics: []kmsg.MetadataRequestTopic{{Topic: &p.Topic}},
 	})
-	if err != nil {
-		return nil, err
+	if err == nil {
+		err = kerr.ErrorForCode(response.Topics[0].ErrorCode)
 	}
-	return response.Topics[0].Partitions, kerr.ErrorForCode(response.Topics[0].ErrorCode)
+	if err != nil {
+		return none, err
+	}
+	return response.Topics[0].Partitions[p.Index], nil
 }
 
 // learn takes a broker's word for who leads, unless that is older than what the client knows.
-func (c *client) learn(broker *machine, partition int32) error {
-	described, err := c.describe(broker)
-	if err == nil && described[partition].LeaderEpoch >= c.epoch {
-		c.leader, c.epoch = described[partition].Leader, described[partition].LeaderEpoch
+func (c *client) learn(broker *machine, p history.Partition) error {
+	described, err := c.describe(broker, p)
+	if err == nil && described.LeaderEpoch >= c.epoch {
+		c.leader, c.epoch = described.Leader, described.LeaderEpoch
 	}
 	return err
 }
 
-// atLeader makes one attempt at the partition's leader. After a failure it pauses, and will look for the leader anew.
-func (c *client) atLeader(partition int32, attempt func(leader *machine) error) (err error) {
+func (c *client) atLeader(p history.Partition, attempt func(leader *machine) error) error {
+	return c.at(func(asked *machine) error { return c.learn(asked, p) }, attempt)
+}
+
+// The kinds of coordinator, as FindCoordinator numbers them.
+const ofGroup, ofTransactions = 0, 1
+
+// atCoordinator may go back to a deposed one, as real clients do: no answer has an epoch to tell them apart.
+func (c *client) atCoordinator(kind int8, key string, attempt func(coordinator *machine) error) error {
+	return c.at(func(asked *machine) error {
+		request := &kmsg.FindCoordinatorRequest{Version: 3, CoordinatorType: kind, CoordinatorKey: key}
+		response, err := ask[*kmsg.FindCoordinatorResponse](c, asked, request)
+		if err == nil {
+			if err = kerr.ErrorForCode(response.ErrorCode); err == nil {
+				c.leader = response.NodeID
+			}
+		}
+		return err
+	}, attempt)
+}
+
+// at makes one attempt at the client's leader. After a failure that may pass it pauses, and will look for it anew.
+func (c *client) at(find, attempt func(*machine) error) (err error) {
 	if c.leader < 0 {
-		err = c.learn(c.anyBroker(), partition)
+		err = find(c.anyBroker())
 	}
 	if c.leader < 0 {
 		err = errors.Join(err, kerr.LeaderNotAvailable)
 	} else {
 		err = attempt(c.world.brokers[c.leader-1])
 	}
-	if err != nil {
+	if err != nil && !isFinal(err) {
 		c.close()
 		c.leader = -1
 		time.Sleep(between(c.random, 10*time.Millisecond, time.Second))
 	}
 	return err
+}
+
+// isFinal reports an error that a real client does not simply retry.
+func isFinal(err error) bool {
+	answer, ok := errors.AsType[*kerr.Error](err)
+	return ok && !answer.Retriable && answer != kerr.ConcurrentTransactions
+}
+
+func isAny(err error, kinds ...error) bool {
+	return slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) })
 }

@@ -2,22 +2,16 @@ package sim
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/klamm-io/klamm/internal/batch/batchtest"
 	"github.com/klamm-io/klamm/internal/history"
 )
 
-// The timestamps by which ListOffsets asks for the ends of a partition.
-const latest, earliest = -1, -2
-
-// consumer follows one partition and watches its bounds.
+// consumer follows one partition with read_committed, and watches its bounds.
 type consumer struct {
 	*client
 	name      string
@@ -33,24 +27,23 @@ func (c *consumer) consume(load context.Context) error {
 		if c.deletes && c.random.IntN(20) == 0 {
 			step = c.deleteSome
 		}
-		if err := c.atLeader(c.partition.Index, step); isFinal(err) {
+		if err := c.atLeader(c.partition, step); isFinal(err) {
 			return fmt.Errorf("%s of %s at offset %d: %w", c.name, c.partition, c.next, err)
 		}
-		time.Sleep(between(c.random, 0, pace))
+		time.Sleep(between(c.random, 0, paceOf(c.partition)))
 	}
 	return nil
 }
 
 func (c *consumer) poll(leader *machine) error {
-	records, err := c.fetch(leader, c.partition.Index, c.next)
-	if c.world.history.Polled(c.name, c.partition, records); len(records) > 0 {
-		c.next = records[len(records)-1].Offset + 1
-	}
+	records, next, err := c.fetch(leader, c.partition, c.next)
+	c.world.history.Polled(c.name, c.partition, records)
+	c.next = next
 	return err
 }
 
 func (c *consumer) checkEnd(leader *machine) error {
-	offset, err := c.listOffset(leader, c.partition.Index, latest)
+	offset, err := c.listOffset(leader, c.partition, latest, readCommitted)
 	if err == nil {
 		c.world.history.SawEnd(c.name, c.partition, offset)
 	}
@@ -58,7 +51,7 @@ func (c *consumer) checkEnd(leader *machine) error {
 }
 
 func (c *consumer) checkStart(leader *machine) error {
-	offset, err := c.listOffset(leader, c.partition.Index, earliest)
+	offset, err := c.listOffset(leader, c.partition, earliest, readCommitted)
 	if err == nil {
 		c.world.history.SawStart(c.name, c.partition, offset)
 	}
@@ -83,56 +76,8 @@ func (c *consumer) deleteSome(leader *machine) error {
 		return err
 	}
 	// The request names no epoch, and the broker may have answered under a later one than the client knew.
-	if err = c.learn(leader, c.partition.Index); err == nil {
+	if err = c.learn(leader, c.partition); err == nil {
 		c.world.history.Deleted(c.name, c.partition, offset)
 	}
 	return err
-}
-
-// fetch returns some of the records from an offset on.
-func (c *client) fetch(leader *machine, partition int32, offset int64) ([]history.Record, error) {
-	request, wanted := kmsg.NewPtrFetchRequest(), kmsg.NewFetchRequestTopicPartition()
-	wanted.Partition, wanted.CurrentLeaderEpoch, wanted.FetchOffset = partition, c.epoch, offset
-	wanted.PartitionMaxBytes = pick[int32](c.random, 1, 2000, 1<<20, 1<<20)
-	request.Version, request.MinBytes, request.MaxWaitMillis = 12, 1, brokerMillis/2
-	request.Topics = []kmsg.FetchRequestTopic{{Topic: topic, Partitions: []kmsg.FetchRequestTopicPartition{wanted}}}
-	response, err := ask[*kmsg.FetchResponse](c, leader, request)
-	if err != nil {
-		return nil, err
-	}
-	if err := kerr.ErrorForCode(response.ErrorCode); err != nil {
-		return nil, err
-	}
-	result := response.Topics[0].Partitions[0]
-	records, err := parse(result.RecordBatches, offset)
-	c.world.fail(err)
-	return records, errors.Join(err, kerr.ErrorForCode(result.ErrorCode))
-}
-
-// parse leaves out the records with which batches begin before an offset.
-func parse(batches []byte, from int64) (records []history.Record, _ error) {
-	stored, err := batchtest.Read(batches)
-	for _, record := range stored {
-		if record.Offset >= from || len(records) > 0 {
-			records = append(records, history.Record{Offset: record.Offset, Value: history.Parse(record.Value)})
-		}
-	}
-	return slices.Clip(records), err
-}
-
-func (c *client) listOffset(leader *machine, partition int32, timestamp int64) (int64, error) {
-	response, err := ask[*kmsg.ListOffsetsResponse](c, leader, &kmsg.ListOffsetsRequest{
-		Version: 6, ReplicaID: -1,
-		Topics: []kmsg.ListOffsetsRequestTopic{{
-			Topic: topic,
-			Partitions: []kmsg.ListOffsetsRequestTopicPartition{
-				{Partition: partition, CurrentLeaderEpoch: c.epoch, Timestamp: timestamp},
-			},
-		}},
-	})
-	if err != nil {
-		return 0, err
-	}
-	result := response.Topics[0].Partitions[0]
-	return result.Offset, kerr.ErrorForCode(result.ErrorCode)
 }

@@ -77,7 +77,7 @@ func (w *world) episode(random *rand.Rand) {
 func (w *world) findLeaders(c *client) (leader, controller *machine) {
 	defer c.close()
 	leader, controller = c.anyBroker(), pick(c.random, w.machines...)
-	asked, partition := c.anyBroker(), c.random.Int32N(partitions)
+	asked, partition := c.anyBroker(), w.anyPartition(c.random)
 	if c.learn(asked, partition) == nil && c.leader > 0 {
 		leader = w.brokers[c.leader-1]
 	}

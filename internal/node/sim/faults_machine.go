@@ -119,6 +119,7 @@ func (s *strike) blackOut() {
 	})
 	s.network.setLatency(0)
 	var disarms []func()
+	topic := s.anyPartition(s.random).Topic
 	for _, m := range s.brokers {
 		disarms = append(disarms, m.setTrap(func(op memdisk.Op) error {
 			if m != quick && op.Kind == memdisk.Sync && strings.Contains(op.Path, topic) {

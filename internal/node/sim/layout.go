@@ -3,11 +3,14 @@ package sim
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/disk/memdisk"
+	"github.com/klamm-io/klamm/internal/history"
+	"github.com/klamm-io/klamm/internal/meta"
 )
 
 const (
@@ -15,11 +18,16 @@ const (
 
 	voters            = 3
 	replicationFactor = 3
-	topic             = "events"
-	partitions        = 2
+
+	// The events take plain writes and are what groups share, and the ledger takes transactions.
+	events, ledger = "events", "ledger"
+	partitions     = 2
 )
 
-// layout is the shape of a cluster and its topic.
+// compacted takes both kinds of write, and is the only partition of its topic.
+var compacted = history.Partition{Topic: "state"}
+
+// layout is the shape of a cluster and its topics.
 type layout struct {
 	// Nodes are numbered from 1, brokers first. The voters are the first three, or three more if they are separate.
 	brokerCount int
@@ -29,7 +37,9 @@ type layout struct {
 	// synced is flush.messages=1, under which a power cut loses nothing.
 	synced bool
 	// leastISR is the lowest that min.insync.replicas is set to. With 1, no fault may take data from a disk.
-	leastISR  int
+	leastISR int
+	// shards is how many partitions each internal topic has.
+	shards    int32
 	overrides []string
 }
 
@@ -41,6 +51,7 @@ func chooseLayout(random *rand.Rand) layout {
 		latency:     pick(random, 0, time.Millisecond, 5*time.Millisecond, 30*time.Millisecond),
 		synced:      random.IntN(3) == 0,
 		leastISR:    pick(random, 1, 2, 2, 2, 2, 2),
+		shards:      pick[int32](random, 1, 1, 2),
 		overrides: []string{
 			fmt.Sprint("log.roll.ms=", pick(random, 1000, 5000, 600_000)),
 			fmt.Sprint("log.flush.offset.checkpoint.interval.ms=", pick(random, 1000, 5000, 60_000)),
@@ -48,13 +59,40 @@ func chooseLayout(random *rand.Rand) layout {
 			fmt.Sprint("leader.imbalance.check.interval.seconds=", pick(random, 5, 300)),
 			fmt.Sprint("klamm.replica.stall.ms=", pick(random, 1000, 1000, 5000)),
 			fmt.Sprint("klamm.fast.failover.enable=", random.IntN(10) > 0),
+			fmt.Sprint("log.cleaner.backoff.ms=", pick(random, 300, 1000)),
+			fmt.Sprint("log.cleaner.delete.retention.ms=", pick(random, 100, 100, 2000)),
+			fmt.Sprint("group.initial.rebalance.delay.ms=", pick(random, 0, 500)),
+			fmt.Sprint("group.consumer.assignment.interval.ms=", pick(random, 0, 1000)),
 		},
 	}
 }
 
 func (l layout) describe() string {
-	return fmt.Sprintf("%d brokers, separate controllers %v, log directories %v, latency up to %v, synced %v, %s",
-		l.brokerCount, l.separate, l.logDirs, l.latency, l.synced, strings.Join(l.overrides, ", "))
+	return fmt.Sprintf("%d brokers, separate controllers %v, log directories %v, latency up to %v, synced %v, "+
+		"%d partitions in each internal topic, %s",
+		l.brokerCount, l.separate, l.logDirs, l.latency, l.synced, l.shards, strings.Join(l.overrides, ", "))
+}
+
+func partitionsOf(count int32, topics ...string) (all []history.Partition) {
+	for _, topic := range topics {
+		for index := range count {
+			all = append(all, history.Partition{Topic: topic, Index: index})
+		}
+	}
+	return all
+}
+
+func ownPartitions() []history.Partition {
+	return append(partitionsOf(partitions, events, ledger), compacted)
+}
+
+func (l layout) internalPartitions() []history.Partition {
+	return partitionsOf(l.shards, meta.OffsetsTopic, meta.TransactionsTopic)
+}
+
+// anyPartition is what a fault aims at.
+func (l layout) anyPartition(random *rand.Rand) history.Partition {
+	return pick(random, pick(random, partitionsOf(partitions, events), ownPartitions(), l.internalPartitions())...)
 }
 
 func hostOf(id int) string { return fmt.Sprint("10.0.0.", id) }
@@ -92,7 +130,7 @@ func (l layout) properties(id, firstVoter int) []string {
 			roles, listeners = append(roles, "controller"), append(listeners, "CONTROLLER://"+hostOf(id)+controllerPort)
 		}
 	}
-	return append([]string{
+	return slices.Concat([]string{
 		fmt.Sprint("node.id=", id),
 		"process.roles=" + strings.Join(roles, ","),
 		"listeners=" + strings.Join(listeners, ","),
@@ -101,5 +139,31 @@ func (l layout) properties(id, firstVoter int) []string {
 		"log.dirs=" + strings.Join(l.logDirs, ","),
 		"klamm.http.listener=",
 		"auto.create.topics.enable=false",
-	}, l.overrides...)
+		// The final read asks each replica for its own copy.
+		"replica.selector.class=org.apache.kafka.common.replica.RackAwareReplicaSelector",
+	}, l.topicProperties(), l.overrides)
+}
+
+// topicProperties give the internal topics the same durability as the others, and make all timers short.
+func (l layout) topicProperties() []string {
+	properties := []string{
+		fmt.Sprint(minISRKey, "=", l.leastISR),
+		fmt.Sprint("transaction.state.log.min.isr=", l.leastISR),
+		"log.cleaner.min.cleanable.ratio=0.1",
+		"log.cleaner.dedupe.buffer.size=65536",
+		fmt.Sprint("offsets.commit.timeout.ms=", brokerMillis),
+		fmt.Sprint("group.min.session.timeout.ms=", sessionMillis),
+		fmt.Sprint("group.consumer.min.session.timeout.ms=", sessionMillis),
+		fmt.Sprint("group.consumer.session.timeout.ms=", sessionMillis),
+		fmt.Sprint("group.consumer.min.heartbeat.interval.ms=", pace.Milliseconds()),
+		fmt.Sprint("group.consumer.heartbeat.interval.ms=", pace.Milliseconds()),
+	}
+	for _, prefix := range []string{"offsets.topic", "transaction.state.log"} {
+		properties = append(properties, fmt.Sprint(prefix, ".num.partitions=", l.shards),
+			fmt.Sprint(prefix, ".replication.factor=", replicationFactor))
+	}
+	if l.synced {
+		properties = append(properties, "log.flush.interval.messages=1")
+	}
+	return properties
 }

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"fmt"
 	"math/rand/v2"
 	"sync"
 	"time"
@@ -9,35 +10,96 @@ import (
 	"github.com/klamm-io/klamm/internal/history"
 )
 
-// pace is the longest that a client rests between requests.
-const pace = 400 * time.Millisecond
+const (
+	// pace is the longest that a client of the events rests between requests.
+	pace            = 400 * time.Millisecond
+	membersPerGroup = 2
 
-// startLoad starts the clients that work while faults strike. Finish returns once each has settled its last request.
-func (w *world) startLoad(random *rand.Rand) (finish func()) {
-	load, stop := context.WithCancel(context.Background())
-	var working sync.WaitGroup
-	start := func(c *client, work func(context.Context) error) {
-		working.Go(func() {
-			defer c.close()
-			w.fail(work(load))
-		})
+	classicGroup, consumerGroup, loopGroup = "classic", "consumer", "loop"
+)
+
+var groupNames = []string{classicGroup, consumerGroup, loopGroup}
+
+// paceOf is slower where the clients of transactions add to the work.
+func paceOf(p history.Partition) time.Duration {
+	if p.Topic == events {
+		return pace
 	}
-	var producers int32
-	for index := range int32(partitions) {
-		partition := history.Partition{Topic: topic, Index: index}
-		newProducer := func() *producer {
-			producers++
-			return &producer{client: w.newClient(fork(random)), partition: partition, next: history.Value{Producer: producers}}
-		}
-		idempotent, plain := newProducer(), newProducer()
-		start(idempotent.client, idempotent.produceIdempotently)
-		start(plain.client, plain.produceOnce)
-		// Deleting hides losses, so only one partition has it.
-		reader := &consumer{client: w.newClient(fork(random)), name: "the consumer", partition: partition, deletes: index == 1}
-		start(reader.client, reader.consume)
+	return 3 * pace
+}
+
+// load is the clients that work while faults strike.
+type load struct {
+	*world
+	random    *rand.Rand
+	running   context.Context
+	working   sync.WaitGroup
+	producers int32
+}
+
+// startLoad returns a function that returns once each client has settled its last request.
+func (w *world) startLoad(random *rand.Rand) (finish func()) {
+	running, stop := context.WithCancel(context.Background())
+	l := &load{world: w, random: random, running: running}
+	for _, p := range ownPartitions() {
+		l.startOn(p)
+	}
+	for _, implicit := range []bool{false, true} {
+		t := l.newTransactor(implicit)
+		l.start(t.close, t.transact)
+	}
+	for _, name := range groupNames {
+		l.startGroup(name)
 	}
 	return func() {
 		stop()
-		working.Wait()
+		l.working.Wait()
+	}
+}
+
+func (l *load) start(hangUp func(), work func(context.Context) error) {
+	l.working.Go(func() {
+		defer hangUp()
+		l.fail(work(l.running))
+	})
+}
+
+func (l *load) client() *client { return l.newClient(fork(l.random)) }
+
+// firstValue is that of a new producer.
+func (l *load) firstValue() history.Value {
+	l.producers++
+	return history.Value{Producer: l.producers}
+}
+
+func (l *load) startOn(p history.Partition) {
+	if p.Topic != ledger {
+		idempotent := &producer{client: l.client(), partition: p, next: l.firstValue()}
+		l.start(idempotent.close, idempotent.produceIdempotently)
+	}
+	if p.Topic == events {
+		plain := &producer{client: l.client(), partition: p, next: l.firstValue(), id: -1}
+		l.start(plain.close, plain.produceOnce)
+	}
+	// Deleting hides losses, so only one partition has it.
+	reader := &consumer{client: l.client(), name: "the consumer", partition: p, deletes: p.Topic == events && p.Index == 1}
+	l.start(reader.close, reader.consume)
+}
+
+func (l *load) startGroup(name string) {
+	g := &group{name: name}
+	classic := name == classicGroup || name == loopGroup && l.random.IntN(2) == 0
+	for i := range membersPerGroup {
+		m := &member{client: l.client(), group: g, name: fmt.Sprint(name, "-", i), positions: map[int32]int64{}}
+		if m.protocol = (&consumerProtocol{member: m}); classic {
+			m.protocol = classicProtocol{m}
+		}
+		hangUp := m.close
+		if m.work = m.commitAny; name == loopGroup {
+			t := l.newTransactor(l.random.IntN(2) == 0)
+			m.work = processor{m, t}.process
+			hangUp = func() { m.close(); t.close() }
+		}
+		l.start(hangUp, m.takePart)
 	}
 }

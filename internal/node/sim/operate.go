@@ -16,21 +16,25 @@ import (
 
 const minISRKey = "min.insync.replicas"
 
-func (w *world) createTopic(c *client) error {
-	configs := []kmsg.CreateTopicsRequestTopicConfig{{Name: minISRKey, Value: new(strconv.Itoa(w.leastISR))}}
-	if w.synced {
-		configs = append(configs, kmsg.CreateTopicsRequestTopicConfig{Name: "flush.messages", Value: new("1")})
-	}
-	response, err := ask[*kmsg.CreateTopicsResponse](c, c.anyBroker(), &kmsg.CreateTopicsRequest{
-		Version: 5, TimeoutMillis: brokerMillis,
-		Topics: []kmsg.CreateTopicsRequestTopic{
-			{Topic: topic, NumPartitions: partitions, ReplicationFactor: replicationFactor, Configs: configs},
+func (w *world) createTopics(c *client) error {
+	request := &kmsg.CreateTopicsRequest{Version: 5, TimeoutMillis: brokerMillis, Topics: []kmsg.CreateTopicsRequestTopic{
+		{Topic: events, NumPartitions: partitions, ReplicationFactor: replicationFactor},
+		{Topic: ledger, NumPartitions: partitions, ReplicationFactor: replicationFactor},
+		{
+			Topic: compacted.Topic, NumPartitions: 1, ReplicationFactor: replicationFactor,
+			Configs: []kmsg.CreateTopicsRequestTopicConfig{
+				{Name: "cleanup.policy", Value: new("compact")}, {Name: "segment.ms", Value: new("1000")},
+			},
 		},
-	})
+	}}
+	response, err := ask[*kmsg.CreateTopicsResponse](c, c.anyBroker(), request)
 	if err != nil {
 		return err
 	}
-	return kerr.ErrorForCode(response.Topics[0].ErrorCode)
+	for _, topic := range response.Topics {
+		err = errors.Join(err, kerr.ErrorForCode(topic.ErrorCode))
+	}
+	return err
 }
 
 func (s *strike) operate(at *machine, request kmsg.Request, format string, args ...any) {
@@ -41,7 +45,7 @@ func (s *strike) operate(at *machine, request kmsg.Request, format string, args 
 }
 
 func (s *strike) reassign() {
-	partition := s.random.Int32N(partitions)
+	p := s.anyPartition(s.random)
 	var replicas []int32
 	for _, i := range s.random.Perm(len(s.brokers))[:replicationFactor] {
 		replicas = append(replicas, s.brokers[i].id)
@@ -50,10 +54,10 @@ func (s *strike) reassign() {
 		s.operate(s.client.anyBroker(), &kmsg.AlterPartitionAssignmentsRequest{
 			TimeoutMillis: brokerMillis,
 			Topics: []kmsg.AlterPartitionAssignmentsRequestTopic{{
-				Topic:      topic,
-				Partitions: []kmsg.AlterPartitionAssignmentsRequestTopicPartition{{Partition: partition, Replicas: replicas}},
+				Topic:      p.Topic,
+				Partitions: []kmsg.AlterPartitionAssignmentsRequestTopicPartition{{Partition: p.Index, Replicas: replicas}},
 			}},
-		}, "%s partition %d", what, partition)
+		}, "%s %s", what, p)
 	}
 	if assign(replicas, fmt.Sprint("give replicas ", replicas, " to")); s.random.IntN(4) == 0 {
 		assign(nil, "cancel the reassignment of")
@@ -78,6 +82,7 @@ func (s *strike) moveBetweenDirs() {
 		}
 		crashing.Go(func() { other.takeDown(m, how, "is killed or loses power") })
 	}
+	topic := s.anyPartition(s.random).Topic
 	for i := range 1 + s.random.IntN(6) {
 		dir := s.logDirs[i%len(s.logDirs)]
 		s.operate(m, &kmsg.AlterReplicaLogDirsRequest{
@@ -85,12 +90,13 @@ func (s *strike) moveBetweenDirs() {
 			Dirs: []kmsg.AlterReplicaLogDirsRequestDir{{
 				Dir: dir, Topics: []kmsg.AlterReplicaLogDirsRequestDirTopic{{Topic: topic, Partitions: []int32{0, 1}}},
 			}},
-		}, "move its partitions to %s", dir)
+		}, "move its partitions of %s to %s", topic, dir)
 		time.Sleep(between(s.random, 0, time.Second))
 	}
 }
 
 func (s *strike) changeMinISR() {
+	topic := s.anyPartition(s.random).Topic
 	value := strconv.Itoa(s.leastISR + s.random.IntN(replicationFactor-s.leastISR+1))
 	s.operate(s.client.anyBroker(), &kmsg.IncrementalAlterConfigsRequest{
 		Version: 1,
@@ -98,7 +104,7 @@ func (s *strike) changeMinISR() {
 			ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic,
 			Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: minISRKey, Value: &value}},
 		}},
-	}, "set %s to %s", minISRKey, value)
+	}, "set %s of %s to %s", minISRKey, topic, value)
 }
 
 // checkDirs fails if a broker has taken a log directory offline, or cannot say.

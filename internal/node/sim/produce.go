@@ -2,8 +2,8 @@ package sim
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"math/rand/v2"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -13,8 +13,11 @@ import (
 	"github.com/klamm-io/klamm/internal/history"
 )
 
-// maxInFlight is how many batches an idempotent producer may have unacknowledged.
-const maxInFlight = 5
+const (
+	// maxInFlight is how many batches an idempotent producer may have unacknowledged.
+	maxInFlight = 5
+	keysInUse   = 6
+)
 
 // producer writes to one partition with acks=all.
 type producer struct {
@@ -22,42 +25,76 @@ type producer struct {
 	partition history.Partition
 	next      history.Value
 
-	// These are for an idempotent one.
+	// These are for an idempotent one. The id of any other is -1.
 	id      int64
 	pending []outgoing
 }
 
 type outgoing struct {
-	values  []history.Value
-	request *kmsg.ProduceRequest
+	partition history.Partition
+	values    []history.Value
+	request   *kmsg.ProduceRequest
+}
+
+// newOutgoing takes a producer's next few values. Keys change with the time, so that all producers write the same few
+// at once, and each then keeps its last value or tombstone for good.
+func newOutgoing(random *rand.Rand, p history.Partition, next *history.Value) outgoing {
+	batch := outgoing{partition: p}
+	for range 1 + random.IntN(3) {
+		value := *next
+		if next.Number++; p == compacted {
+			value.Key = 1 + int32(sinceMidnight()/time.Second) + random.Int32N(keysInUse)
+			value.Deletes = random.IntN(3) == 0
+		}
+		batch.values = append(batch.values, value)
+	}
+	return batch
+}
+
+// encode makes the request, once sign has said who sends it.
+func (o *outgoing) encode(sign func(*kmsg.RecordBatch)) {
+	batch := batchtest.Batch{Timestamp: time.Now().UnixMilli()}
+	for _, value := range o.values {
+		parts := value.Parts()
+		record := batchtest.Record{Key: parts.Key, Value: parts.Value}
+		if value.Deletes {
+			record.Headers = []batchtest.Header{{Value: parts.Header}}
+		}
+		batch.Records = append(batch.Records, record)
+	}
+	message := batch.Message()
+	sign(&message)
+	o.request = &kmsg.ProduceRequest{
+		Version: 9, Acks: -1, TimeoutMillis: brokerMillis,
+		Topics: []kmsg.ProduceRequestTopic{{
+			Topic: o.partition.Topic,
+			Partitions: []kmsg.ProduceRequestTopicPartition{
+				{Partition: o.partition.Index, Records: batchtest.Encode(message)},
+			},
+		}},
+	}
 }
 
 // newBatch uses the values' numbers as their sequences.
 func (p *producer) newBatch() outgoing {
-	batch := batchtest.Batch{ProducerID: p.id, Sequence: p.next.Number, Timestamp: time.Now().UnixMilli()}
-	var values []history.Value
-	for range 1 + p.random.IntN(3) {
-		values, batch.Records = append(values, p.next), append(batch.Records, batchtest.Record{Value: p.next.Bytes()})
-		p.next.Number++
-	}
-	p.world.history.Send(p.partition, values...)
-	return outgoing{values, &kmsg.ProduceRequest{
-		Version: 9, Acks: -1, TimeoutMillis: brokerMillis,
-		Topics: []kmsg.ProduceRequestTopic{{
-			Topic:      p.partition.Topic,
-			Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: p.partition.Index, Records: batch.Bytes()}},
-		}},
-	}}
+	batch := newOutgoing(p.random, p.partition, &p.next)
+	p.world.history.Send(p.partition, batch.values...)
+	batch.encode(func(header *kmsg.RecordBatch) {
+		if p.id >= 0 {
+			header.ProducerID, header.ProducerEpoch, header.FirstSequence = p.id, 0, batch.values[0].Number
+		}
+	})
+	return batch
 }
 
-func (p *producer) awaitAcknowledgement(batch outgoing) error {
-	response, err := receive[*kmsg.ProduceResponse](p.client, batch.request)
+func (c *client) awaitAcknowledgement(batch outgoing) error {
+	response, err := receive[*kmsg.ProduceResponse](c, batch.request)
 	if err != nil {
 		return err
 	}
 	result := response.Topics[0].Partitions[0]
 	if result.ErrorCode == 0 {
-		p.world.history.Acknowledged(p.partition, result.BaseOffset, batch.values...)
+		c.world.history.Acknowledged(batch.partition, result.BaseOffset, batch.values...)
 	}
 	return kerr.ErrorForCode(result.ErrorCode)
 }
@@ -74,7 +111,7 @@ func (p *producer) produceIdempotently(load context.Context) error {
 		if err := p.flush(); isFinal(err) {
 			return err
 		}
-		time.Sleep(between(p.random, 0, pace))
+		time.Sleep(between(p.random, 0, paceOf(p.partition)))
 	}
 	if len(p.pending) < maxInFlight {
 		p.pending = append(p.pending, p.newBatch())
@@ -83,21 +120,16 @@ func (p *producer) produceIdempotently(load context.Context) error {
 }
 
 func (p *producer) obtainID() error {
-	for p.id <= 0 { // batchtest takes 0 for none
-		response, err := ask[*kmsg.InitProducerIDResponse](p.client, p.anyBroker(), &kmsg.InitProducerIDRequest{Version: 2})
-		if err == nil {
-			err = kerr.ErrorForCode(response.ErrorCode)
-		}
-		if err != nil {
-			return err
-		}
-		p.id = response.ProducerID
+	response, err := ask[*kmsg.InitProducerIDResponse](p.client, p.anyBroker(), &kmsg.InitProducerIDRequest{Version: 2})
+	if err != nil {
+		return err
 	}
-	return nil
+	p.id = response.ProducerID
+	return kerr.ErrorForCode(response.ErrorCode)
 }
 
 func (p *producer) flush() error {
-	err := p.atLeader(p.partition.Index, func(leader *machine) error {
+	err := p.atLeader(p.partition, func(leader *machine) error {
 		for _, batch := range p.pending {
 			if err := p.send(leader, batch.request); err != nil {
 				return err
@@ -119,13 +151,13 @@ func (p *producer) flush() error {
 // produceOnce sends each batch a single time, so that a refusal is the last word on it.
 func (p *producer) produceOnce(load context.Context) error {
 	for load.Err() == nil {
-		err := p.atLeader(p.partition.Index, func(leader *machine) error {
+		err := p.atLeader(p.partition, func(leader *machine) error {
 			batch := p.newBatch()
 			if err := p.send(leader, batch.request); err != nil {
 				return err
 			}
 			err := p.awaitAcknowledgement(batch)
-			if errors.Is(err, kerr.NotEnoughReplicas) || errors.Is(err, kerr.UnknownTopicOrPartition) {
+			if isAny(err, kerr.NotEnoughReplicas, kerr.UnknownTopicOrPartition) {
 				p.world.history.Refused(p.partition, batch.values...)
 			}
 			return err
@@ -136,10 +168,4 @@ func (p *producer) produceOnce(load context.Context) error {
 		time.Sleep(between(p.random, 0, 2*pace))
 	}
 	return nil
-}
-
-// isFinal reports an error that a real client would hand to its application, which no fault excuses.
-func isFinal(err error) bool {
-	answer, ok := errors.AsType[*kerr.Error](err)
-	return ok && !answer.Retriable
 }

@@ -43,7 +43,7 @@ type world struct {
 
 	// damaged is the one machine that may have lost data which it has not yet got back.
 	damaged *machine
-	// deletable is the offset below which each partition's consumer has asked to delete.
+	// deletable is the offset below which the consumer of each partition of the events has asked to delete.
 	deletable [partitions]int64
 
 	mu       sync.Mutex
@@ -60,20 +60,20 @@ func Run(seed uint64) Outcome {
 	}
 	whole, err := w.exercise(random)
 	if w.switchOff(); err == nil {
-		err = w.compareReplicas(whole)
+		err = w.compareFiles(whole)
 	}
 	w.fail(err)
 	w.fail(w.history.Verdict())
 	return Outcome{Err: errors.Join(w.failures...), Layout: w.describe(), History: w.history, Logs: w.logs.text.String()}
 }
 
-func (w *world) exercise(random *rand.Rand) (whole [partitions]contents, err error) {
+func (w *world) exercise(random *rand.Rand) (whole []contents, err error) {
 	operator := w.newClient(fork(random))
 	defer operator.close()
 	if err := eventually(w.checkReady); err != nil {
 		return whole, err
 	}
-	if err := w.createTopic(operator); err != nil {
+	if err := w.createTopics(operator); err != nil {
 		return whole, err
 	}
 	finishLoad := w.startLoad(random)
@@ -90,7 +90,7 @@ func (w *world) exercise(random *rand.Rand) (whole [partitions]contents, err err
 	if err == nil {
 		err = w.awaitHealth(operator)
 	}
-	whole, failure := w.readWhole(operator)
+	whole, failure := w.readEverything(random)
 	return whole, errors.Join(err, failure)
 }
 
@@ -118,6 +118,9 @@ func between(random *rand.Rand, least, most time.Duration) time.Duration {
 	return least + time.Duration(random.Int64N(int64(most-least)+1)).Truncate(time.Millisecond)
 }
 
+// sinceMidnight is how long the simulation has run.
+func sinceMidnight() time.Duration { return time.Since(time.Now().Truncate(24 * time.Hour)) }
+
 // logs gathers the logs of all nodes.
 type logs struct {
 	mu   sync.Mutex
@@ -137,7 +140,7 @@ func (l runLog) Write(line []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if _, rest, _ := bytes.Cut(line, []byte(" ")); l.alive.Err() == nil {
-		fmt.Fprintf(&l.text, "%8.3f %s", time.Since(time.Now().Truncate(24*time.Hour)).Seconds(), rest)
+		fmt.Fprintf(&l.text, "%8.3f %s", sinceMidnight().Seconds(), rest)
 	}
 	return len(line), nil
 }

@@ -1,0 +1,165 @@
+package sim
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/klamm-io/klamm/internal/disk"
+	"github.com/klamm-io/klamm/internal/history"
+)
+
+// contents is a whole partition.
+type contents struct {
+	partition history.Partition
+	start     int64
+	replicas  []int32
+	// records is what the leader gives to a consumer, and copies what its followers do.
+	records []history.Record
+	copies  map[*machine][]history.Record
+}
+
+// readEverything ends the history. It takes no time, so that no tombstone can expire in the midst of a read.
+func (w *world) readEverything(random *rand.Rand) (all []contents, err error) {
+	w.network.setLatency(0)
+	with := func(work func(*client) error) {
+		c := w.newClient(fork(random))
+		defer c.close()
+		err = errors.Join(err, work(c))
+	}
+	for _, p := range slices.Concat(ownPartitions(), w.internalPartitions()) {
+		with(func(c *client) error { return c.settle(p) })
+	}
+	for _, p := range ownPartitions() {
+		with(func(c *client) error {
+			whole, err := c.readWhole(p)
+			all = append(all, whole)
+			return err
+		})
+	}
+	for _, group := range groupNames {
+		with(func(c *client) error {
+			return eventually(func() error {
+				_, err := c.readOffsets(group)
+				return err
+			})
+		})
+	}
+	return all, err
+}
+
+var errUnstable = errors.New("a transaction is open")
+
+// settle waits for the transactions that were left open to time out. The history judges one that does not.
+func (c *client) settle(p history.Partition) error {
+	var stable, end int64
+	err := eventually(func() error {
+		return c.atLeader(p, func(leader *machine) (err error) {
+			if end, err = c.listOffset(leader, p, latest, readUncommitted); err != nil {
+				return err
+			}
+			if stable, err = c.listOffset(leader, p, latest, readCommitted); err == nil && stable < end {
+				return errUnstable
+			}
+			return err
+		})
+	})
+	if err != nil && !errors.Is(err, errUnstable) {
+		return fmt.Errorf("the end of %s: %w", p, err)
+	}
+	c.world.history.Settled(p, stable, end)
+	return nil
+}
+
+func (c *client) readWhole(p history.Partition) (whole contents, _ error) {
+	err := eventually(func() error {
+		return c.atLeader(p, func(leader *machine) (err error) {
+			whole, err = c.readReplicas(leader, p)
+			return err
+		})
+	})
+	if err != nil {
+		return contents{}, fmt.Errorf("the final read of %s: %w", p, err)
+	}
+	c.world.history.ReadWhole(p, whole.start, whole.records)
+	for follower, records := range whole.copies {
+		c.world.history.ReadReplica(follower.String(), p, whole.start, records)
+	}
+	return whole, nil
+}
+
+func (c *client) readReplicas(leader *machine, p history.Partition) (whole contents, err error) {
+	whole = contents{partition: p, copies: map[*machine][]history.Record{}}
+	described, err := c.describe(leader, p)
+	if err != nil {
+		return whole, err
+	}
+	if whole.start, err = c.listOffset(leader, p, earliest, readCommitted); err != nil {
+		return whole, err
+	}
+	end, err := c.listOffset(leader, p, latest, readCommitted)
+	if err != nil {
+		return whole, err
+	}
+	whole.replicas = described.Replicas
+	whole.records, err = c.readRange(leader, p, whole.start, end)
+	for _, id := range whole.replicas {
+		// Of the events, the files are compared instead.
+		if follower := c.world.brokers[id-1]; err == nil && follower != leader && p.Topic != events {
+			whole.copies[follower], err = c.readRange(follower, p, whole.start, end)
+		}
+	}
+	return whole, err
+}
+
+func (c *client) readRange(replica *machine, p history.Partition, offset, end int64) (all []history.Record, _ error) {
+	for offset < end {
+		records, next, err := c.fetch(replica, p, offset)
+		if next == offset {
+			return nil, cmp.Or(err, fmt.Errorf("%s has nothing at offset %d, and the end is at %d", replica, offset, end))
+		}
+		all, offset = append(all, records...), next
+	}
+	return all, nil
+}
+
+// compareFiles holds the files of every replica of the events against the final read. The nodes must have stopped.
+func (w *world) compareFiles(all []contents) (err error) {
+	for _, whole := range all[:partitions] {
+		for _, id := range whole.replicas {
+			m := w.brokers[id-1]
+			records, _, failure := parse(w.segmentsOf(m.disk, whole.partition), whole.start, nil)
+			wanted := whole.records
+			// A deletion that was never acknowledged may have happened on some replicas only.
+			for len(wanted) > len(records) && wanted[0].Offset < w.deletable[whole.partition.Index] {
+				wanted = wanted[1:]
+			}
+			if failure != nil || !slices.Equal(records, wanted) {
+				difference := fmt.Errorf("the files of %s on %s differ from the final read: %v", whole.partition, m, records)
+				err = errors.Join(err, failure, difference)
+			}
+		}
+	}
+	return err
+}
+
+// segmentsOf joins a partition's segments. What it cannot read it leaves out, which the comparison shows.
+func (w *world) segmentsOf(files disk.FS, partition history.Partition) (batches []byte) {
+	for _, logDir := range w.logDirs {
+		dir := path.Join(logDir, partition.String())
+		names, _ := files.List(dir)
+		for _, name := range names {
+			if file, err := files.Open(path.Join(dir, name)); err == nil && strings.HasSuffix(name, ".log") {
+				size, _ := file.Size()
+				segment := make([]byte, size)
+				read, _ := file.ReadAt(segment, 0)
+				batches = append(batches, segment[:read]...)
+			}
+		}
+	}
+	return batches
+}

@@ -1,0 +1,131 @@
+package chaos_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/history"
+	"github.com/klamm-io/klamm/test/internal/broker"
+)
+
+// judge ends the load on a cluster that has healed, reads everything, and checks the history.
+func (l *load) judge() {
+	l.t.Helper()
+	ctx, reader := l.t.Context(), l.watcher()
+	l.unruly.Store(false)
+	l.awaitEveryone()
+	l.awaitCompaction(ctx, reader)
+	l.strict.Store(false) // members rebalance as they leave
+	l.stop()
+	l.working.Wait()
+	own := partitionsOf(partitions, topics...)
+	internal := partitionsOf(internalPartitions, "__consumer_offsets", "__transaction_state")
+	for _, p := range slices.Concat(own, internal) {
+		l.settle(ctx, reader, p)
+	}
+	for _, p := range own {
+		broker.Await(l.t, "every replica of "+p.String(), func() bool { return l.readWhole(ctx, reader, p) })
+	}
+	for _, g := range groups {
+		broker.Await(l.t, "the offsets of "+g.name, func() bool { return l.readOffsets(ctx, reader, g.name) })
+	}
+	if err := errors.Join(l.failure, l.history.Verdict()); err != nil {
+		l.t.Error(err)
+	}
+	l.t.Logf("%s; the slowest acknowledgement took %v", l.history.Summary(), l.slowest.Round(time.Millisecond))
+}
+
+// awaitCompaction keeps the load running until some of a producer's first values are gone, which takes a few seconds.
+func (l *load) awaitCompaction(ctx context.Context, reader *kgo.Client) {
+	for _, p := range partitionsOf(partitions, compacted) {
+		broker.Await(l.t, "compaction of "+p.String(), func() bool {
+			state := describe(ctx, reader)[p]
+			records, _ := fetch(ctx, reader.Broker(int(state.Leader)), p, state, 0)
+			records = slices.DeleteFunc(records, func(r history.Record) bool { return r.Value.Producer != 0 })
+			return len(records) > 0 && int(records[len(records)-1].Value.Number) >= len(records)
+		})
+	}
+}
+
+// settle waits for the transactions that were left open to time out. The history judges one that does not.
+func (l *load) settle(ctx context.Context, reader *kgo.Client, p history.Partition) {
+	var stable, end int64
+	var healed time.Time
+	broker.Await(l.t, "a full ISR and the end of "+p.String(), func() bool {
+		state := describe(ctx, reader)[p]
+		var first, second bool
+		end, first = listOffset(ctx, reader, p.Topic, state, latest, readUncommitted)
+		stable, second = listOffset(ctx, reader, p.Topic, state, latest, readCommitted)
+		if len(state.ISR) < nodes || !first || !second {
+			return false
+		}
+		if healed.IsZero() {
+			healed = time.Now()
+		}
+		return stable >= end || time.Since(healed) > broker.Patience/2
+	})
+	l.history.Settled(p, stable, end)
+}
+
+// readWhole reports whether every replica has given all its records.
+func (l *load) readWhole(ctx context.Context, reader *kgo.Client, p history.Partition) bool {
+	state := describe(ctx, reader)[p]
+	start, first := listOffset(ctx, reader, p.Topic, state, earliest, readCommitted)
+	end, second := listOffset(ctx, reader, p.Topic, state, latest, readCommitted)
+	if !first || !second {
+		return false
+	}
+	copies := map[int32][]history.Record{}
+	for _, id := range state.Replicas {
+		for offset := start; offset < end; {
+			records, next := fetch(ctx, reader.Broker(int(id)), p, state, offset)
+			if next == offset {
+				return false
+			}
+			copies[id], offset = append(copies[id], records...), next
+		}
+	}
+	for _, id := range state.Replicas {
+		if id == state.Leader {
+			l.history.ReadWhole(p, start, copies[id])
+		} else {
+			l.history.ReadReplica(fmt.Sprint("node ", id), p, start, copies[id])
+		}
+	}
+	return true
+}
+
+// fetch returns some committed records and the offset to go on from, which after an error is the same.
+func fetch(
+	ctx context.Context, replica *kgo.Broker, p history.Partition, state partitionState, offset int64,
+) (_ []history.Record, next int64) {
+	request, wanted := kmsg.NewPtrFetchRequest(), kmsg.NewFetchRequestTopicPartition()
+	wanted.Partition, wanted.CurrentLeaderEpoch, wanted.FetchOffset = p.Index, state.LeaderEpoch, offset
+	wanted.PartitionMaxBytes, request.IsolationLevel = 1<<20, readCommitted
+	request.Topics = []kmsg.FetchRequestTopic{{Topic: p.Topic, Partitions: []kmsg.FetchRequestTopicPartition{wanted}}}
+	response, err := request.RequestWith(ctx, replica)
+	if err != nil || response.ErrorCode != 0 {
+		return nil, offset
+	}
+	options := kgo.ProcessFetchPartitionOpts{Offset: offset, IsolationLevel: kgo.ReadCommitted()}
+	result, next := kgo.ProcessFetchPartition(options, &response.Topics[0].Partitions[0], kgo.DefaultDecompressor(), nil)
+	return parse(result.Records), next
+}
+
+// report shows the faults of a test that has failed. Its whole history is too long for the output.
+func (l *load) report() {
+	if l.working.Wait(); !l.t.Failed() {
+		return
+	}
+	path := filepath.Join(filepath.Dir(broker.Binary(l.t)), l.t.Name()+".txt")
+	broker.Must(l.t, os.WriteFile(path, []byte(l.history.String()), 0o644))
+	l.t.Logf("the history is in %s, and the faults were:\n%s", path, l.history.Notes())
+}

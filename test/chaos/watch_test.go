@@ -1,0 +1,113 @@
+package chaos_test
+
+import (
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
+
+	"github.com/klamm-io/klamm/internal/history"
+)
+
+const (
+	watchInterval = 100 * time.Millisecond
+	// The timestamps by which ListOffsets asks for the ends of a partition.
+	latest, earliest = -1, -2
+
+	readUncommitted, readCommitted = 0, 1
+)
+
+// watcher sends each request once, in versions that name topics and one group.
+func (c *cluster) watcher() *kgo.Client {
+	return c.client(kgo.RequestRetries(0), kgo.MaxVersions(kversion.V2_8_0()))
+}
+
+// watchEnds asks for end offsets, always under the latest leader epoch that it has heard of.
+func (l *load) watchEnds(ctx context.Context, client *kgo.Client) {
+	epochs := map[history.Partition]int32{}
+	for ; ctx.Err() == nil; time.Sleep(watchInterval) {
+		for partition, state := range describe(ctx, client) {
+			if state.Leader < 0 || len(state.ISR) < minISR {
+				l.degraded.Add(1)
+			}
+			if state.Leader < 0 || state.LeaderEpoch < epochs[partition] {
+				continue
+			}
+			epochs[partition] = state.LeaderEpoch
+			if end, answered := listOffset(ctx, client, partition.Topic, state, latest, readUncommitted); answered {
+				l.history.SawEnd("the watcher", partition, end)
+			}
+		}
+	}
+}
+
+type partitionState = kmsg.MetadataResponseTopicPartition
+
+// describe returns nothing if the broker that it asks does not answer.
+func describe(ctx context.Context, client *kgo.Client) map[history.Partition]partitionState {
+	states := map[history.Partition]partitionState{}
+	if response, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, client); err == nil {
+		for _, topic := range response.Topics {
+			for _, state := range topic.Partitions {
+				states[history.Partition{Topic: *topic.Topic, Index: state.Partition}] = state
+			}
+		}
+	}
+	return states
+}
+
+func listOffset(
+	ctx context.Context, client *kgo.Client, topic string, state partitionState, at int64, isolation int8,
+) (int64, bool) {
+	request := kmsg.NewPtrListOffsetsRequest()
+	request.IsolationLevel = isolation
+	request.Topics = []kmsg.ListOffsetsRequestTopic{{Topic: topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{
+		{Partition: state.Partition, CurrentLeaderEpoch: state.LeaderEpoch, Timestamp: at},
+	}}}
+	response, err := request.RequestWith(ctx, client.Broker(int(state.Leader)))
+	if err != nil {
+		return 0, false
+	}
+	result := response.Topics[0].Partitions[0]
+	return result.Offset, result.ErrorCode == 0
+}
+
+func (l *load) watchOffsets(ctx context.Context, client *kgo.Client) {
+	for ; ctx.Err() == nil; time.Sleep(watchInterval) {
+		for _, g := range groups {
+			l.readOffsets(ctx, client, g.name)
+		}
+	}
+}
+
+// readOffsets asks a coordinator that has first shown that it is not deposed, and reports whether all were stable.
+func (l *load) readOffsets(ctx context.Context, client *kgo.Client, group string) bool {
+	found, err := (&kmsg.FindCoordinatorRequest{CoordinatorKey: group}).RequestWith(ctx, client)
+	if err != nil || found.ErrorCode != 0 {
+		return false
+	}
+	coordinator, since := client.Broker(int(found.NodeID)), l.history.Now()
+	witnessed, err := (&kmsg.OffsetCommitRequest{
+		Group: history.Witness(group), Generation: -1,
+		Topics: []kmsg.OffsetCommitRequestTopic{{Topic: plain, Partitions: []kmsg.OffsetCommitRequestTopicPartition{{}}}},
+	}).RequestWith(ctx, coordinator)
+	if err != nil || witnessed.Topics[0].Partitions[0].ErrorCode != 0 {
+		return false
+	}
+	response, err := (&kmsg.OffsetFetchRequest{
+		Group: group, RequireStable: true,
+		Topics: []kmsg.OffsetFetchRequestTopic{{Topic: plain, Partitions: []int32{0, 1, 2}}},
+	}).RequestWith(ctx, coordinator)
+	if err != nil || response.ErrorCode != 0 {
+		return false
+	}
+	stable := true
+	for _, p := range response.Topics[0].Partitions {
+		if stable = stable && p.ErrorCode == 0; p.ErrorCode == 0 {
+			l.history.SawOffset(group, history.Partition{Topic: plain, Index: p.Partition}, since, p.Offset)
+		}
+	}
+	return stable
+}
