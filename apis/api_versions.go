@@ -29,6 +29,7 @@ func (s *Server) startAPIVersions(from *session, r request) error {
 // apiVersions: version 3 adds the client's software, and v5 the cluster and node that it means to reach (KIP-1242).
 func (s *Server) apiVersions(_ context.Context, _ admin.Caller, request *kmsg.ApiVersionsRequest) *kmsg.ApiVersionsResponse {
 	response := kmsg.NewPtrApiVersionsResponse()
+	response.Version = request.Version
 	namesCluster, namesNode := request.ClusterID != nil, request.Version >= 5 && request.NodeID != -1
 	switch {
 	case request.Version >= 3 && !softwareName.MatchString(request.ClientSoftwareName),

@@ -25,6 +25,7 @@ const (
 	TopicScope   Scope = iota
 	NodeScope          // one broker
 	ClusterScope       // the default for every broker
+	GroupScope
 )
 
 // Op is what a Change does, numbered as in IncrementalAlterConfigs.
@@ -63,13 +64,13 @@ func (scope Scope) invalid(problem error) error {
 	switch {
 	case problem == nil:
 		return nil
-	case scope == TopicScope:
+	case scope == TopicScope || scope == GroupScope:
 		return &clientError{kerr.InvalidConfig, problem.Error()}
 	}
 	return &clientError{kerr.InvalidRequest, problem.Error()}
 }
 
-// Alter checks changes to the dynamic settings of a topic, a broker or the cluster, and returns them all in a new map.
+// Alter checks changes to the dynamic settings of one scope, and returns them all in a new map.
 // The error's text is meant for the client, and errors.As finds a *kerr.Error in it.
 func (s *Settings) Alter(scope Scope, current map[string]string, changes []Change) (map[string]string, error) {
 	next := make(map[string]string, len(current))
@@ -130,6 +131,12 @@ func (scope Scope) find(key string) (*setting, error) {
 		}
 		return nil, fmt.Errorf("unknown topic config name: %s", quote(key))
 	}
+	if scope == GroupScope {
+		if d := groupCatalog.find(key); d != nil {
+			return d, nil
+		}
+		return nil, fmt.Errorf("unknown group config name: %s", quote(key))
+	}
 	d := findBrokerKey(key)
 	switch {
 	case len(key) > maxKeyBytes || !keyPattern.MatchString(key):
@@ -180,6 +187,8 @@ func (s *Settings) checkTogether(scope Scope, values map[string]string) error {
 	switch {
 	case len(values) > maxDynamicKeys:
 		return fmt.Errorf("%d dynamic settings are more than the limit of %d", len(values), maxDynamicKeys)
+	case scope == GroupScope:
+		return s.groupConflicts(values)
 	case scope == NodeScope:
 		return s.layered(s.cluster, values).conflicts()
 	case scope == ClusterScope:

@@ -95,6 +95,8 @@ type Quorum struct {
 	Listener  string   // the name that controllers give the listener at those addresses
 	// Alone is set on a controller whose list names no other node. It founds a cluster by itself when it is blank.
 	Alone bool
+	// FirstLevel is klamm.first.version.
+	FirstLevel int16
 }
 
 // Voter is one controller of a static quorum.

@@ -24,6 +24,10 @@ var quorumSettings = []setting{
 	{name: bootstrapKey, kind: listOf(hostAndPort), combined: true,
 		doc: "Where to find the controllers of a dynamic quorum. A blank controller founds a cluster by itself " +
 			"only if neither list names another node."},
+	{name: "klamm.first.version", kind: shortFrom(0), initial: "0",
+		doc: "Level of klamm.version at which a new cluster starts. 0, or a level that this release lacks, is the " +
+			"highest that it runs.",
+		broker: func(b *Broker, v value) { b.Quorum.FirstLevel = int16(v.int64()) }},
 	{name: controllerNamesKey, kind: listOf(listenerName), combined: true,
 		doc: "Listeners that are for controllers, not clients. Other nodes call the first. A single node needs none."},
 	{name: interBrokerKey, kind: listenerName.orEmpty(), null: true, combined: true,

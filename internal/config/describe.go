@@ -45,6 +45,29 @@ func (s *Settings) DescribeTopic(overrides map[string]string) []Entry {
 	return entries
 }
 
+// DescribeGroup lists the settings of a group, sorted by name.
+func (s *Settings) DescribeGroup(overrides map[string]string) []Entry {
+	var entries []Entry
+	for i := range groupCatalog {
+		d := &groupCatalog[i]
+		entry := Entry{Name: d.name, Type: d.kind.wire, Doc: d.describe()}
+		if override, ok := d.override(overrides); ok {
+			entry.Synonyms = []Synonym{{d.name, new(string(override)), kmsg.ConfigSourceGroupConfig}}
+		}
+		if d.hasEffect() {
+			initial, _, _ := d.groupKeys()
+			entry.Synonyms = append(entry.Synonyms, s.values(initial)...)
+		} else if !d.null {
+			entry.Synonyms = append(entry.Synonyms, Synonym{d.name, new(d.initial), kmsg.ConfigSourceDefaultConfig})
+		}
+		if len(entry.Synonyms) > 0 {
+			entry.Value, entry.Source = entry.Synonyms[0].Value, entry.Synonyms[0].Source
+			entries = append(entries, entry)
+		}
+	}
+	return entries
+}
+
 // DescribeBroker lists every declared broker setting and every other key that is set, sorted by name.
 func (s *Settings) DescribeBroker() []Entry {
 	var keys []string

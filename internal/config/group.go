@@ -17,20 +17,6 @@ type Group struct {
 	SessionTimeout, HeartbeatInterval, AssignmentInterval time.Duration
 }
 
-// consumerGroupSettings each have a default and two bounds among the broker's settings.
-var consumerGroupSettings = []setting{
-	{name: groupSessionKey, kind: intFrom(1), initial: "45000", bounds: [2]string{"45000", "60000"},
-		doc:   "A member of a consumer group is removed when it has sent no heartbeat for this long.",
-		group: func(g *Group, v value) { g.SessionTimeout = v.millis() }},
-	{name: groupHeartbeatKey, kind: intFrom(1), initial: "5000", bounds: [2]string{"5000", "15000"},
-		doc:   "How often the members of a consumer group are told to send heartbeats.",
-		group: func(g *Group, v value) { g.HeartbeatInterval = v.millis() }},
-	{name: "consumer.assignment.interval.ms", kind: intFrom(0), initial: "1000", bounds: [2]string{"0", "15000"},
-		live:  true,
-		doc:   "Least time between two assignments of a consumer group.",
-		group: func(g *Group, v value) { g.AssignmentInterval = v.millis() }},
-}
-
 // groupKeys names the broker settings that hold a group setting's default and its bounds.
 func (d *setting) groupKeys() (initial, least, most string) {
 	protocol, rest, _ := strings.Cut(d.name, ".")

@@ -93,6 +93,7 @@ type catalog []setting
 
 var (
 	topicCatalog  = newCatalog(topicSettings)
+	groupCatalog  = newCatalog(consumerGroupSettings, idleGroupSettings)
 	brokerCatalog = newCatalog(
 		nodeSettings, networkSettings, storageSettings, requestSettings, operationSettings,
 		quorumSettings, livenessSettings, replicationSettings,

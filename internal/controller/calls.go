@@ -3,11 +3,15 @@ package controller
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/peer"
 )
+
+const refusalLogInterval = time.Minute
 
 var _ peer.Controller = (*Controller)(nil)
 
@@ -15,11 +19,26 @@ var _ peer.Controller = (*Controller)(nil)
 func (c *Controller) CreateTopics(ctx context.Context, topics []peer.NewTopic, validateOnly bool) (peer.Reply, error) {
 	reply, err := c.reply(ctx, validateOnly, each(topics, (*decision).createTopic))
 	for i, result := range reply.Results {
-		if topics[i].Automatic && result.Err != nil && !errors.Is(result.Err, kerr.TopicAlreadyExists) {
+		if topics[i].Automatic && result.Err != nil && !errors.Is(result.Err, kerr.TopicAlreadyExists) &&
+			c.refusalIsNews(topics[i].Name) {
 			c.logger.Warn("Cannot create a topic automatically", "topic", topics[i].Name, "error", result.Err)
 		}
 	}
 	return reply, err
+}
+
+// refusalIsNews limits the log for the coordinators' topics, which every waiting client asks for many times a second.
+func (c *Controller) refusalIsNews(topic string) bool {
+	if !meta.HoldsCoordinators(topic) {
+		return true
+	}
+	c.refusalsMu.Lock()
+	defer c.refusalsMu.Unlock()
+	if last, logged := c.refusals[topic]; logged && time.Since(last) < refusalLogInterval {
+		return false
+	}
+	c.refusals[topic] = time.Now()
+	return true
 }
 
 // CreatePartitions implements peer.Controller.

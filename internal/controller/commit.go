@@ -121,7 +121,11 @@ func (c *Controller) begin(t *tenure) *decision {
 // takeOver is the first decision of a tenure.
 func (d *decision) takeOver(clusterID string, levels meta.Levels) {
 	if d.image().ClusterID == "" {
-		d.write(meta.FoundCluster(clusterID), meta.RaiseLevel(levels.Max))
+		level := d.settings.Broker.Quorum.FirstLevel
+		if !levels.Contains(level) {
+			level = levels.Max
+		}
+		d.write(meta.FoundCluster(clusterID), meta.RaiseLevel(level))
 	}
 	d.registerController(d.settings.Broker.NodeID, levels)
 	d.settleAll("a new controller took over")

@@ -51,6 +51,9 @@ type Controller struct {
 	// turn is held from deciding to proposing. The raft driver never needs it, so a long decision delays no commit.
 	turn chan struct{}
 
+	refusalsMu sync.Mutex
+	refusals   map[string]time.Time // when a refusal to create each of the coordinators' topics was last logged
+
 	livenessMu    sync.Mutex
 	liveness      *liveness
 	looks, chores chan struct{} // wake watch and tend
@@ -69,7 +72,7 @@ func Open(options Options) (*Controller, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	c := &Controller{
 		settings: options.Settings, logger: options.Logger, transport: options.Transport, dial: options.Dial,
-		machine: state, node: node, turn: make(chan struct{}, 1),
+		machine: state, node: node, turn: make(chan struct{}, 1), refusals: map[string]time.Time{},
 		liveness: newLiveness(broker.Liveness, broker.NodeID, time.Now()),
 		looks:    make(chan struct{}, 1), chores: state.leads, stopWorkers: stop,
 	}

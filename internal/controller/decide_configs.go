@@ -14,14 +14,45 @@ import (
 	"github.com/klamm-io/klamm/internal/wire"
 )
 
-// maxConfigBytes bounds the keys and values of one topic or broker.
-const maxConfigBytes = 256 << 10
+const minISRKey = "min.insync.replicas"
+
+const (
+	// maxConfigBytes bounds the keys and values of one topic, group or broker.
+	maxConfigBytes = 256 << 10
+	// maxConfiguredGroups is how many groups may have settings of their own.
+	maxConfiguredGroups = 100_000
+)
 
 func (d *decision) alterConfig(request peer.Alteration) peer.Result {
-	if request.Scope == config.TopicScope {
+	switch request.Scope {
+	case config.TopicScope:
 		return peer.Result{Err: d.alterTopic(request)}
+	case config.GroupScope:
+		return peer.Result{Err: d.alterGroup(request)}
+	case config.NodeScope, config.ClusterScope:
+		return peer.Result{Err: d.alterBroker(request)}
 	}
-	return peer.Result{Err: d.alterBroker(request)}
+	return peer.Result{Err: wire.Errorf(kerr.InvalidRequest, "Scope %d of settings is not known.", request.Scope)}
+}
+
+// alterGroup does not ask whether the group exists. As in Kafka, settings may come first, and outlive it.
+func (d *decision) alterGroup(request peer.Alteration) error {
+	if err := d.image().RequireLevel(meta.LevelCoordinators, "settings for groups"); err != nil {
+		return err
+	}
+	current := d.image().GroupConfig(request.Group)
+	values, err := d.altered(current, request)
+	if err != nil || maps.Equal(values, current) {
+		return err
+	}
+	if current == nil && d.image().ConfiguredGroupCount() >= maxConfiguredGroups {
+		return wire.Errorf(kerr.PolicyViolation,
+			"%d groups have settings, which is the limit; delete those of groups that are gone.", maxConfiguredGroups)
+	}
+	if err = d.emit(meta.ConfigureGroup(request.Group, values)); err == nil {
+		d.account.note("Altered the settings of a group", "group", request.Group, "keys", keysOf(request))
+	}
+	return err
 }
 
 func (d *decision) alterTopic(request peer.Alteration) error {
@@ -65,12 +96,12 @@ func (d *decision) alterBroker(request peer.Alteration) error {
 // adoptMinISR makes a broker's static minimum the cluster's default if that is unset and the controller's own is lower.
 // Otherwise writes would be less safe than the broker's file says.
 func (d *decision) adoptMinISR(r peer.Registration) error {
-	const key = "min.insync.replicas"
-	if _, set := d.image().BrokerConfig(meta.AllBrokers)[key]; set || r.MinISR <= d.settings.Topic(nil).MinInSyncReplicas {
+	_, set := d.image().BrokerConfig(meta.AllBrokers)[minISRKey]
+	if set || r.MinISR <= d.settings.Topic(nil).MinInSyncReplicas {
 		return nil
 	}
 	d.account.note("Took the cluster's min.insync.replicas from a broker", "broker", r.ID, "value", r.MinISR)
-	change := config.Change{Key: key, Op: config.Set, Value: new(strconv.Itoa(r.MinISR))}
+	change := config.Change{Key: minISRKey, Op: config.Set, Value: new(strconv.Itoa(r.MinISR))}
 	return d.alterBroker(peer.Alteration{Scope: config.ClusterScope, Changes: []config.Change{change}})
 }
 
@@ -87,16 +118,24 @@ func keysOf(request peer.Alteration) []string {
 func (d *decision) reconfigure(
 	current map[string]string, request peer.Alteration, toRecord func(map[string]string) *record.Record,
 ) (changed bool, err error) {
-	kept := current
-	if request.Replace {
-		kept = nil
-	}
-	values, err := d.alter(request.Scope, kept, request.Changes)
+	values, err := d.altered(current, request)
 	if err != nil || maps.Equal(values, current) {
 		return false, err
 	}
 	err = d.emit(toRecord(values))
 	return err == nil, err
+}
+
+// altered returns the settings that a request leaves.
+func (d *decision) altered(current map[string]string, request peer.Alteration) (map[string]string, error) {
+	kept := current
+	if request.Replace {
+		kept = map[string]string{}
+		if mark, growing := current[growingKey]; growing && request.Scope == config.TopicScope {
+			kept[growingKey] = mark // Clients are never shown it, so they cannot have meant to drop it.
+		}
+	}
+	return d.alter(request.Scope, kept, request.Changes)
 }
 
 // alter applies changes, within what the log can store.

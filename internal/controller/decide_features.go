@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -42,7 +43,6 @@ func (d *decision) updateFeatures(updates []peer.FeatureUpdate, voters []int32) 
 	return d.emit(meta.RaiseLevel(level))
 }
 
-// checkUpdate counts fenced brokers too, since one that cannot run the level could never come back.
 func (d *decision) checkUpdate(update peer.FeatureUpdate, voters []int32) error {
 	refuse := func(format string, args ...any) error {
 		return wire.Errorf(kerr.InvalidUpdateVersion, "Cannot set %q to %d: "+format,
@@ -56,17 +56,26 @@ func (d *decision) checkUpdate(update peer.FeatureUpdate, voters []int32) error 
 	case update.Level == image.Level:
 		return nil
 	}
-	for _, id := range slices.Concat(d.image().Controllers(), voters) {
-		if levels, registered := d.image().Controller(id); !registered {
-			return refuse("controller %d has not yet said which levels it runs.", id)
-		} else if !levels.Contains(update.Level) {
-			return refuse("controller %d runs %v.", id, levels)
-		}
-	}
-	for _, broker := range d.image().Brokers() {
-		if !broker.Levels.Contains(update.Level) {
-			return refuse("broker %d runs %v.", broker.ID, broker.Levels)
-		}
+	if obstacle := whoCannotRun(d.image(), update.Level, voters); obstacle != "" {
+		return refuse("%s.", obstacle)
 	}
 	return nil
+}
+
+// whoCannotRun describes a node that stands in the way of a level, or returns "". It counts fenced brokers too, since
+// one that cannot run the level could never come back.
+func whoCannotRun(image *meta.Image, level int16, voters []int32) string {
+	for _, id := range slices.Concat(image.Controllers(), voters) {
+		if levels, registered := image.Controller(id); !registered {
+			return fmt.Sprintf("controller %d has not yet said which levels it runs", id)
+		} else if !levels.Contains(level) {
+			return fmt.Sprintf("controller %d runs %v", id, levels)
+		}
+	}
+	for _, broker := range image.Brokers() {
+		if !broker.Levels.Contains(level) {
+			return fmt.Sprintf("broker %d runs %v", broker.ID, broker.Levels)
+		}
+	}
+	return ""
 }

@@ -21,6 +21,7 @@ func (d *decision) reassign(move peer.Move, allowFactorChange bool) error {
 		err = p.startMove(move.Target, allowFactorChange)
 	}
 	if err == nil {
+		p.topic = d.stopGrowth(p.topic)
 		p.save(reason)
 	}
 	return err
@@ -35,10 +36,14 @@ func (p *draft) startMove(target []int32, allowFactorChange bool) error {
 		return wire.Errorf(kerr.InvalidReplicationFactor,
 			"The move would change the replication factor from %d to %d, which the request forbids.", factor, len(target))
 	}
+	p.moveTo(target)
+	return nil
+}
+
+func (p *draft) moveTo(target []int32) {
 	p.Adding = without(target, without(p.Replicas, p.Adding...)...)
 	p.Removing = without(p.Replicas, target...)
 	p.Replicas = slices.Concat(target, p.Removing)
-	return nil
 }
 
 func (p *draft) cancelMove() error {
@@ -67,5 +72,8 @@ func (p *draft) finishMove() {
 	target := without(p.Replicas, p.Removing...)
 	if len(filter(within(target, p.ISR), p.usable)) >= int(minISR(p.settings, len(target))) {
 		p.keepOnly(target)
+		if isGrowing(p.topic) {
+			p.electPreferred()
+		}
 	}
 }

@@ -20,6 +20,7 @@ func (d *decision) createTopic(request peer.NewTopic) peer.Result {
 		topic.Config, err = d.alter(config.TopicScope, nil, request.Config)
 	}
 	if err == nil {
+		request.ReplicationFactor = d.startInternal(topic, request)
 		topic.Partitions, err = d.firstPartitions(topic, request)
 	}
 	if err == nil {
@@ -103,6 +104,10 @@ func (d *decision) morePartitions(topic *meta.Topic, request peer.Growth) ([]met
 		return nil, wire.Errorf(kerr.InvalidPartitions,
 			"Topic %q already has %d partition(s); %d is not an increase.",
 			topic.Name, len(topic.Partitions), request.Total)
+	case meta.HoldsCoordinators(topic.Name):
+		return nil, wire.Errorf(kerr.InvalidPartitions,
+			"Topic %s cannot gain partitions: groups and transactional ids would be looked for in other partitions "+
+				"than those that hold them.", topic.Name)
 	case request.Replicas == nil:
 		return d.place(topic, count, factor)
 	case len(request.Replicas) != count:

@@ -43,6 +43,7 @@ type tenure struct {
 	settled    bool        // no decision has been left half made
 	reports    reports
 	rebalanced time.Time
+	suggested  bool // a higher feature level
 }
 
 func newMachine(clusterID string, levels meta.Levels, logger *slog.Logger) *machine {

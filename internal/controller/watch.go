@@ -96,7 +96,8 @@ func (c *Controller) doChores(t *tenure) error {
 	t.reports.prune(t.tip)
 	settings := c.settings.Broker.Liveness
 	rebalance := settings.AutoRebalance && time.Since(t.rebalanced) >= settings.RebalanceInterval
-	if len(verdicts)+len(newcomers) == 0 && !rebalance {
+	c.suggestUpgrade(t, voters)
+	if len(verdicts)+len(newcomers) == 0 && !rebalance && len(dueToGrow(t.tip, c.settings)) == 0 {
 		return nil
 	}
 	d := c.begin(t)
@@ -104,9 +105,22 @@ func (c *Controller) doChores(t *tenure) error {
 	for _, id := range slices.Sorted(maps.Keys(newcomers)) {
 		d.registerController(id, newcomers[id])
 	}
+	d.growInternalTopics()
 	if rebalance {
 		t.rebalanced = d.now
 		d.rebalance()
 	}
 	return c.propose(t, d)
+}
+
+// suggestUpgrade says, once in a tenure, that the cluster keeps to a lower level than all of its nodes could run.
+func (c *Controller) suggestUpgrade(t *tenure, voters []int32) {
+	highest := c.machine.levels.Max
+	if t.suggested || t.tip.Level >= highest || whoCannotRun(t.tip, highest, voters) != "" {
+		return
+	}
+	t.suggested = true
+	c.logger.Warn("Every node can run a higher feature level, which compaction and transactions need; "+
+		"raising it rules out a return to the last release",
+		"feature", meta.Feature, "level", t.tip.Level, "available", highest, "command", meta.RaiseCommand)
 }

@@ -75,6 +75,8 @@ func (b *Builder) replay(r *record.Record) error {
 	case *record.Record_BrokerConfig:
 		b.configureBroker(r.BrokerConfig)
 		return nil
+	case *record.Record_GroupConfig:
+		return b.configureGroup(r.GroupConfig)
 	case *record.Record_ProducerIds:
 		return b.reserveProducerIDs(r.ProducerIds)
 	case *record.Record_Topic:
@@ -144,6 +146,18 @@ func (b *Builder) configureBroker(r *record.BrokerConfig) {
 		return
 	}
 	b.next.brokerConfigs.Set(r.GetBrokerId(), r.GetValues())
+}
+
+func (b *Builder) configureGroup(r *record.GroupConfig) error {
+	switch {
+	case b.next.Level < LevelCoordinators:
+		return fmt.Errorf("a group has settings at %s %d", Feature, b.next.Level)
+	case len(r.GetValues()) == 0:
+		b.next.groupConfigs.Delete(r.GetGroupId())
+	default:
+		b.next.groupConfigs.Set(r.GetGroupId(), r.GetValues())
+	}
+	return nil
 }
 
 func (b *Builder) reserveProducerIDs(r *record.ProducerIds) error {

@@ -3,7 +3,10 @@ package meta
 import (
 	"fmt"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/klamm-io/klamm/internal/meta/record"
+	"github.com/klamm-io/klamm/internal/wire"
 )
 
 // Feature names the level that decides which formats and rules the cluster uses. A release keeps to those of the
@@ -12,6 +15,20 @@ const Feature = "klamm.version"
 
 // LevelCoordinators is the level that brings compaction, transactions and the settings of single groups.
 const LevelCoordinators = 2
+
+// RaiseCommand is what an operator runs to raise the level.
+const RaiseCommand = "klamm cluster upgrade"
+
+// RequireLevel refuses something, named in the plural, that needs a higher level than the cluster's. The code is one
+// that clients do not retry, so that their users see the message.
+func (m *Image) RequireLevel(level int16, what string) error {
+	if m.Level >= level {
+		return nil
+	}
+	return wire.Errorf(kerr.UnsupportedVersion,
+		"The cluster is at %s %d, and %s need %d. Once every node is upgraded, run: %s",
+		Feature, m.Level, what, level, RaiseCommand)
+}
 
 // TransactionVersion is the level of Kafka's feature transaction.version, which tells producers what protocol to use.
 func (m *Image) TransactionVersion() int16 {

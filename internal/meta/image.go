@@ -73,6 +73,12 @@ func (m *Image) GroupConfig(id string) map[string]string {
 	return values
 }
 
+// ConfiguredGroups lists the ids of the groups that have overrides, in order.
+func (m *Image) ConfiguredGroups() []string { return m.groupConfigs.Keys() }
+
+// ConfiguredGroupCount is the number of groups that have overrides.
+func (m *Image) ConfiguredGroupCount() int { return m.groupConfigs.Len() }
+
 // Topic returns the topic of that name, or nil.
 func (m *Image) Topic(name string) *Topic {
 	topic, _ := m.byName.Get(name)

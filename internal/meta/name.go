@@ -39,6 +39,15 @@ const (
 	TransactionsTopic = "__transaction_state"
 )
 
+// CoordinatorTopics returns the names of those two topics.
+func CoordinatorTopics() [2]string { return [...]string{OffsetsTopic, TransactionsTopic} }
+
+// HoldsCoordinators reports whether a topic is one of them.
+func HoldsCoordinators(topic string) bool { return topic == OffsetsTopic || topic == TransactionsTopic }
+
+// InternalReplicas is how many replicas those topics aim for, unless the operator has chosen a number.
+const InternalReplicas = 3
+
 // PartitionOf returns the partition of an internal topic that holds a group or a transactional id. It is Kafka's
 // choice, from the hash that Java gives the id.
 func (t *Topic) PartitionOf(key string) int32 {
@@ -54,5 +63,5 @@ func (t *Topic) PartitionOf(key string) int32 {
 
 // IsInternal reports whether the name is that of a topic in which Kafka's coordinators keep their state.
 func IsInternal(topic string) bool {
-	return topic == OffsetsTopic || topic == TransactionsTopic || topic == "__share_group_state"
+	return HoldsCoordinators(topic) || topic == "__share_group_state"
 }

@@ -62,6 +62,12 @@ func ConfigureBroker(broker int32, values map[string]string) *record.Record {
 	return &record.Record{Type: &record.Record_BrokerConfig{BrokerConfig: r}}
 }
 
+// ConfigureGroup is the record that replaces a group's overrides.
+func ConfigureGroup(id string, values map[string]string) *record.Record {
+	r := &record.GroupConfig{GroupId: id, Values: values}
+	return &record.Record{Type: &record.Record_GroupConfig{GroupConfig: r}}
+}
+
 // ReserveProducerIDs is the record that marks every producer id below next as handed out.
 func ReserveProducerIDs(next int64) *record.Record {
 	return &record.Record{Type: &record.Record_ProducerIds{ProducerIds: &record.ProducerIds{Next: next}}}

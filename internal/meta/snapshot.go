@@ -23,6 +23,9 @@ func (m *Image) Snapshot() ([]byte, error) {
 	for id, values := range m.brokerConfigs.Scan {
 		records = append(records, ConfigureBroker(id, values))
 	}
+	for id, values := range m.groupConfigs.Scan {
+		records = append(records, ConfigureGroup(id, values))
+	}
 	if m.NextProducerID > 0 {
 		records = append(records, ReserveProducerIDs(m.NextProducerID))
 	}

@@ -100,6 +100,9 @@ type NewTopic struct {
 	Config            []config.Change
 	// Automatic says that a client only used the name. It will not be shown why the topic was refused.
 	Automatic bool
+	// Growing asks for as many replicas as there are brokers up, to at most meta.InternalReplicas, and for more as
+	// brokers join. It is for the coordinators' topics. The first release goes by ReplicationFactor instead.
+	Growing bool `json:",omitempty"`
 }
 
 // Assignment places one partition. The first replica leads.
@@ -121,11 +124,14 @@ type TopicRef struct {
 	Name string
 }
 
-// Alteration changes the dynamic settings of one topic, one broker or all brokers.
+// Alteration changes the dynamic settings of one topic, one group, one broker or all brokers.
 type Alteration struct {
-	Scope   config.Scope
-	Topic   string // in config.TopicScope
-	Broker  int32  // in config.NodeScope
+	Scope  config.Scope
+	Topic  string // in config.TopicScope
+	Broker int32  // in config.NodeScope
+	// Group is for config.GroupScope. That must wait for meta.LevelCoordinators: the first release would take it for
+	// config.ClusterScope.
+	Group   string `json:",omitempty"`
 	Changes []config.Change
 	Replace bool // drop the settings that Changes does not name
 }

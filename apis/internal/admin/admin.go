@@ -6,15 +6,14 @@ package admin
 
 import (
 	"context"
-	"errors"
-	"strings"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/peer"
+	"github.com/klamm-io/klamm/internal/wire"
 )
 
 const (
@@ -22,8 +21,6 @@ const (
 	defaultTimeout = 10 * time.Second
 	// maxReplyMargin is the most that is kept of a request's timeout for the reply to travel in.
 	maxReplyMargin = time.Second
-	// maxMessageBytes keeps an error message that quotes the request from outgrowing a string on the wire.
-	maxMessageBytes = 1000
 )
 
 // View is a node's copy of the metadata.
@@ -40,16 +37,15 @@ type Handlers struct {
 	View View
 	// ProducerIDs returns an unused id. Only InitProducerID needs it.
 	ProducerIDs func(context.Context) (int64, error)
-	Controller  peer.Controller
+	// InitTransactions answers an InitProducerID request that has a transactional id.
+	InitTransactions func(context.Context, Caller, *kmsg.InitProducerIDRequest) *kmsg.InitProducerIDResponse
+	Controller       peer.Controller
 
 	rounds rounds
 }
 
 // Caller is who sent a request.
-type Caller struct {
-	Listener     string
-	OnController bool // the listener is a controller's
-}
+type Caller = wire.Caller
 
 func (h *Handlers) self() int32 { return h.View.Settings().Broker.NodeID }
 
@@ -110,19 +106,6 @@ func withTimeout(ctx context.Context, millis int32) (context.Context, context.Ca
 	}
 	timeout := time.Duration(millis) * time.Millisecond
 	return context.WithTimeout(ctx, timeout-min(timeout/5, maxReplyMargin))
-}
-
-// status is an error as a reply carries it. On success the message is null.
-func status(err error) (code int16, message *string) {
-	if err == nil {
-		return 0, nil
-	}
-	text := err.Error()
-	text = strings.ToValidUTF8(text[:min(len(text), maxMessageBytes)], "")
-	if known, ok := errors.AsType[*kerr.Error](err); ok {
-		return known.Code, &text
-	}
-	return kerr.UnknownServerError.Code, &text
 }
 
 // distinct returns the first of the items with each key, and which keys came more than once.

@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"strconv"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -26,7 +27,7 @@ func (h *Handlers) AlterConfigs(
 	response := &kmsg.AlterConfigsResponse{Version: request.Version}
 	for i, result := range h.alter(ctx, caller, edits, request.ValidateOnly) {
 		reply := kmsg.AlterConfigsResponseResource{ResourceType: edits[i].kind, ResourceName: edits[i].name}
-		reply.ErrorCode, reply.ErrorMessage = status(result.Err)
+		reply.ErrorCode, reply.ErrorMessage = wire.Status(result.Err)
 		response.Resources = append(response.Resources, reply)
 	}
 	return response
@@ -42,10 +43,14 @@ type edit struct {
 func (h *Handlers) alter(ctx context.Context, caller Caller, edits []edit, validateOnly bool) []peer.Result {
 	_, repeated := distinct(edits, func(e edit) resource { return e.resource })
 	var alter change[peer.Alteration]
+	tooEarly := sync.OnceValue(func() error { return h.requireCoordinatorLevel(ctx, "settings for groups") })
 	for _, e := range edits {
-		if repeated[e.resource] {
+		switch {
+		case repeated[e.resource]:
 			alter.add(peer.Alteration{}, wire.Errorf(kerr.InvalidRequest, "The request repeats this resource."))
-		} else {
+		case e.kind == kmsg.ConfigResourceTypeGroupConfig && tooEarly() != nil:
+			alter.add(peer.Alteration{}, tooEarly())
+		default:
 			alter.add(e.alteration(caller, h.View.Settings()))
 		}
 	}
@@ -66,5 +71,9 @@ func (e edit) alteration(caller Caller, own *config.Settings) (peer.Alteration, 
 	if err == nil && scope == config.NodeScope && broker == own.Broker.NodeID {
 		err = own.CheckOwn(e.changes)
 	}
-	return peer.Alteration{Scope: scope, Topic: e.name, Broker: broker, Changes: e.changes, Replace: e.replace}, err
+	alteration := peer.Alteration{Scope: scope, Topic: e.name, Broker: broker, Changes: e.changes, Replace: e.replace}
+	if scope == config.GroupScope {
+		alteration.Topic, alteration.Group = "", e.name
+	}
+	return alteration, err
 }

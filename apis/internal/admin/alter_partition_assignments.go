@@ -35,7 +35,7 @@ func (h *Handlers) AlterPartitionAssignments(
 	var topics byTopic[kmsg.AlterPartitionAssignmentsResponseTopicPartition]
 	for i, result := range results {
 		reply := kmsg.AlterPartitionAssignmentsResponseTopicPartition{Partition: moves[i].Partition}
-		reply.ErrorCode, reply.ErrorMessage = status(result.Err)
+		reply.ErrorCode, reply.ErrorMessage = wire.Status(result.Err)
 		topics.add(moves[i].Topic, reply)
 	}
 	response := &kmsg.AlterPartitionAssignmentsResponse{Version: request.Version, AllowReplicationFactorChange: mayResize}

@@ -1,8 +1,10 @@
 package admin
 
 import (
+	"math"
 	"strconv"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -23,9 +25,12 @@ func (r resource) scope(self int32) (config.Scope, error) {
 	if r.kind == kmsg.ConfigResourceTypeTopic {
 		return config.TopicScope, meta.CheckTopicName(r.name)
 	}
+	if r.kind == kmsg.ConfigResourceTypeGroupConfig {
+		return config.GroupScope, checkGroupName(r.name)
+	}
 	if r.kind != kmsg.ConfigResourceTypeBroker {
 		return 0, wire.Errorf(kerr.InvalidRequest,
-			"Only topics and brokers have settings, not resources of type %d (%s).", int8(r.kind), r.kind)
+			"Only topics, groups and brokers have settings, not resources of type %d (%s).", int8(r.kind), r.kind)
 	}
 	if r.name == "" {
 		return config.ClusterScope, nil
@@ -35,6 +40,16 @@ func (r resource) scope(self int32) (config.Scope, error) {
 			"This is broker %d, not %q; use that id, or an empty name for the defaults of all brokers.", self, r.name)
 	}
 	return config.NodeScope, nil
+}
+
+func checkGroupName(id string) error {
+	switch {
+	case id == "":
+		return wire.Errorf(kerr.InvalidRequest, "Name a group: their defaults are broker settings.")
+	case len(id) > math.MaxInt16 || !utf8.ValidString(id):
+		return wire.Errorf(kerr.InvalidRequest, "A group's id must be UTF-8 of at most %d bytes.", math.MaxInt16)
+	}
+	return nil
 }
 
 // A describer lists settings for one request. It works out only once the lists that many resources share.
@@ -68,6 +83,8 @@ func (d describer) resource(image *meta.Image, r resource) ([]config.Entry, erro
 		return d.broker(), nil
 	case scope == config.ClusterScope:
 		return d.defaults(), nil
+	case scope == config.GroupScope:
+		return d.settings.DescribeGroup(image.GroupConfig(r.name)), nil
 	}
 	topic := image.Topic(r.name)
 	if topic == nil {

@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/peer"
+	"github.com/klamm-io/klamm/internal/wire"
 )
 
 // CreatePartitions serves versions 0 to 3, which differ only in their encoding.
@@ -28,7 +29,7 @@ func (h *Handlers) CreatePartitions(
 	response := &kmsg.CreatePartitionsResponse{Version: request.Version}
 	for i, result := range results {
 		reply := kmsg.CreatePartitionsResponseTopic{Topic: topics[i].Topic}
-		reply.ErrorCode, reply.ErrorMessage = status(result.Err)
+		reply.ErrorCode, reply.ErrorMessage = wire.Status(result.Err)
 		response.Topics = append(response.Topics, reply)
 	}
 	return response

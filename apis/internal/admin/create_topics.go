@@ -38,7 +38,7 @@ func (h *Handlers) CreateTopics(
 	for i, result := range results {
 		reply := kmsg.NewCreateTopicsResponseTopic()
 		reply.Topic, reply.Configs = topics[i].Topic, []kmsg.CreateTopicsResponseTopicConfig{}
-		if reply.ErrorCode, reply.ErrorMessage = status(result.Err); result.Err == nil {
+		if reply.ErrorCode, reply.ErrorMessage = wire.Status(result.Err); result.Err == nil {
 			describeCreated(&reply, result.Topic, describer.topic(result.Topic))
 		}
 		response.Topics = append(response.Topics, reply)

@@ -39,7 +39,7 @@ func (h *Handlers) DeleteTopics(
 		if result.Topic != nil {
 			reply.Topic, reply.TopicID = &result.Topic.Name, result.Topic.ID
 		}
-		reply.ErrorCode, reply.ErrorMessage = status(result.Err)
+		reply.ErrorCode, reply.ErrorMessage = wire.Status(result.Err)
 		if request.Version < 3 && errors.Is(result.Err, kerr.TopicDeletionDisabled) {
 			reply.ErrorCode = kerr.InvalidRequest.Code
 		}

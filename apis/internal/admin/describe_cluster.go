@@ -29,7 +29,7 @@ func (h *Handlers) DescribeCluster(
 	default:
 		h.view(caller).describeBrokers(response, request.IncludeFencedBrokers)
 	}
-	response.ErrorCode, response.ErrorMessage = status(err)
+	response.ErrorCode, response.ErrorMessage = wire.Status(err)
 	if err == nil && request.IncludeClusterAuthorizedOperations {
 		response.ClusterAuthorizedOperations = clusterOperations
 	}

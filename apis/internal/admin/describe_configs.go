@@ -34,7 +34,7 @@ func (h *Handlers) DescribeConfigs(
 		settings, err := page.add(resource{r.ResourceType, r.ResourceName}, r.ConfigNames)
 		reply := kmsg.DescribeConfigsResponseResource{ResourceType: r.ResourceType, ResourceName: r.ResourceName}
 		reply.Configs = settings
-		reply.ErrorCode, reply.ErrorMessage = status(err)
+		reply.ErrorCode, reply.ErrorMessage = wire.Status(err)
 		response.Resources = append(response.Resources, reply)
 	}
 	return response

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/peer"
+	"github.com/klamm-io/klamm/internal/wire"
 )
 
 // metadataTopic is what Kafka's tools call the metadata log, whose offsets here are raft's indexes.
@@ -31,7 +32,7 @@ func (h *Handlers) DescribeQuorum(
 	ctx, cancel := withTimeout(ctx, 0)
 	defer cancel()
 	quorum, err := h.catchUp(ctx)
-	if response.ErrorCode, response.ErrorMessage = status(err); err != nil {
+	if response.ErrorCode, response.ErrorMessage = wire.Status(err); err != nil {
 		return response
 	}
 	response.Topics = []kmsg.DescribeQuorumResponseTopic{{

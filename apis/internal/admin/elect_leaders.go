@@ -45,12 +45,12 @@ func (h *Handlers) ElectLeaders(
 		})
 
 	response := &kmsg.ElectLeadersResponse{Version: request.Version}
-	response.ErrorCode, _ = status(refusal)
+	response.ErrorCode, _ = wire.Status(refusal)
 	var topics byTopic[kmsg.ElectLeadersResponseTopicPartition]
 	for i, result := range results {
 		if !everywhere || !errors.Is(result.Err, kerr.ElectionNotNeeded) {
 			reply := kmsg.ElectLeadersResponseTopicPartition{Partition: partitions[i].Partition}
-			reply.ErrorCode, reply.ErrorMessage = status(result.Err)
+			reply.ErrorCode, reply.ErrorMessage = wire.Status(result.Err)
 			topics.add(partitions[i].Topic, reply)
 		}
 	}

@@ -18,30 +18,55 @@ const (
 	unsafeDowngrade = 3
 )
 
-const fixedLevel = 1
+// levelZeroVersion is the first version of ApiVersions whose clients accept a range that starts at 0.
+const levelZeroVersion = 4
 
-// fixedFeatures are Kafka's flags for what is always on here: eligible leader replicas, and voters that can change.
-// No other is listed, since clients switch protocols on seeing one.
-var fixedFeatures = []string{"eligible.leader.replicas.version", "kraft.version"}
+// A feature is something with levels, of which one is active. Level 0 is off.
+type feature struct {
+	name      string
+	supported meta.Levels
+	active    int16
+}
 
-// DescribeFeatures fills in the feature levels of an ApiVersions reply.
+// kafkaFeatures are Kafka's flags, which here follow from the release, its settings and meta.Feature. No other is
+// listed, since clients switch protocols on seeing one.
+func (h *Handlers) kafkaFeatures(image *meta.Image) []feature {
+	always := meta.Levels{Min: 1, Max: 1}
+	features := []feature{
+		{"eligible.leader.replicas.version", always, 1},
+		{"kraft.version", always, 1},
+		{"transaction.version", meta.Levels{Min: 0, Max: 2}, image.TransactionVersion()},
+	}
+	if h.View.Settings().Broker.Groups.ConsumerProtocol {
+		features = append(features, feature{"group.version", always, 1})
+	}
+	return features
+}
+
+// DescribeFeatures fills in the feature levels of an ApiVersions reply of some version.
 func (h *Handlers) DescribeFeatures(response *kmsg.ApiVersionsResponse) {
 	image := h.View.Image()
-	list := func(name string, supported meta.Levels, active int16) {
-		response.SupportedFeatures = append(response.SupportedFeatures, kmsg.ApiVersionsResponseSupportedFeature{
-			Name: name, MinVersion: supported.Min, MaxVersion: supported.Max,
-		})
-		if image.Level > 0 { // or else the cluster is yet to be founded
+	for _, f := range append([]feature{{meta.Feature, meta.Supported(), image.Level}}, h.kafkaFeatures(image)...) {
+		if f.supported.Min > 0 || response.Version >= levelZeroVersion {
+			response.SupportedFeatures = append(response.SupportedFeatures, kmsg.ApiVersionsResponseSupportedFeature{
+				Name: f.name, MinVersion: f.supported.Min, MaxVersion: f.supported.Max,
+			})
+		}
+		if image.Level > 0 && f.active > 0 { // At level 0 the cluster is yet to be founded.
 			response.FinalizedFeaturesEpoch = int64(image.Index)
 			response.FinalizedFeatures = append(response.FinalizedFeatures, kmsg.ApiVersionsResponseFinalizedFeature{
-				Name: name, MinVersionLevel: active, MaxVersionLevel: active,
+				Name: f.name, MinVersionLevel: f.active, MaxVersionLevel: f.active,
 			})
 		}
 	}
-	list(meta.Feature, meta.Supported(), image.Level)
-	for _, name := range fixedFeatures {
-		list(name, meta.Levels{Min: fixedLevel, Max: fixedLevel}, fixedLevel)
+}
+
+// requireCoordinatorLevel catches up before it refuses, since the level may just have been raised on another node.
+func (h *Handlers) requireCoordinatorLevel(ctx context.Context, what string) error {
+	if h.View.Image().Level < meta.LevelCoordinators {
+		h.refresh(ctx)
 	}
+	return h.View.Image().RequireLevel(meta.LevelCoordinators, what)
 }
 
 // UpdateFeatures serves versions 0 to 2, and makes all of the updates or none. Version 1 adds dry runs and kinds of
@@ -49,14 +74,14 @@ func (h *Handlers) DescribeFeatures(response *kmsg.ApiVersionsResponse) {
 func (h *Handlers) UpdateFeatures(
 	ctx context.Context, _ Caller, request *kmsg.UpdateFeaturesRequest,
 ) *kmsg.UpdateFeaturesResponse {
-	updates, err := featureUpdates(request)
+	updates, err := featureUpdates(request, h.kafkaFeatures(h.View.Image()))
 	if err == nil {
 		_, err = h.ask(ctx, request.TimeoutMillis, func(ctx context.Context) (peer.Reply, error) {
 			return h.Controller.UpdateFeatures(ctx, updates, request.ValidateOnly)
 		})
 	}
 	response := &kmsg.UpdateFeaturesResponse{Version: request.Version}
-	if response.ErrorCode, response.ErrorMessage = status(err); err == nil {
+	if response.ErrorCode, response.ErrorMessage = wire.Status(err); err == nil {
 		for _, update := range request.FeatureUpdates {
 			response.Results = append(response.Results, kmsg.UpdateFeaturesResponseResult{Feature: update.Feature})
 		}
@@ -65,19 +90,24 @@ func (h *Handlers) UpdateFeatures(
 }
 
 // featureUpdates returns those that the controller decides.
-func featureUpdates(request *kmsg.UpdateFeaturesRequest) (updates []peer.FeatureUpdate, err error) {
+func featureUpdates(request *kmsg.UpdateFeaturesRequest, fixed []feature) (updates []peer.FeatureUpdate, err error) {
 	_, repeated := distinct(request.FeatureUpdates,
 		func(u kmsg.UpdateFeaturesRequestFeatureUpdate) string { return u.Feature })
 	for _, u := range request.FeatureUpdates {
+		i := slices.IndexFunc(fixed, func(f feature) bool { return f.name == u.Feature })
 		switch {
 		case repeated[u.Feature]:
 			return nil, wire.Errorf(kerr.InvalidRequest, "The request names %q more than once.", u.Feature)
 		case request.Version > 0 && (u.UpgradeType < upgrade || u.UpgradeType > unsafeDowngrade):
 			return nil, wire.Errorf(kerr.InvalidUpdateVersion, "Upgrade type %d is not known.", u.UpgradeType)
-		case !slices.Contains(fixedFeatures, u.Feature):
+		case i < 0:
 			updates = append(updates, peer.FeatureUpdate{Name: u.Feature, Level: u.MaxVersionLevel})
-		case u.MaxVersionLevel != fixedLevel:
-			return nil, wire.Errorf(kerr.InvalidUpdateVersion, "%s is always %d in Klamm.", u.Feature, fixedLevel)
+		case u.MaxVersionLevel == fixed[i].active:
+		case fixed[i].supported.Min == fixed[i].supported.Max:
+			return nil, wire.Errorf(kerr.InvalidUpdateVersion, "%s is always %d in Klamm.", u.Feature, fixed[i].active)
+		default:
+			return nil, wire.Errorf(kerr.InvalidUpdateVersion, "%s is %d, and changes only with %s; see: %s",
+				u.Feature, fixed[i].active, meta.Feature, meta.RaiseCommand)
 		}
 	}
 	return updates, nil

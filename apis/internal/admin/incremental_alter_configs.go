@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/wire"
 )
 
 // IncrementalAlterConfigs serves versions 0 and 1, which differ only in their encoding.
@@ -22,7 +23,7 @@ func (h *Handlers) IncrementalAlterConfigs(
 	response := &kmsg.IncrementalAlterConfigsResponse{Version: request.Version}
 	for i, result := range h.alter(ctx, caller, edits, request.ValidateOnly) {
 		reply := kmsg.IncrementalAlterConfigsResponseResource{ResourceType: edits[i].kind, ResourceName: edits[i].name}
-		reply.ErrorCode, reply.ErrorMessage = status(result.Err)
+		reply.ErrorCode, reply.ErrorMessage = wire.Status(result.Err)
 		response.Resources = append(response.Resources, reply)
 	}
 	return response

@@ -13,7 +13,7 @@ const producerIDMillis = 5000
 // InitProducerID serves versions 0 to 5. From v3 a producer may name its current id and epoch; one without a
 // transactional id gets a new id all the same, as in Kafka.
 func (h *Handlers) InitProducerID(
-	ctx context.Context, _ Caller, request *kmsg.InitProducerIDRequest,
+	ctx context.Context, caller Caller, request *kmsg.InitProducerIDRequest,
 ) *kmsg.InitProducerIDResponse {
 	refuse := func(code *kerr.Error) *kmsg.InitProducerIDResponse {
 		return &kmsg.InitProducerIDResponse{
@@ -25,8 +25,10 @@ func (h *Handlers) InitProducerID(
 		return refuse(kerr.InvalidRequest)
 	case request.TransactionalID != nil && *request.TransactionalID == "":
 		return refuse(kerr.InvalidRequest)
+	case request.TransactionalID != nil && h.requireCoordinatorLevel(ctx, "transactions") != nil:
+		return refuse(kerr.CoordinatorNotAvailable) // FindCoordinator, which comes next, can say why.
 	case request.TransactionalID != nil:
-		return refuse(kerr.CoordinatorNotAvailable)
+		return h.InitTransactions(ctx, caller, request)
 	}
 	ctx, cancel := withTimeout(ctx, producerIDMillis)
 	defer cancel()

@@ -10,7 +10,7 @@ import (
 )
 
 // ListConfigResources serves versions 0 and 1. Version 0 lists only subscriptions to client metrics; v1 takes any
-// kinds of resource. Only topics and brokers have settings here, so the other kinds have no members.
+// kinds of resource. Groups are listed if they have settings of their own. Loggers and subscriptions have no members.
 func (h *Handlers) ListConfigResources(
 	_ context.Context, _ Caller, request *kmsg.ListConfigResourcesRequest,
 ) *kmsg.ListConfigResourcesResponse {
@@ -30,6 +30,11 @@ func (h *Handlers) ListConfigResources(
 	if wants(kmsg.ConfigResourceTypeBroker) {
 		for _, broker := range image.Brokers() {
 			list(kmsg.ConfigResourceTypeBroker, strconv.Itoa(int(broker.ID)))
+		}
+	}
+	if wants(kmsg.ConfigResourceTypeGroupConfig) {
+		for _, id := range image.ConfiguredGroups() {
+			list(kmsg.ConfigResourceTypeGroupConfig, id)
 		}
 	}
 	if wants(kmsg.ConfigResourceTypeTopic) {

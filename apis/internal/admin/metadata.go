@@ -104,9 +104,8 @@ func (h *Handlers) autoCreate(ctx context.Context, names []string) (pending map[
 		return nil
 	}
 	image := h.View.Image()
-	// An internal topic is its coordinator's to create, with settings of its own.
 	missing := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		return image.Topic(name) != nil || meta.CheckTopicName(name) != nil || meta.IsInternal(name)
+		return image.Topic(name) != nil || meta.CheckTopicName(name) != nil || awaitsCoordinator(image, name)
 	})
 	var create change[peer.NewTopic]
 	for _, name := range missing[:min(len(missing), maxAutoCreate)] {
@@ -120,9 +119,20 @@ func (h *Handlers) autoCreate(ctx context.Context, names []string) (pending map[
 	return pending
 }
 
+// awaitsCoordinator reports whether a topic is the internal one of a coordinator that this cluster does not run.
+func awaitsCoordinator(image *meta.Image, name string) bool {
+	if name == meta.TransactionsTopic {
+		return image.Level < meta.LevelCoordinators
+	}
+	return meta.IsInternal(name) && !meta.HoldsCoordinators(name)
+}
+
 // automaticTopic prefers this broker's defaults to the controller's where they are set, as Kafka does (KIP-1211).
 func (h *Handlers) automaticTopic(name string) peer.NewTopic {
 	settings := h.View.Settings()
+	if meta.HoldsCoordinators(name) {
+		return internalTopic(name, settings.Broker)
+	}
 	topic := peer.NewTopic{Name: name, Partitions: peer.Default, ReplicationFactor: peer.Default, Automatic: true}
 	if settings.IsSet("num.partitions") {
 		topic.Partitions = settings.Broker.DefaultPartitions

@@ -30,7 +30,7 @@ func (h *Handlers) AddRaftVoter(
 		})
 	}
 	response := &kmsg.AddRaftVoterResponse{Version: request.Version}
-	response.ErrorCode, response.ErrorMessage = status(err)
+	response.ErrorCode, response.ErrorMessage = wire.Status(err)
 	return response
 }
 
@@ -46,7 +46,7 @@ func (h *Handlers) RemoveRaftVoter(
 		})
 	}
 	response := &kmsg.RemoveRaftVoterResponse{Version: request.Version}
-	response.ErrorCode, response.ErrorMessage = status(err)
+	response.ErrorCode, response.ErrorMessage = wire.Status(err)
 	return response
 }
 

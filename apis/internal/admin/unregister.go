@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/peer"
+	"github.com/klamm-io/klamm/internal/wire"
 )
 
 // UnregisterBroker serves version 0.
@@ -16,7 +17,7 @@ func (h *Handlers) UnregisterBroker(
 		return h.Controller.UnregisterBroker(ctx, request.BrokerID)
 	})
 	response := &kmsg.UnregisterBrokerResponse{Version: request.Version}
-	response.ErrorCode, response.ErrorMessage = status(err)
+	response.ErrorCode, response.ErrorMessage = wire.Status(err)
 	return response
 }
 
@@ -28,6 +29,6 @@ func (h *Handlers) UnregisterController(
 		return h.Controller.UnregisterController(ctx, request.ControllerID)
 	})
 	response := &kmsg.UnregisterControllerResponse{Version: request.Version}
-	response.ErrorCode, response.ErrorMessage = status(err)
+	response.ErrorCode, response.ErrorMessage = wire.Status(err)
 	return response
 }

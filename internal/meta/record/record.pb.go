@@ -76,7 +76,7 @@ func (x SoleReplicas_Event) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use SoleReplicas_Event.Descriptor instead.
 func (SoleReplicas_Event) EnumDescriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{19, 0}
+	return file_record_proto_rawDescGZIP(), []int{20, 0}
 }
 
 // A Batch is one entry of the metadata log, applied whole. A snapshot is a batch that starts from nothing.
@@ -152,6 +152,7 @@ type Record struct {
 	//	*Record_Controller
 	//	*Record_RemoveController
 	//	*Record_FeatureLevel
+	//	*Record_GroupConfig
 	Type          isRecord_Type `protobuf_oneof:"type"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -338,6 +339,15 @@ func (x *Record) GetFeatureLevel() *FeatureLevel {
 	return nil
 }
 
+func (x *Record) GetGroupConfig() *GroupConfig {
+	if x != nil {
+		if x, ok := x.Type.(*Record_GroupConfig); ok {
+			return x.GroupConfig
+		}
+	}
+	return nil
+}
+
 type isRecord_Type interface {
 	isRecord_Type()
 }
@@ -406,6 +416,10 @@ type Record_FeatureLevel struct {
 	FeatureLevel *FeatureLevel `protobuf:"bytes,16,opt,name=feature_level,json=featureLevel,proto3,oneof"`
 }
 
+type Record_GroupConfig struct {
+	GroupConfig *GroupConfig `protobuf:"bytes,17,opt,name=group_config,json=groupConfig,proto3,oneof"`
+}
+
 func (*Record_Cluster) isRecord_Type() {}
 
 func (*Record_Broker) isRecord_Type() {}
@@ -437,6 +451,8 @@ func (*Record_Controller) isRecord_Type() {}
 func (*Record_RemoveController) isRecord_Type() {}
 
 func (*Record_FeatureLevel) isRecord_Type() {}
+
+func (*Record_GroupConfig) isRecord_Type() {}
 
 // Cluster is the first record of every log.
 type Cluster struct {
@@ -1409,6 +1425,59 @@ func (x *BrokerConfig) GetValues() map[string]string {
 	return nil
 }
 
+// GroupConfig replaces all overrides of a group. It needs level 2.
+type GroupConfig struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	GroupId       string                 `protobuf:"bytes,1,opt,name=group_id,json=groupId,proto3" json:"group_id,omitempty"`
+	Values        map[string]string      `protobuf:"bytes,2,rep,name=values,proto3" json:"values,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GroupConfig) Reset() {
+	*x = GroupConfig{}
+	mi := &file_record_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GroupConfig) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GroupConfig) ProtoMessage() {}
+
+func (x *GroupConfig) ProtoReflect() protoreflect.Message {
+	mi := &file_record_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GroupConfig.ProtoReflect.Descriptor instead.
+func (*GroupConfig) Descriptor() ([]byte, []int) {
+	return file_record_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *GroupConfig) GetGroupId() string {
+	if x != nil {
+		return x.GroupId
+	}
+	return ""
+}
+
+func (x *GroupConfig) GetValues() map[string]string {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
 // ProducerIds says that every id below next has been handed out.
 type ProducerIds struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1419,7 +1488,7 @@ type ProducerIds struct {
 
 func (x *ProducerIds) Reset() {
 	*x = ProducerIds{}
-	mi := &file_record_proto_msgTypes[18]
+	mi := &file_record_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1431,7 +1500,7 @@ func (x *ProducerIds) String() string {
 func (*ProducerIds) ProtoMessage() {}
 
 func (x *ProducerIds) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[18]
+	mi := &file_record_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1444,7 +1513,7 @@ func (x *ProducerIds) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProducerIds.ProtoReflect.Descriptor instead.
 func (*ProducerIds) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{18}
+	return file_record_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ProducerIds) GetNext() int64 {
@@ -1466,7 +1535,7 @@ type SoleReplicas struct {
 
 func (x *SoleReplicas) Reset() {
 	*x = SoleReplicas{}
-	mi := &file_record_proto_msgTypes[19]
+	mi := &file_record_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1478,7 +1547,7 @@ func (x *SoleReplicas) String() string {
 func (*SoleReplicas) ProtoMessage() {}
 
 func (x *SoleReplicas) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[19]
+	mi := &file_record_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1491,7 +1560,7 @@ func (x *SoleReplicas) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SoleReplicas.ProtoReflect.Descriptor instead.
 func (*SoleReplicas) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{19}
+	return file_record_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *SoleReplicas) GetBrokerId() int32 {
@@ -1518,7 +1587,7 @@ type RemovedTopics struct {
 
 func (x *RemovedTopics) Reset() {
 	*x = RemovedTopics{}
-	mi := &file_record_proto_msgTypes[20]
+	mi := &file_record_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1530,7 +1599,7 @@ func (x *RemovedTopics) String() string {
 func (*RemovedTopics) ProtoMessage() {}
 
 func (x *RemovedTopics) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[20]
+	mi := &file_record_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1543,7 +1612,7 @@ func (x *RemovedTopics) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemovedTopics.ProtoReflect.Descriptor instead.
 func (*RemovedTopics) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{20}
+	return file_record_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *RemovedTopics) GetIds() [][]byte {
@@ -1561,7 +1630,7 @@ const file_record_proto_rawDesc = "" +
 	"klamm.meta\"O\n" +
 	"\x05Batch\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12,\n" +
-	"\arecords\x18\x02 \x03(\v2\x12.klamm.meta.RecordR\arecords\"\xeb\a\n" +
+	"\arecords\x18\x02 \x03(\v2\x12.klamm.meta.RecordR\arecords\"\xa9\b\n" +
 	"\x06Record\x12/\n" +
 	"\acluster\x18\x01 \x01(\v2\x13.klamm.meta.ClusterH\x00R\acluster\x12,\n" +
 	"\x06broker\x18\x02 \x01(\v2\x12.klamm.meta.BrokerH\x00R\x06broker\x12)\n" +
@@ -1583,7 +1652,8 @@ const file_record_proto_rawDesc = "" +
 	"controller\x18\x0e \x01(\v2\x16.klamm.meta.ControllerH\x00R\n" +
 	"controller\x12K\n" +
 	"\x11remove_controller\x18\x0f \x01(\v2\x1c.klamm.meta.RemoveControllerH\x00R\x10removeController\x12?\n" +
-	"\rfeature_level\x18\x10 \x01(\v2\x18.klamm.meta.FeatureLevelH\x00R\ffeatureLevelB\x06\n" +
+	"\rfeature_level\x18\x10 \x01(\v2\x18.klamm.meta.FeatureLevelH\x00R\ffeatureLevel\x12<\n" +
+	"\fgroup_config\x18\x11 \x01(\v2\x17.klamm.meta.GroupConfigH\x00R\vgroupConfigB\x06\n" +
 	"\x04type\"\x19\n" +
 	"\aCluster\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"\xf6\x02\n" +
@@ -1658,6 +1728,12 @@ const file_record_proto_rawDesc = "" +
 	"\x06values\x18\x02 \x03(\v2$.klamm.meta.BrokerConfig.ValuesEntryR\x06values\x1a9\n" +
 	"\vValuesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa0\x01\n" +
+	"\vGroupConfig\x12\x19\n" +
+	"\bgroup_id\x18\x01 \x01(\tR\agroupId\x12;\n" +
+	"\x06values\x18\x02 \x03(\v2#.klamm.meta.GroupConfig.ValuesEntryR\x06values\x1a9\n" +
+	"\vValuesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"!\n" +
 	"\vProducerIds\x12\x12\n" +
 	"\x04next\x18\x01 \x01(\x03R\x04next\"\xc7\x01\n" +
@@ -1687,7 +1763,7 @@ func file_record_proto_rawDescGZIP() []byte {
 }
 
 var file_record_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_record_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_record_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_record_proto_goTypes = []any{
 	(SoleReplicas_Event)(0),  // 0: klamm.meta.SoleReplicas.Event
 	(*Batch)(nil),            // 1: klamm.meta.Batch
@@ -1708,11 +1784,13 @@ var file_record_proto_goTypes = []any{
 	(*TopicConfig)(nil),      // 16: klamm.meta.TopicConfig
 	(*RemoveTopic)(nil),      // 17: klamm.meta.RemoveTopic
 	(*BrokerConfig)(nil),     // 18: klamm.meta.BrokerConfig
-	(*ProducerIds)(nil),      // 19: klamm.meta.ProducerIds
-	(*SoleReplicas)(nil),     // 20: klamm.meta.SoleReplicas
-	(*RemovedTopics)(nil),    // 21: klamm.meta.RemovedTopics
-	nil,                      // 22: klamm.meta.TopicConfig.ValuesEntry
-	nil,                      // 23: klamm.meta.BrokerConfig.ValuesEntry
+	(*GroupConfig)(nil),      // 19: klamm.meta.GroupConfig
+	(*ProducerIds)(nil),      // 20: klamm.meta.ProducerIds
+	(*SoleReplicas)(nil),     // 21: klamm.meta.SoleReplicas
+	(*RemovedTopics)(nil),    // 22: klamm.meta.RemovedTopics
+	nil,                      // 23: klamm.meta.TopicConfig.ValuesEntry
+	nil,                      // 24: klamm.meta.BrokerConfig.ValuesEntry
+	nil,                      // 25: klamm.meta.GroupConfig.ValuesEntry
 }
 var file_record_proto_depIdxs = []int32{
 	2,  // 0: klamm.meta.Batch.records:type_name -> klamm.meta.Record
@@ -1723,28 +1801,30 @@ var file_record_proto_depIdxs = []int32{
 	16, // 5: klamm.meta.Record.topic_config:type_name -> klamm.meta.TopicConfig
 	17, // 6: klamm.meta.Record.remove_topic:type_name -> klamm.meta.RemoveTopic
 	18, // 7: klamm.meta.Record.broker_config:type_name -> klamm.meta.BrokerConfig
-	19, // 8: klamm.meta.Record.producer_ids:type_name -> klamm.meta.ProducerIds
-	20, // 9: klamm.meta.Record.sole_replicas:type_name -> klamm.meta.SoleReplicas
-	21, // 10: klamm.meta.Record.removed_topics:type_name -> klamm.meta.RemovedTopics
+	20, // 8: klamm.meta.Record.producer_ids:type_name -> klamm.meta.ProducerIds
+	21, // 9: klamm.meta.Record.sole_replicas:type_name -> klamm.meta.SoleReplicas
+	22, // 10: klamm.meta.Record.removed_topics:type_name -> klamm.meta.RemovedTopics
 	15, // 11: klamm.meta.Record.partition_changes:type_name -> klamm.meta.PartitionChanges
 	5,  // 12: klamm.meta.Record.remove_broker:type_name -> klamm.meta.RemoveBroker
 	6,  // 13: klamm.meta.Record.broker_epochs:type_name -> klamm.meta.BrokerEpochs
 	7,  // 14: klamm.meta.Record.controller:type_name -> klamm.meta.Controller
 	8,  // 15: klamm.meta.Record.remove_controller:type_name -> klamm.meta.RemoveController
 	10, // 16: klamm.meta.Record.feature_level:type_name -> klamm.meta.FeatureLevel
-	11, // 17: klamm.meta.Broker.endpoints:type_name -> klamm.meta.Endpoint
-	9,  // 18: klamm.meta.Broker.levels:type_name -> klamm.meta.Levels
-	9,  // 19: klamm.meta.Controller.levels:type_name -> klamm.meta.Levels
-	14, // 20: klamm.meta.Partitions.runs:type_name -> klamm.meta.PartitionRun
-	14, // 21: klamm.meta.PartitionChanges.runs:type_name -> klamm.meta.PartitionRun
-	22, // 22: klamm.meta.TopicConfig.values:type_name -> klamm.meta.TopicConfig.ValuesEntry
-	23, // 23: klamm.meta.BrokerConfig.values:type_name -> klamm.meta.BrokerConfig.ValuesEntry
-	0,  // 24: klamm.meta.SoleReplicas.event:type_name -> klamm.meta.SoleReplicas.Event
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	19, // 17: klamm.meta.Record.group_config:type_name -> klamm.meta.GroupConfig
+	11, // 18: klamm.meta.Broker.endpoints:type_name -> klamm.meta.Endpoint
+	9,  // 19: klamm.meta.Broker.levels:type_name -> klamm.meta.Levels
+	9,  // 20: klamm.meta.Controller.levels:type_name -> klamm.meta.Levels
+	14, // 21: klamm.meta.Partitions.runs:type_name -> klamm.meta.PartitionRun
+	14, // 22: klamm.meta.PartitionChanges.runs:type_name -> klamm.meta.PartitionRun
+	23, // 23: klamm.meta.TopicConfig.values:type_name -> klamm.meta.TopicConfig.ValuesEntry
+	24, // 24: klamm.meta.BrokerConfig.values:type_name -> klamm.meta.BrokerConfig.ValuesEntry
+	25, // 25: klamm.meta.GroupConfig.values:type_name -> klamm.meta.GroupConfig.ValuesEntry
+	0,  // 26: klamm.meta.SoleReplicas.event:type_name -> klamm.meta.SoleReplicas.Event
+	27, // [27:27] is the sub-list for method output_type
+	27, // [27:27] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_record_proto_init() }
@@ -1769,6 +1849,7 @@ func file_record_proto_init() {
 		(*Record_Controller)(nil),
 		(*Record_RemoveController)(nil),
 		(*Record_FeatureLevel)(nil),
+		(*Record_GroupConfig)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1776,7 +1857,7 @@ func file_record_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_record_proto_rawDesc), len(file_record_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   23,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
