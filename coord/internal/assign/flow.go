@@ -8,6 +8,7 @@ import (
 const (
 	unlimited = math.MaxInt32
 	unreached = math.MaxInt64
+	deadEnd   = unreached - 1 // the distance of a node that was reached, but has no shortest path left
 	// A path's length counts moves first and links second. The links keep shortest paths free of cycles.
 	moveLength = 1 << 32
 )
@@ -96,6 +97,7 @@ func (n *network) push(i int32) bool {
 			return true
 		}
 	}
+	n.distance[i] = deadEnd
 	return false
 }
 
