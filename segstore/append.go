@@ -139,7 +139,9 @@ func (l *Log) note(active *segment, now int64, runs ...[]byte) {
 	for _, run := range runs {
 		for b := batch.View(run); len(b) > 0; b = b[b.Size():] {
 			active.note(b, now, &l.dir.store.index)
-			if n := len(l.epochs); n == 0 || l.epochs[n-1].epoch < b.LeaderEpoch() {
+			if n := len(l.epochs); n == 0 { // a gap before the first batch may have been of its epoch
+				l.epochs = append(l.epochs, epochStart{b.LeaderEpoch(), active.base})
+			} else if l.epochs[n-1].epoch < b.LeaderEpoch() {
 				l.epochs = append(l.epochs, epochStart{b.LeaderEpoch(), b.BaseOffset()})
 			}
 			if b.ProducerID() >= 0 {

@@ -27,6 +27,7 @@ const (
 	stateProducer
 	stateMarker
 	stateTransactions
+	stateCompaction
 )
 
 const (
@@ -186,6 +187,7 @@ type storedLog struct {
 	segments         []*segment
 	producers        map[int64]*producer
 	transactions     *transactions
+	compaction       *compaction
 }
 
 // decodeState adds an entry of state to the logs. Entries must come in the order of their keys.
@@ -224,6 +226,9 @@ func decodeState(logs []*storedLog, key, value []byte) ([]*storedLog, error) {
 		return logs, r.err(key, p != nil)
 	case kind == stateTransactions:
 		log.transactions = decodeTransactions(r)
+		return logs, r.err(key, true)
+	case kind == stateCompaction:
+		log.compaction = decodeCompaction(r)
 		return logs, r.err(key, true)
 	default:
 		return logs, r.err(key, false)

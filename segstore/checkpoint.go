@@ -85,6 +85,9 @@ func (l *Log) capture(r *round) {
 	r.cuts = append(r.cuts, l.cutLocked())
 	l.captured, l.capturedCommit, l.inCatalog = l.End(), l.Committed(), true
 	r.changes.putLog(l)
+	if state := l.compaction.Load(); state != nil {
+		r.changes.putCompaction(l.LogID, state)
+	}
 	for _, s := range l.severed {
 		r.changes.forgetSegment(l.LogID, s.segmentID)
 	}
@@ -115,7 +118,9 @@ func (l *Log) capture(r *round) {
 }
 
 func (l *Log) captureSegment(s *segment, r *round) {
-	s.changed = false
+	if s.changed = false; s.isCleaned() && !s.listed { // the log's own cut stops at the first segment that is durable
+		r.cuts = append(r.cuts, cut{log: l, parts: []part{{segment: s, size: s.size}}})
+	}
 	r.changes.putSegment(l.LogID, s)
 	for _, c := range s.chunks {
 		if !c.changed {

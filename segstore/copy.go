@@ -25,11 +25,15 @@ func (l *Log) ReadBatches(cursor *Cursor, maxBytes int64) (records disk.Range, e
 	case cursor.Offset > end:
 		return records, ErrOutOfRange
 	}
+	swaps := l.swaps.Load()
 	r, err := l.openReader(cursor.Offset, true)
 	if err == nil {
 		if records, err = r.readBatches(cursor, maxBytes); err != nil {
 			r.file.Release()
 		}
+	}
+	if err != nil && swaps != l.swaps.Load() {
+		return l.ReadBatches(cursor, maxBytes)
 	}
 	if err != nil {
 		return records, l.explain(err, cursor.Offset)
@@ -100,7 +104,7 @@ func (l *Log) checkCopy(batches []byte) error {
 			b = b[:min(len(b), b.Size())]
 			err = b.Verify()
 		}
-		if err == nil && (b.BaseOffset() != offset || b.LeaderEpoch() < epoch) {
+		if err == nil && (!comesAt(b, offset, l.maxGap()) || b.LeaderEpoch() < epoch) {
 			err = fmt.Errorf("it has offset %d and leader epoch %d, after epoch %d", b.BaseOffset(), b.LeaderEpoch(), epoch)
 		}
 		if err != nil {

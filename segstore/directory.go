@@ -123,7 +123,7 @@ func (d *directory) fail(cause error) error {
 func (d *directory) judge(err error) error {
 	switch {
 	case err == nil, errors.Is(err, ErrWouldBlock), errors.Is(err, ErrOutOfRange), errors.Is(err, ErrRemoved),
-		errors.Is(err, disk.ErrRetired):
+		errors.Is(err, ErrCompacted), errors.Is(err, disk.ErrRetired):
 		return err
 	case errors.Is(err, ErrFull), disk.IsFull(err):
 		d.store.logger.Warn("A log directory is full and refuses writes", "dir", d.path)

@@ -111,7 +111,7 @@ func (d *directory) close() error {
 	defer d.catalog.close()
 	clean := true
 	for _, log := range logs {
-		clean = log.rest() == nil && log.Err() == nil && !log.IsFuture() && clean
+		clean = log.rest() == nil && log.unlinkReplaced() == nil && log.Err() == nil && !log.IsFuture() && clean
 		log.keepCommitted()
 	}
 	token := uuid.New()

@@ -166,11 +166,14 @@ func (l *Log) restore(stored *storedLog) {
 	if stored.transactions != nil {
 		l.adoptTransactions(stored.transactions)
 	}
+	if l.compaction.Store(stored.compaction); stored.compaction != nil {
+		l.reach = stored.compaction.Reach
+	}
 	end := stored.start
 	for _, s := range l.segments {
 		s.file = l.dir.store.handles.Handle(filepath.Join(l.path(), s.fileName()))
 		s.flushed, s.syncedSize, s.listed = s.size, s.size, true
-		l.size, l.generation, end = l.size+s.size, max(l.generation, s.generation), s.end
+		l.size, l.generation, end = l.size+s.size, max(l.generation, s.cuts()), s.end
 	}
 	l.start.Store(stored.start)
 	l.end.Store(end)

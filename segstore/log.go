@@ -16,8 +16,12 @@ import (
 
 const identityName = "partition.meta"
 
-// identityFile's version is also that of the segments beside it.
-var identityFile = disk.Document{Kind: "partition", Version: 1}
+// The file's version is also that of the segments beside it. Only in the second may they have gaps, so a log that has
+// none can still be read by a release that knows only the first.
+var (
+	gaplessIdentityFile = disk.Document{Kind: "partition", Version: 1}
+	identityFile        = disk.Document{Kind: "partition", Version: 2}
+)
 
 // identity says whose a log is.
 type identity struct {
@@ -35,7 +39,8 @@ type storedIdentity struct {
 	// Start is the offset that records were last deleted up to on request. Retention may have gone further.
 	Start int64 `json:"logStartOffset"`
 	// Future marks the unfinished copy of a move between directories.
-	Future bool `json:"future,omitempty"`
+	Future     bool        `json:"future,omitempty"`
+	Compaction *compaction `json:"compaction,omitempty"`
 }
 
 // Log is one partition's records. Its locks are taken in the order in which they are declared.
@@ -53,6 +58,12 @@ type Log struct {
 	future             atomic.Bool
 	transactions       atomic.Pointer[transactions] // nil until the first
 
+	compaction atomic.Pointer[compaction] // nil until the log may have gaps; changed under naming
+	gate       atomic.Int64
+	swaps      atomic.Int64
+	// During a move, the copy knows its origin and that its successor.
+	origin, successor atomic.Pointer[Log]
+
 	// upkeep is held across the file operations that change the list of segments or prepare for an append.
 	upkeep     sync.Mutex
 	generation uint32
@@ -61,8 +72,12 @@ type Log struct {
 	// rebuilding says that the log's checkpoint was lost, and the scan that replaces it has not reached the end.
 	rebuilding bool
 	severance  *severance
+	// reach is the offset below which compaction forbids a truncation.
+	reach int64
 	// naming is held to use the path of the log's directory off upkeep, and to give that path up.
-	naming sync.Mutex
+	naming      sync.Mutex
+	storedStart int64
+	replaced    []*segment // by the last swap, until they are unlinked
 
 	// syncing makes sure that whoever is told of a write error has acted on it before the next sync can succeed.
 	syncing  sync.Mutex
@@ -77,7 +92,7 @@ type Log struct {
 	// torn says that a write failed and left bytes past the last segment's size.
 	torn             bool
 	changed, touched bool // since the last checkpoint; since the last look for idle logs
-	// The segments that have left the front of the log, and its end, since the last checkpoint.
+	// The segments that have left the front of the log, and its middle or end, since the last checkpoint.
 	dropped, severed []*segment
 	// The end and the committed offset in the last checkpoint, if there was one.
 	captured, capturedCommit int64
@@ -103,9 +118,25 @@ func parseLogName(name string) (Key, bool) {
 func (l *Log) path() string { return filepath.Join(l.dir.path, l.String()) }
 
 func (l *Log) storeIdentity(start int64) error {
-	return identityFile.Store(l.dir.store.files, filepath.Join(l.path(), identityName), storedIdentity{
+	l.naming.Lock()
+	defer l.naming.Unlock()
+	return l.writeIdentity(start, l.compaction.Load())
+}
+
+// writeIdentity never takes back a start that has been stored. The caller holds naming.
+func (l *Log) writeIdentity(start int64, state *compaction) error {
+	file, start := identityFile, max(start, l.storedStart)
+	if state == nil {
+		file = gaplessIdentityFile
+	}
+	err := file.Store(l.dir.store.files, filepath.Join(l.path(), identityName), storedIdentity{
 		Topic: l.Topic, TopicID: l.TopicID, Partition: l.Partition, LogID: l.LogID, Start: start, Future: l.IsFuture(),
+		Compaction: state,
 	})
+	if err == nil {
+		l.storedStart = start
+	}
+	return err
 }
 
 // Configure gives the log its topic's settings. It must come before the first append.
@@ -117,7 +148,7 @@ func (l *Log) Configure(settings *config.Topic) {
 	l.scheduleSync(settings)
 }
 
-// Observe has a function called when the log's start or synced offset moves, or the log fails. It must not block.
+// Observe has a function called when the log's start, synced or cleaned offset moves, or it fails. It must not block.
 func (l *Log) Observe(observer func()) { l.observer.Store(&observer) }
 
 func (l *Log) notify() {

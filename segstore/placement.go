@@ -117,6 +117,10 @@ func (l *Log) BeginMove(path string) *Log {
 	dir, _ := l.dir.store.destination(path)
 	future := dir.add(identity{Key: l.Key, LogID: uuid.New()})
 	future.future.Store(true)
+	future.origin.Store(l)
+	l.upkeep.Lock() // so that no swap is under way
+	defer l.upkeep.Unlock()
+	l.successor.Store(future)
 	future.beginAt(l.Base())
 	return future
 }
@@ -136,6 +140,11 @@ func (l *Log) FinishMove(source *Log) error {
 	}
 	l.upkeep.Lock()
 	defer l.upkeep.Unlock()
+	if state := source.compactionState(); source.hasGaps() {
+		state.Swap, l.reach = nil, state.Reach
+		l.compaction.Store(&state)
+	}
+	l.origin.Store(nil)
 	l.future.Store(false)
 	if err := l.dir.judge(l.createDirectory()); err != nil {
 		return err

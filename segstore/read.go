@@ -9,8 +9,8 @@ import (
 	"github.com/klamm-io/klamm/internal/disk"
 )
 
-// Query asks for the batches from the one that holds Offset up to Limit, which must be the start of a batch or the
-// log's end.
+// Query asks for the batches from the one that holds Offset up to Limit, which must not be inside a batch. A gap that
+// compaction has left counts as part of the batch after it.
 type Query struct {
 	Offset, Limit int64
 	MaxBytes      int64
@@ -34,10 +34,14 @@ func (l *Log) Read(q Query) (records disk.Range, more bool, err error) {
 	if q.Offset >= q.Limit || q.MaxBytes <= 0 && !q.AtLeastOne {
 		return records, q.Offset < q.Limit, nil
 	}
+	swaps := l.swaps.Load()
 	if t := l.transactions.Load(); t != nil && q.Aborts != nil && t.aborts.end.Load() > q.Offset {
 		records, more, err = l.readCommitted(&t.aborts, q)
 	} else {
 		_, records, more, err = l.readSegment(q)
+	}
+	if err != nil && swaps != l.swaps.Load() { // compaction may have taken the file, or its index
+		return l.Read(q)
 	}
 	if err != nil {
 		return records, false, l.explain(err, q.Offset)

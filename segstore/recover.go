@@ -61,6 +61,10 @@ func (d *directory) recoverLog(name Key, stored *contents) error {
 		// A clean start reads only the catalog, so that must learn of it.
 		log.exclusively(func() { checkpoint.start = meta.Start })
 	}
+	checkpoint.compaction = meta.Compaction
+	if ids, err = log.finishSwap(meta.Compaction, ids); err != nil {
+		return err
+	}
 	if err = log.recover(checkpoint, ids); errors.Is(err, disk.ErrCorrupt) {
 		_ = log.damaged(err)
 		return nil
@@ -97,7 +101,10 @@ func listSegments(files disk.FS, path string) (ids []segmentID, err error) {
 func (l *Log) recover(checkpoint *storedLog, ids []segmentID) error {
 	l.restore(checkpoint)
 	for _, id := range ids {
-		l.generation = max(l.generation, id.generation)
+		l.generation = max(l.generation, id.cuts())
+	}
+	if err := l.adoptCleaned(ids); err != nil {
+		return err
 	}
 	ids, err := l.dropSevered(ids)
 	if err != nil {
@@ -116,6 +123,7 @@ func (l *Log) recover(checkpoint *storedLog, ids []segmentID) error {
 	if l.rebuilding {
 		l.exclusively(func() { l.rebuilding = false })
 	}
+	l.resumeCompaction()
 	return nil
 }
 
@@ -216,8 +224,9 @@ func (l *Log) scan(s *segment) (flaw, err error) {
 	source := bufio.NewReaderSize(io.NewSectionReader(file, s.size, size-s.size), int(min(scanBufferBytes, size-s.size)))
 	now, b := time.Now().UnixMilli(), make(batch.View, batch.HeaderSize)
 	for s.size < size {
-		if b, flaw, err = readBatch(source, b, size-s.size, s.end); l.rebuilding && errors.Is(flaw, errCutShort) {
-			return checkCutShort(file, s.size, size-s.size)
+		gap := max(0, min(l.maxGap(), s.base+maxSegmentOffsets-s.end))
+		if b, flaw, err = readBatch(source, b, size-s.size, s.end, gap); l.rebuilding && errors.Is(flaw, errCutShort) {
+			return checkCutShort(file, s.size, size-s.size, gap)
 		} else if flaw != nil || err != nil {
 			return flaw, err
 		}
@@ -226,8 +235,14 @@ func (l *Log) scan(s *segment) (flaw, err error) {
 	return nil, file.Truncate(size) // preallocated space
 }
 
+// comesAt reports whether a batch begins at an offset or, together with a gap before it, spans no more than allowed.
+func comesAt(b batch.View, offset, maxGap int64) bool {
+	return b.BaseOffset() == offset || b.BaseOffset() > offset && b.BaseOffset()-offset < maxGap &&
+		b.NextOffset()-offset <= maxGap
+}
+
 // readBatch reads the batch that must come next, into buffer if it fits.
-func readBatch(source io.Reader, buffer batch.View, remaining, offset int64) (b batch.View, flaw, err error) {
+func readBatch(source io.Reader, buffer batch.View, remaining, offset, maxGap int64) (b batch.View, flaw, err error) {
 	if b = buffer[:batch.HeaderSize]; remaining < batch.HeaderSize {
 		return b, errCutShort, nil
 	}
@@ -237,7 +252,7 @@ func readBatch(source io.Reader, buffer batch.View, remaining, offset int64) (b 
 	switch flaw = b.CheckHeader(); {
 	case flaw != nil:
 		return b, flaw, nil
-	case b.BaseOffset() != offset: // the checksum does not cover it
+	case !comesAt(b, offset, maxGap): // the checksum does not cover it
 		return b, fmt.Errorf("a batch has offset %d", b.BaseOffset()), nil
 	case int64(b.Size()) > remaining:
 		return b, errCutShort, nil
@@ -250,7 +265,7 @@ func readBatch(source io.Reader, buffer batch.View, remaining, offset int64) (b 
 }
 
 // checkCutShort tells a batch that was cut short from a whole one with a rotten length, which no checksum covers.
-func checkCutShort(file io.ReaderAt, position, remaining int64) (flaw, err error) {
+func checkCutShort(file io.ReaderAt, position, remaining, maxGap int64) (flaw, err error) {
 	const lengthAt, lengthEnd = 8, 12
 	switch {
 	case remaining < batch.HeaderSize:
@@ -263,7 +278,7 @@ func checkCutShort(file io.ReaderAt, position, remaining int64) (flaw, err error
 		return nil, err
 	}
 	for i := batch.HeaderSize; i+batch.HeaderSize <= len(rest); i++ {
-		if next := rest[i:]; next.BaseOffset() == rest.NextOffset() && next.CheckHeader() == nil {
+		if next := rest[i:]; comesAt(next, rest.NextOffset(), maxGap) && next.CheckHeader() == nil {
 			return errWrongLength, nil
 		}
 	}

@@ -75,7 +75,7 @@ func (l *Log) retire() (segments []*segment, inCatalog bool) {
 	defer l.mu.Unlock()
 	l.fault.err.Store(&ErrRemoved)
 	l.stopFlushTimer()
-	segments = slices.Concat(l.dropped, l.segments)
+	segments = slices.Concat(l.dropped, l.replaced, l.segments)
 	for _, s := range segments {
 		l.flushedLocked(s, s.size)
 	}
@@ -94,6 +94,9 @@ func (l *Log) unlink(s *segment) error {
 	defer l.naming.Unlock()
 	if l.isRemoved() { // the path may be another log's by now
 		return nil
+	}
+	if err := l.unlinkReplacedLocked(); err != nil { // they would count again without the file that has replaced them
+		return l.dir.judge(err)
 	}
 	if err := disk.RemoveIfExists(l.dir.store.files, s.file.Path()); err != nil {
 		return l.dir.judge(err)

@@ -23,7 +23,11 @@ func (l *Log) Search(timestamp, limit int64, records *batch.Validator) (*Match, 
 		if offset = l.firstCandidate(max(offset, l.Start()), timestamp); offset >= limit {
 			return nil, nil
 		}
+		swaps := l.swaps.Load()
 		match, next, err := l.searchSpan(offset, timestamp, records)
+		if err != nil && swaps != l.swaps.Load() {
+			continue
+		}
 		if err != nil {
 			if err = l.explain(err, offset); errors.Is(err, ErrOutOfRange) {
 				continue

@@ -16,13 +16,39 @@ import (
 // noTimestamp is Kafka's value for a record without one.
 const noTimestamp = -1
 
-// segmentID names a segment's file. The generation rises whenever a log is cut, so that no name is used twice.
+// maxSegmentOffsets is how many offsets a segment may span, since its index counts them in 32 bits.
+const maxSegmentOffsets = math.MaxInt32
+
+// The generations of the files that compaction writes count on from cleanedGeneration. Their names leave that out,
+// and have cleanedPrefix instead.
+const (
+	cleanedGeneration = 1 << 31
+	cleanedPrefix     = "c"
+)
+
+// segmentID names a segment's file. The generation rises whenever a log is cut or a segment is cleaned, so that no
+// name is used twice.
 type segmentID struct {
 	base       int64
 	generation uint32
 }
 
-func (id segmentID) fileName() string { return fmt.Sprintf("%020d.%d.log", id.base, id.generation) }
+func (id segmentID) isCleaned() bool { return id.generation >= cleanedGeneration }
+
+// cuts is how often the log had been cut when the file was made, if appends made it.
+func (id segmentID) cuts() uint32 {
+	if id.isCleaned() {
+		return 0
+	}
+	return id.generation
+}
+
+func (id segmentID) fileName() string {
+	if id.isCleaned() {
+		return fmt.Sprintf("%020d.%s%d.log", id.base, cleanedPrefix, id.generation-cleanedGeneration)
+	}
+	return fmt.Sprintf("%020d.%d.log", id.base, id.generation)
+}
 
 func (id segmentID) compare(other segmentID) int {
 	return cmp.Or(cmp.Compare(id.base, other.base), cmp.Compare(id.generation, other.generation))
@@ -31,7 +57,11 @@ func (id segmentID) compare(other segmentID) int {
 func parseSegmentName(name string) (segmentID, bool) {
 	baseText, generationText, _ := strings.Cut(strings.TrimSuffix(name, ".log"), ".")
 	base, baseErr := strconv.ParseUint(baseText, 10, 63)
-	generation, generationErr := strconv.ParseUint(generationText, 10, 32)
+	generationText, cleaned := strings.CutPrefix(generationText, cleanedPrefix)
+	generation, generationErr := strconv.ParseUint(generationText, 10, 31)
+	if cleaned {
+		generation += cleanedGeneration
+	}
 	id := segmentID{int64(base), uint32(generation)}
 	return id, baseErr == nil && generationErr == nil && id.fileName() == name
 }
@@ -85,7 +115,9 @@ func (s *segment) refuses(b batch.View, size, end int64, settings *config.Topic,
 	if size == 0 {
 		return false
 	}
-	if size+int64(len(b)) > settings.SegmentBytes || end-s.base+int64(b.Count()) > math.MaxInt32 {
+	// A copy may follow a gap, and a producer's batch has no offset yet.
+	next := max(end, b.BaseOffset()) + b.NextOffset() - b.BaseOffset()
+	if size+int64(len(b)) > settings.SegmentBytes || next-s.base > maxSegmentOffsets {
 		return true
 	}
 	age := now - s.createdAt
@@ -110,9 +142,17 @@ func (s *segment) jitter(settings *config.Topic) int64 {
 }
 
 // newest is the time that retention goes by.
-func (s *segment) newest() int64 {
+func (s *summary) newest() int64 {
 	if s.maxTimestamp >= 0 {
 		return s.maxTimestamp
 	}
 	return s.writtenAt
+}
+
+// oldest is the time that max.compaction.lag.ms goes by.
+func (s *summary) oldest() int64 {
+	if s.firstTimestamp >= 0 {
+		return s.firstTimestamp
+	}
+	return s.createdAt
 }

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/klamm-io/klamm/internal/await"
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/uuid"
@@ -61,6 +62,7 @@ type Store struct {
 	index    indexCache
 	spans    sync.Pool // of *[spanBytes]byte
 	dirs     []*directory
+	cleaner  *cleaner
 	online   atomic.Int32
 	failed   chan struct{}
 
@@ -76,6 +78,7 @@ func Open(options Options) (*Store, error) {
 		failed:  make(chan struct{}),
 	}
 	s.settings.Store(&options.Settings.Storage)
+	s.cleaner = newCleaner(s)
 	s.index.limit = options.Settings.Storage.IndexCacheBytes
 	s.spans.New = func() any { return new([spanBytes]byte) }
 	s.online.Store(int32(len(options.Settings.LogDirs)))
@@ -130,7 +133,9 @@ func (s *Store) loadAll(offline map[string]error) error {
 
 // Reconfigure applies changed settings.
 func (s *Store) Reconfigure(settings *config.Broker) {
-	s.settings.Store(&settings.Storage)
+	if old := s.settings.Swap(&settings.Storage); old.Cleaner != settings.Storage.Cleaner {
+		await.Signal(s.cleaner.changed)
+	}
 	for _, dir := range s.dirs {
 		dir.cordoned.Store(slices.Contains(settings.CordonedDirs, dir.path))
 	}
@@ -156,6 +161,7 @@ func (s *Store) Failed() <-chan struct{} { return s.failed }
 
 // Close syncs everything and marks the directories as clean. No other call may be running.
 func (s *Store) Close() error {
+	s.cleaner.close()
 	errs := make([]error, len(s.dirs))
 	var closing sync.WaitGroup
 	for i, dir := range s.dirs {

@@ -1,6 +1,7 @@
 package segstore
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -20,9 +21,9 @@ type severance struct {
 }
 
 // Truncate durably drops the batch that holds an offset and all after it, or returns ErrOutOfRange if that batch
-// begins before the log's start. The log goes on in a new file, since sockets may still hold pages of the old one.
-// No append may run meanwhile. After an error the log may have been cut in memory only; the next append or
-// truncation then finishes the work.
+// begins before the log's start, or ErrCompacted. The log goes on in a new file, since sockets may still hold pages of
+// the old one. No append may run meanwhile. After an error the log may have been cut in memory only; the next append
+// or truncation then finishes the work.
 func (l *Log) Truncate(offset int64) error {
 	l.upkeep.Lock()
 	defer l.upkeep.Unlock()
@@ -31,6 +32,10 @@ func (l *Log) Truncate(offset int64) error {
 	}
 	if offset < l.Start() {
 		return ErrOutOfRange
+	}
+	// Whatever is committed may have displaced records on the replica that this one has copied.
+	if offset < l.End() && (offset < l.reach || l.hasGaps() && offset < l.Committed()) {
+		return ErrCompacted
 	}
 	err := l.finishTruncation()
 	if err == nil && offset < l.End() {
@@ -110,7 +115,13 @@ func (l *Log) batchAt(offset int64) (in *segment, position, base int64, err erro
 	if err := r.readHeader(header, position, offset); err != nil {
 		return nil, 0, 0, err
 	}
-	return r.segment, position, header.BaseOffset(), nil
+	// A cut must leave the log ending with a batch, and a gap before this one would not.
+	if base = header.BaseOffset(); l.hasGaps() && base > r.segment.base {
+		if before, _, err := r.locate(base-1, 0); err != nil || before == position {
+			return nil, 0, 0, cmp.Or(err, ErrCompacted)
+		}
+	}
+	return r.segment, position, base, nil
 }
 
 // survey returns the header of each producer's first batch from an offset on. A marker gives way to the records that
@@ -162,7 +173,7 @@ func (r *reader) readHeader(b batch.View, position, offset int64) error {
 	if n, err := r.file.ReadAt(b, position); n < len(b) {
 		return fmt.Errorf("%s: %w", r.segment.file.Path(), err)
 	}
-	if b.CheckHeader() != nil || offset < b.BaseOffset() || offset >= b.NextOffset() {
+	if b.CheckHeader() != nil || offset < b.BaseOffset() && !r.log.hasGaps() || offset >= b.NextOffset() {
 		return r.corruption(position, fmt.Errorf("no batch begins there that holds offset %d", offset))
 	}
 	return nil
@@ -245,7 +256,7 @@ func (l *Log) isLeftOver(id segmentID) (bool, error) {
 	case known || i == 0:
 		return false, nil
 	case i == len(l.segments):
-		return id.generation < l.active().generation, nil
+		return id.generation < l.active().cuts(), nil
 	}
 	file, err := l.dir.store.files.Open(filepath.Join(l.path(), id.fileName()))
 	if err != nil {

@@ -9,7 +9,8 @@ import (
 type record struct {
 	timestampDelta int64
 	offsetDelta    int32
-	hasKey         bool
+	key            []byte // nil if null
+	hasValue       bool
 }
 
 // readRecord reads the first record of data. It fails unless the fields fill the record's stated length exactly.
@@ -24,8 +25,8 @@ func readRecord(data []byte) (rec record, rest []byte, ok bool) {
 	fields.skip(1) // attributes, of which none is assigned
 	rec.timestampDelta = fields.varlong()
 	rec.offsetDelta = fields.varint()
-	rec.hasKey = fields.skipNullable()
-	fields.skipNullable() // value
+	rec.key = fields.nullable()
+	rec.hasValue = fields.nullable() != nil
 	return rec, data[outer.at:], !fields.failed && areHeaders(fields.data[fields.at:])
 }
 
@@ -35,7 +36,7 @@ func areHeaders(data []byte) bool {
 	count := fields.varint()
 	for ; count > 0 && !fields.failed; count-- {
 		fields.skip(int(fields.varint())) // a header's key cannot be null
-		fields.skipNullable()
+		fields.nullable()
 	}
 	return count == 0 && !fields.failed && fields.at == len(data)
 }
@@ -55,11 +56,15 @@ func (c *cursor) skip(n int) {
 	c.at += n
 }
 
-// skipNullable steps over a length and its bytes, and reports false for null: to Kafka, any negative length.
-func (c *cursor) skipNullable() bool {
+// nullable steps over a length and its bytes, and returns them or nil for null: to Kafka, any negative length.
+func (c *cursor) nullable() []byte {
 	n := int(c.varint())
-	c.skip(max(n, 0))
-	return n >= 0
+	if n < 0 {
+		return nil
+	}
+	start := c.at
+	c.skip(n)
+	return c.data[start:c.at]
 }
 
 func (c *cursor) varlong() int64 {

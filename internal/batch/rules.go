@@ -86,7 +86,7 @@ func (r *Rules) blameRecords(firstTimestamp int64, data []byte, nowMillis int64)
 		var rec record
 		rec, data, _ = readRecord(data)
 		timestamp := firstTimestamp + rec.timestampDelta
-		lacksKey := r.RequireKeys && !rec.hasKey
+		lacksKey := r.RequireKeys && rec.key == nil
 		if !lacksKey {
 			if timestamp == noTimestamp || earliest <= timestamp && timestamp <= latest {
 				continue

@@ -26,7 +26,7 @@ func walk(data []byte, count int32) (survey, error) {
 		}
 		s.count++
 		s.note(rec.timestampDelta)
-		s.lacksKey = s.lacksKey || !rec.hasKey
+		s.lacksKey = s.lacksKey || rec.key == nil
 		data = rest
 	}
 	if s.count != int(count) {

@@ -23,11 +23,11 @@ func FuzzSkim(f *testing.F) {
 				t.Fatalf("skim passed the bad record %d", want.count)
 			}
 			want.note(rec.timestampDelta)
-			want.lacksKey = want.lacksKey || !rec.hasKey
+			want.lacksKey = want.lacksKey || rec.key == nil
 			passed = next
 		}
 		// Skim may already have seen that the record it stopped at has no key.
-		if rec, _, ok := readRecord(rest); got.lacksKey && len(rest) > 0 && (!ok || !rec.hasKey) {
+		if rec, _, ok := readRecord(rest); got.lacksKey && len(rest) > 0 && (!ok || rec.key == nil) {
 			want.lacksKey = true
 		}
 		if got != want {

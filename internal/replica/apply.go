@@ -19,6 +19,8 @@ const plausibleEpochs = 1000
 func (m *Manager) Apply(delta *meta.Delta, settings *config.Settings) {
 	previous := m.settings.Swap(settings)
 	m.image.Store(delta.Image)
+	m.options.Store.AllowCompaction(delta.Image.Level >= meta.LevelCoordinators)
+	wasSynced := m.synced > 0
 	if previous == nil || len(delta.Removed) > 0 {
 		m.removeTopics(delta, previous == nil)
 	}
@@ -28,7 +30,16 @@ func (m *Manager) Apply(delta *meta.Delta, settings *config.Settings) {
 	}
 	var updated []*Topic
 	for source := range changed {
-		updated = append(updated, m.update(source, settings != previous, previous == nil))
+		if !meta.HoldsCoordinators(source.Name) {
+			updated = append(updated, m.update(source, settings != previous, previous == nil))
+		}
+	}
+	// These come last, since whether they are synced follows from all the others.
+	renew := settings != previous || wasSynced != (m.synced > 0)
+	for _, name := range meta.CoordinatorTopics() {
+		if source := delta.Image.Topic(name); source != nil && (renew || slices.Contains(delta.Changed, source)) {
+			updated = append(updated, m.update(source, renew, previous == nil))
+		}
 	}
 	m.publish()
 	for _, topic := range updated {
@@ -49,6 +60,7 @@ func (m *Manager) removeTopics(delta *meta.Delta, starting bool) {
 	for _, removed := range delta.Removed {
 		m.draft.byID.Delete(string(removed.ID[:]))
 		topic, _ := m.draft.byName.Delete(removed.Name)
+		m.countSynced(topic, -1)
 		for _, partition := range topic.Replicas() {
 			m.release(partition, deleted[removed.ID])
 		}
@@ -78,6 +90,7 @@ func (m *Manager) update(source *meta.Topic, newDefaults, starting bool) *Topic 
 	old, known := m.draft.byName.Get(source.Name)
 	if topic.Traffic = new(Traffic); known {
 		topic.Traffic, topic.Settings = old.Traffic, old.Settings
+		m.countSynced(old, -1)
 		for index, partition := range old.Replicas() {
 			if index < len(topic.held) {
 				topic.held[index] = partition
@@ -87,8 +100,9 @@ func (m *Manager) update(source *meta.Topic, newDefaults, starting bool) *Topic 
 		}
 	}
 	if !known || newDefaults || !maps.Equal(old.Config, source.Config) {
-		topic.Settings = m.settings.Load().Topic(source.Config)
+		topic.Settings = m.settingsOf(source)
 	}
+	m.countSynced(topic, 1)
 	topic.Rules = rulesOf(topic.Settings)
 	for index, partition := range topic.held {
 		state := &source.Partitions[index]
@@ -106,6 +120,24 @@ func (m *Manager) update(source *meta.Topic, newDefaults, starting bool) *Topic 
 	m.draft.byName.Set(topic.Name, topic)
 	m.draft.byID.Set(string(topic.ID[:]), topic)
 	return topic
+}
+
+// settingsOf syncs the coordinators' topics while any other topic is synced. Otherwise a power cut could keep a
+// transaction's records and lose its outcome, or the offsets that it committed.
+func (m *Manager) settingsOf(source *meta.Topic) *config.Topic {
+	settings := m.settings.Load().Topic(source.Config)
+	if m.synced == 0 || !meta.HoldsCoordinators(source.Name) {
+		return settings
+	}
+	synced := *settings
+	synced.FlushMessages = 1
+	return &synced
+}
+
+func (m *Manager) countSynced(topic *Topic, step int) {
+	if topic.Settings.FlushMessages == 1 && !meta.HoldsCoordinators(topic.Name) {
+		m.synced += step
+	}
 }
 
 // openLog sets a damaged log aside, to be copied again, if enough other replicas hold all that was committed.

@@ -46,6 +46,7 @@ type subscription struct {
 	// These are the pusher's.
 	cursor         segstore.Cursor
 	told           position
+	announced      segstore.Compaction
 	due, unsettled bool
 	ended          bool
 }
@@ -86,6 +87,10 @@ func (f *feed) receive() error {
 		case kindAcknowledge:
 			if s := f.slots[m.slot]; s != nil {
 				s.partition.acknowledge(s, m.position)
+			}
+		case kindCleaned:
+			if s := f.slots[m.slot]; s != nil {
+				s.partition.noteCleaned(s, m.end)
 			}
 		case kindGreet:
 			f.follower = peer.Run{ID: m.number, Epoch: m.end}
@@ -174,6 +179,8 @@ func (p *Partition) admit(s *subscription, run peer.Run, at position, lastEpoch 
 		f.subscription.watch.mark()
 	}
 	s.follower, f.subscription, f.run, f.position = f, s, run.Epoch, at
+	f.cleaned = 0 // it may have lost its log since it last reported
+	p.updateGate()
 	s.watch.mark()
 	p.considerJoining(f)
 	p.advance(true)

@@ -22,6 +22,7 @@ type following struct {
 	// These are guarded by the link's mu. Slots are 0 for none.
 	slot, abandoned uint32
 	waiting         bool
+	reported        int64 // how far the leader has been told that the log is cleaned
 
 	pause time.Duration // the reader's
 	// leaderStart is what the log's start should be, and deleting says that a goroutine is seeing to that.
@@ -98,13 +99,22 @@ func (f *following) rewind(m message) error {
 	logger := p.manager.options.Logger.With("partition", log.String(), "end", log.End(), "offset", offset,
 		"leader", f.link.leader)
 	if m.kind == kindDiverged && offset < log.End() {
-		if err := log.Truncate(offset); !errors.Is(err, segstore.ErrOutOfRange) {
+		switch err := log.Truncate(offset); {
+		case errors.Is(err, segstore.ErrCompacted):
+			logger.Warn("Starting a replica afresh, since it was compacted with records that the leader was elected without")
+			return p.restart(0)
+		case !errors.Is(err, segstore.ErrOutOfRange):
 			p.truncated(logger, err)
 			return err
 		}
 	}
 	logger.Info("Starting a replica afresh, since the leader has nothing that it could go on from")
-	fresh, err := log.Restart(offset)
+	return p.restart(offset)
+}
+
+// restart replaces the log with an empty one that begins at an offset. The caller holds writers.
+func (p *Partition) restart(offset int64) error {
+	fresh, err := p.Log().Restart(offset)
 	p.adopt(fresh)
 	return err
 }

@@ -113,11 +113,14 @@ func (in *intake) describe(f *following, out []byte) []byte {
 		}
 	case f.slot != 0:
 		out = message{kind: kindAcknowledge, slot: f.slot, position: at}.appendTo(out)
+		out = f.reportCleaned(log, out)
 	case !f.waiting && log.Err() == nil:
 		in.lastSlot++
 		f.slot, in.slots[in.lastSlot] = in.lastSlot, f
 		out = message{kindSubscribe, f.slot, f.leaderEpoch, at}.appendTo(out)
 		out = subject{f.partition.id, lastEpoch}.appendTo(out)
+		f.reported = 0
+		out = f.reportCleaned(log, out)
 	}
 	return out
 }
@@ -189,7 +192,7 @@ func (in *intake) handle(ctx context.Context, m message, records []byte) (err er
 	switch {
 	case m.kind == kindPing:
 		return nil
-	case m.kind < kindRecords || m.kind > kindRefused:
+	case (m.kind < kindRecords || m.kind > kindRefused) && m.kind != kindCompacted:
 		return m.unexpected()
 	case f == nil:
 		return nil
@@ -197,6 +200,11 @@ func (in *intake) handle(ctx context.Context, m message, records []byte) (err er
 		var at position
 		if at, err = f.accept(records, m.position); err == nil {
 			return in.acknowledge(ctx, f, m.slot, at, len(records))
+		}
+	case m.kind == kindCompacted:
+		var goesOn bool
+		if goesOn, err = f.acceptCompaction(m.start, m.end); goesOn && err == nil {
+			return nil
 		}
 	case m.kind == kindRefused:
 		err = errRefused
@@ -222,7 +230,7 @@ func (in *intake) acknowledge(ctx context.Context, f *following, slot uint32, at
 	if err := in.flushAcks(); err != nil {
 		return err
 	}
-	return manager.followerThrottle.pay(ctx, int64(bytes), func() int64 { return manager.replication().FollowerRate })
+	return manager.followerThrottle.Pay(ctx, int64(bytes), func() int64 { return manager.replication().FollowerRate })
 }
 
 // resubscribe ends a subscription and has a new one made: at once, or after an error with a pause.

@@ -22,6 +22,7 @@ type progress struct {
 	run int64
 	// position is -1 throughout until the follower has subscribed.
 	position
+	cleaned      int64
 	subscription *subscription
 
 	inISR bool

@@ -45,15 +45,16 @@ type Manager struct {
 	isolated  atomic.Bool
 
 	// These belong to Apply.
-	draft topics
-	links map[linkKey]*link
+	draft  topics
+	synced int // topics of the cluster with flush.messages=1, but for the coordinators'
+	links  map[linkKey]*link
 
 	shared    partitionSet // those that are led here and have followers
 	troubled  partitionSet // those that the controller must hear about
 	proposing partitionSet
 	moves     moves
 
-	leaderThrottle, followerThrottle throttle
+	leaderThrottle, followerThrottle await.Throttle
 
 	stopping   context.Context
 	stop       context.CancelFunc

@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/klamm-io/klamm/internal/await"
 	"github.com/klamm-io/klamm/segstore"
 )
 
@@ -25,7 +26,7 @@ var errSourceChanged = errors.New("the log has been cut or replaced")
 // moves is a broker's moves between log directories.
 type moves struct {
 	turns    chan struct{}
-	throttle throttle
+	throttle await.Throttle
 
 	mu          sync.Mutex
 	preferences map[segstore.Key]string
@@ -143,7 +144,7 @@ func (c *copier) run(ctx context.Context) error {
 		for goal := c.source.End(); c.cursor.Offset < goal || c.lag() > handOverBytes; {
 			copied, err := c.step()
 			if err == nil {
-				err = manager.moves.throttle.pay(ctx, copied, func() int64 { return manager.replication().MoveRate })
+				err = manager.moves.throttle.Pay(ctx, copied, func() int64 { return manager.replication().MoveRate })
 			}
 			if err != nil {
 				return err

@@ -25,6 +25,8 @@ type Partition struct {
 	move          atomic.Pointer[move]
 	highWatermark atomic.Int64
 	cutOff        atomic.Bool
+	// emptyUnder is the last leader epoch under which a follower began to copy a compacted log from nothing, or -1.
+	emptyUnder atomic.Int64
 
 	// writers is shared by whoever changes the log under a role, and held alone to change the role or the log.
 	writers sync.RWMutex
@@ -53,6 +55,7 @@ func newPartition(m *Manager, topic uuid.UUID, log *segstore.Log, state *meta.Pa
 	p := &Partition{manager: m, id: peer.PartitionID{Topic: topic, Partition: log.Partition}}
 	p.role.Store(&role{Partition: meta.Partition{Leader: -1, LeaderEpoch: -1}, settings: settings})
 	p.highWatermark.Store(log.Committed())
+	p.emptyUnder.Store(-1)
 	p.adopt(log)
 	p.configure(state, settings)
 	return p
@@ -103,6 +106,7 @@ func (p *Partition) logChanged() {
 		p.setHighWatermark(start)
 	}
 	p.advance(true)
+	p.updateGate()
 	p.markFollowers()
 	if following := p.following.Load(); following != nil {
 		following.watch.mark()

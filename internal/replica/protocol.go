@@ -40,6 +40,10 @@ const (
 	kindDiverged kind = 7 // number: the leader's nearest epoch; position.end: where that ends
 	kindRestart  kind = 8 // position.end: the first offset that the leader still has
 	kindRefused  kind = 9
+
+	// These are for compacted logs, and end nothing.
+	kindCleaned   kind = 10 // from the follower; position.end: how far it has cleaned
+	kindCompacted kind = 11 // from the leader; position.start: how far it has purged; position.end: the gate
 )
 
 // message is about one subscription. The follower picks a new slot for each, so that a late message finds none.

@@ -88,7 +88,7 @@ func (p *pusher) push(s *subscription) (more bool, err error) {
 	cursor := s.cursor
 	current, inISR := s.current()
 	throttled := !inISR && r.settings.LeaderThrottled.Contains(partition.id.Partition, manager.run.ID)
-	if current && throttled && !manager.leaderThrottle.open(manager.replication().LeaderRate) {
+	if current && throttled && !manager.leaderThrottle.Open(manager.replication().LeaderRate) {
 		return true, nil
 	}
 	records, err := log.ReadBatches(&cursor, pushBytes)
@@ -97,6 +97,7 @@ func (p *pusher) push(s *subscription) (more bool, err error) {
 		s.ended, p.out = true, message{kind: kindRefused, slot: s.slot}.appendTo(p.out)
 		return false, nil
 	}
+	p.announce(s, log)
 	if s.cursor = cursor; news.end < cursor.Offset && !s.unsettled {
 		s.unsettled, p.unsettled = true, append(p.unsettled, s)
 	}
@@ -104,7 +105,7 @@ func (p *pusher) push(s *subscription) (more bool, err error) {
 		return false, nil
 	}
 	if throttled {
-		manager.leaderThrottle.spend(records.Length)
+		manager.leaderThrottle.Spend(records.Length)
 	}
 	manager.counts.bytesOut.Add(records.Length)
 	news.number, s.told = int32(records.Length), news.position

@@ -1,12 +1,10 @@
-package replica
+package await
 
 import (
 	"context"
 	"math"
 	"sync"
 	"time"
-
-	"github.com/klamm-io/klamm/internal/await"
 )
 
 const (
@@ -16,16 +14,16 @@ const (
 	throttlePoll = 50 * time.Millisecond
 )
 
-// throttle holds traffic to a rate that may change at any time. Bytes are paid for after they have moved, so that no
+// Throttle holds traffic to a rate that may change at any time. Bytes are paid for after they have moved, so that no
 // batch is too large to pass.
-type throttle struct {
+type Throttle struct {
 	mu     sync.Mutex
 	credit float64
 	at     time.Time
 }
 
-// open reports whether earlier bytes have been paid off.
-func (t *throttle) open(bytesPerSecond int64) bool {
+// Open reports whether earlier bytes have been paid off.
+func (t *Throttle) Open(bytesPerSecond int64) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	now, rate := time.Now(), float64(bytesPerSecond)
@@ -36,17 +34,18 @@ func (t *throttle) open(bytesPerSecond int64) bool {
 	return t.credit >= 0
 }
 
-func (t *throttle) spend(bytes int64) {
+// Spend counts bytes that have moved.
+func (t *Throttle) Spend(bytes int64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.credit -= float64(bytes)
 }
 
-// pay spends the bytes, and waits until they are paid off.
-func (t *throttle) pay(ctx context.Context, bytes int64, bytesPerSecond func() int64) error {
-	t.open(bytesPerSecond())
-	for t.spend(bytes); !t.open(bytesPerSecond()); {
-		if !await.Sleep(ctx, throttlePoll) {
+// Pay spends the bytes, and waits until they are paid off.
+func (t *Throttle) Pay(ctx context.Context, bytes int64, bytesPerSecond func() int64) error {
+	t.Open(bytesPerSecond())
+	for t.Spend(bytes); !t.Open(bytesPerSecond()); {
+		if !Sleep(ctx, throttlePoll) {
 			break
 		}
 	}
