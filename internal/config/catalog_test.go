@@ -56,7 +56,7 @@ func checkBound(t *testing.T, d *setting, bound string, outward int64) {
 }
 
 func TestDeclarationsAreSound(t *testing.T) {
-	for _, c := range []catalog{topicCatalog, brokerCatalog} {
+	for _, c := range []catalog{topicCatalog, groupCatalog, brokerCatalog} {
 		for i, d := range c {
 			if i > 0 && c[i-1].name == d.name {
 				t.Errorf("%s is declared twice", d.name)
@@ -92,7 +92,7 @@ var plausibleValue = rapid.OneOf(
 func TestCleaningIsIdempotent(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		raw := plausibleValue.Draw(t, "raw")
-		for _, d := range slices.Concat(topicCatalog, brokerCatalog) {
+		for _, d := range slices.Concat(topicCatalog, groupCatalog, brokerCatalog) {
 			once, err := d.parse(d.name, raw)
 			if err != nil {
 				continue

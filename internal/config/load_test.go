@@ -82,6 +82,20 @@ func TestDefaults(t *testing.T) {
 		Storage: Storage{
 			RetentionCheckInterval: 5 * time.Minute, CheckpointInterval: time.Minute, ProducerExpiry: 24 * time.Hour,
 			MinFreeBytes: 32 << 20, IndexCacheBytes: 16 << 20,
+			Cleaner: Cleaner{
+				Enabled: true, Threads: 1, BufferBytes: 128 << 20, BytesPerSecond: math.MaxFloat64, Backoff: 15 * time.Second,
+			},
+		},
+		Groups: Groups{
+			Topic: InternalTopic{Partitions: 50, SegmentBytes: 100 << 20}, MaxOffsetMetadataBytes: 4096,
+			OffsetRetention: 168 * time.Hour, OffsetRetentionCheck: 10 * time.Minute, CommitTimeout: 5 * time.Second,
+			InitialRebalanceDelay: 3 * time.Second, MinSessionTimeout: 6 * time.Second, MaxSessionTimeout: 30 * time.Minute,
+			MaxClassicSize: math.MaxInt32, MaxConsumerSize: math.MaxInt32, Assignors: []string{"uniform", "range"},
+			ConsumerProtocol: true, Upgrade: true, Downgrade: true,
+		},
+		Transactions: Transactions{
+			Topic:      InternalTopic{Partitions: 50, SegmentBytes: 100 << 20},
+			MaxTimeout: 15 * time.Minute, IDExpiry: 168 * time.Hour, IDExpiryCheck: time.Hour, Verify: true,
 		},
 		AutoCreateTopics: true, DeleteTopics: true, DefaultPartitions: 1, DefaultReplicationFactor: 1,
 		MaxPartitions: 200_000, MaxDescribedPartitions: 2000, MaxFetchBytes: 55 << 20, MaxFetchSessions: 1000,
@@ -94,6 +108,7 @@ func TestDefaults(t *testing.T) {
 		MaxMessageBytes: 1<<20 + 12, MinInSyncReplicas: 1, MaxDecompressedRecordBytes: math.MaxInt32 - 8,
 		Compression: "producer", GzipLevel: -1, LZ4Level: 9, ZstdLevel: 3,
 		TimestampBeforeMillis: math.MaxInt64, TimestampAfterMillis: hourMillis,
+		DeleteRetentionMillis: 24 * hourMillis, MaxCompactionLagMillis: math.MaxInt64, MinDirtyRatio: 0.5,
 	})
 	equal(t, s.Notices(), nil)
 }
@@ -105,7 +120,7 @@ func TestCombinedRoleFile(t *testing.T) {
 	})
 	equal(t, s.Broker.MetadataDir, "/tmp/kraft-combined-logs")
 	equal(t, s.Broker.Network.SendBufferBytes, 102400)
-	equal(t, len(s.Notices()), 8)
+	equal(t, len(s.Notices()), 5)
 	equal(t, s.Broker.Quorum.Alone, true)
 	for _, notice := range s.Notices() {
 		if !strings.Contains(notice, "has no effect") {
@@ -213,7 +228,6 @@ func TestNotices(t *testing.T) {
 		`setting "authorizer.class.name" has no effect`,
 		`setting "listener.name.a.num.network.threads" has no effect on a single listener`,
 		`setting "listener.name.a.plain.sasl.jaas.config" has no effect: it is for TLS, SASL and ACLs`,
-		`setting "log.cleanup.policy": compact has no effect, so topics without delete keep every record`,
 		`setting "num.io.threads" has no effect`,
 		`setting "odd\nkey" is unknown and is ignored`,
 		`setting "retention.ms" is for a topic and is ignored; its default is log.retention.ms`,

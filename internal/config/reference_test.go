@@ -41,7 +41,8 @@ func reference(t *testing.T) string {
 		"Replication": brokerTable(replicationSettings), "Cleaner": brokerTable(cleanerSettings),
 		"Offsets": brokerTable(offsetSettings), "Groups": brokerTable(groupSettings),
 		"Transactions": brokerTable(transactionSettings),
-		"Topics":       topicTable(without(topicSettings, idle)), "IdleTopics": topicTable(without(topicSettings, active)),
+		"OneGroup":     groupTable(consumerGroupSettings), "IdleGroups": groupTable(idleGroupSettings),
+		"Topics": topicTable(without(topicSettings, idle)), "IdleTopics": topicTable(without(topicSettings, active)),
 		"Idle": brokerTable(idleSettings), "Refused": refusedTable(), "Families": familyTable(),
 		"ScriptVariables": codes(scriptVariables...),
 		"MaxFileMiB":      maxFileBytes >> 20, "MaxValueBytes": maxValueBytes, "MaxDynamicKeys": maxDynamicKeys,
@@ -88,6 +89,14 @@ func topicTable(settings []setting) string {
 			allowed = d.initial
 		}
 		table += row(codes(d.name), codes(d.parent), codes(d.initial), allowed, d.doc)
+	}
+	return table
+}
+
+func groupTable(settings []setting) string {
+	table := header("Setting", "Default", "Allowed", "Meaning")
+	for _, d := range settings {
+		table += row(codes(d.name), codes(d.initial), d.kind.allowed, d.doc)
 	}
 	return table
 }
