@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/internal/disk/memdisk"
+	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/meta/record"
 	"github.com/klamm-io/klamm/internal/peer"
 )
@@ -365,7 +366,7 @@ func TestVotersComeAndGo(t *testing.T) {
 }
 
 func BenchmarkFailover(b *testing.B) {
-	w := newWorld(b)
+	w := newWorld(b, meta.Supported())
 	for id := range int32(3) {
 		w.bringUp(registration(id + 1))
 	}

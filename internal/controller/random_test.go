@@ -30,7 +30,7 @@ var (
 
 func TestOnlyCompleteReplicasAreTrusted(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		m := &model{world: newWorld(t), held: map[int32]int64{}, crashed: map[int32]bool{}}
+		m := &model{world: newWorld(t, meta.Supported()), held: map[int32]int64{}, crashed: map[int32]bool{}}
 		for id := range int32(4) {
 			m.bringUp(registration(id + 1))
 		}

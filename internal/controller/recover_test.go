@@ -10,7 +10,7 @@ import (
 )
 
 func TestASecondRecoveryFromOneBackupRepeatsNoLeaderEpoch(t *testing.T) {
-	w, only := newWorld(t), []int32{1}
+	w, only := newWorld(t, meta.Supported()), []int32{1}
 	w.bringUp(registration(1))
 	w.apply(meta.CreateTopic(&meta.Topic{
 		ID: uuid.UUID{1}, Name: "t", Partitions: []meta.Partition{{Leader: 1, MinISR: 1, Replicas: only, ISR: only}},

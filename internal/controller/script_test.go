@@ -35,7 +35,7 @@ import (
 //	controller id=N max=N, unregister id=N [controller], rebalance, recover, show
 func TestDecisions(t *testing.T) {
 	datadriven.Walk(t, "testdata/decisions", func(t *testing.T, path string) {
-		s := &script{t: t, world: newWorld(t), voters: []int32{1, 2, 3}}
+		s := &script{t: t, world: newWorld(t, meta.Levels{Min: 1, Max: 1}), voters: []int32{1, 2, 3}}
 		s.logger = slog.New(slog.NewTextHandler(&s.log, &slog.HandlerOptions{ReplaceAttr: withoutTimeAndID}))
 		datadriven.RunTest(t, path, s.run)
 	})

@@ -42,12 +42,12 @@ type world struct {
 	lastID   byte
 }
 
-func newWorld(t fataler) *world {
+func newWorld(t fataler, levels meta.Levels) *world {
 	w := &world{
 		failer: t, image: &meta.Image{}, settings: loadSettings(t), reports: reports{}, now: time.Unix(0, 0),
 		logger: slog.New(slog.DiscardHandler),
 	}
-	w.decide(func(d *decision) { d.takeOver("ours", meta.Supported()) })
+	w.decide(func(d *decision) { d.takeOver("ours", levels) })
 	return w
 }
 
