@@ -1,0 +1,30 @@
+package replica
+
+import (
+	"testing"
+
+	"github.com/klamm-io/klamm/internal/meta"
+	"github.com/klamm-io/klamm/internal/meta/record"
+	"github.com/klamm-io/klamm/internal/uuid"
+)
+
+func TestCoordinatorTopicsAreSyncedWhileAnyOtherIs(t *testing.T) {
+	bubble(t, func(r *rig, b1, _, _ *broker) {
+		create := func(id byte, name string, overrides map[string]string) []*record.Record {
+			partitions := []meta.Partition{{Leader: 1, MinISR: 1, Replicas: []int32{1}, ISR: []int32{1}}}
+			return meta.CreateTopic(&meta.Topic{ID: uuid.UUID{id}, Name: name, Partitions: partitions, Config: overrides})
+		}
+		after := func(want bool, records ...*record.Record) {
+			t.Helper()
+			r.commit(records...)
+			settings := b1.Topic(meta.OffsetsTopic).Replica(0).role.Load().settings
+			equal(t, "synced", settings.FlushMessages == 1, want)
+		}
+		synced := map[string]string{"flush.messages": "1"}
+		after(false, create(101, meta.OffsetsTopic, nil)...)
+		after(true, create(102, "ledger", synced)...)
+		after(true, create(103, "audit", synced)...)
+		after(true, meta.RemoveTopic(uuid.UUID{102}))
+		after(false, meta.ConfigureTopic(uuid.UUID{103}, nil))
+	})
+}
