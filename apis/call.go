@@ -6,7 +6,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/klamm-io/klamm/apis/internal/admin"
 	"github.com/klamm-io/klamm/internal/wire"
 )
 
@@ -22,6 +21,8 @@ type pendingCall struct {
 	reply []byte
 	err   error
 	wide  bool // it holds one of the turns
+	// parking is set by a call whose answer comes later.
+	parking *parking
 }
 
 // isWide reports whether a small request can have a reply as large as the cluster. None of these waits for anything.
@@ -36,26 +37,48 @@ func isWide(message kmsg.Request) bool {
 	}
 }
 
-// call makes a row's start function of a handler.
-func call[Request any, Pointer interface {
+type requestPointer[Request any] interface {
 	*Request
 	kmsg.Request
-}, Response kmsg.Response](handle func(context.Context, admin.Caller, Pointer) Response) func(*session, request) error {
+}
+
+// call makes a row's start function of a handler.
+func call[Request any, Pointer requestPointer[Request], Response kmsg.Response](
+	handle func(context.Context, wire.Caller, Pointer) Response,
+) func(*session, request) error {
+	return decodeAnd(func(s *session, message Pointer) kmsg.Response {
+		if s.call.wide = isWide(message); s.call.wide {
+			s.server.wideReplies <- struct{}{}
+		}
+		return handle(s.server.stopping, s.caller, message)
+	})
+}
+
+// decodeAnd makes a start function that decodes and answers on a goroutine. A call that parks has no answer yet.
+func decodeAnd[Request any, Pointer requestPointer[Request]](
+	answer func(*session, Pointer) kmsg.Response,
+) func(*session, request) error {
 	return func(s *session, r request) error {
+		s.identify(r.clientID)
 		s.offload(r, func() (kmsg.Response, error) {
-			message := Pointer(new(Request))
-			if err := decode(&r, message); err != nil {
+			message, r := Pointer(new(Request)), &s.call.request
+			if err := decode(r, message); err != nil {
 				return nil, r.malformed(err)
 			}
-			if s.call.wide = isWide(message); s.call.wide {
-				s.server.wideReplies <- struct{}{}
-			}
-			caller := admin.Caller{Listener: s.conn.Listener(), OnController: s.server.role == onController}
-			response := handle(s.server.stopping, caller, message)
-			response.SetVersion(r.Version)
-			return response, nil
+			return answer(s, message), nil
 		})
 		return nil
+	}
+}
+
+// identify brings the caller up to date. It allocates only for a connection's first call, or a new client id.
+func (s *session) identify(clientID []byte) {
+	if s.caller.Host == "" {
+		s.caller.Listener, s.caller.OnController = s.conn.Listener(), s.server.role == onController
+		s.caller.Host = "/" + s.conn.Remote().Addr().Unmap().String()
+	}
+	if s.caller.ClientID != string(clientID) {
+		s.caller.ClientID = string(clientID)
 	}
 }
 
@@ -74,6 +97,7 @@ func (s *session) offload(r request, answer func() (kmsg.Response, error)) {
 	pending, server := &pendingCall{request: r}, s.server
 	s.call, s.now = pending, time.Time{}
 	s.conn.Offload(func() {
+		r := &pending.request
 		if size := int64(len(r.rest)); size > largeRequestBytes {
 			if pending.err = server.largeRequests.Acquire(server.stopping, size); pending.err != nil {
 				return
@@ -86,7 +110,8 @@ func (s *session) offload(r request, answer func() (kmsg.Response, error)) {
 			}
 		}()
 		var response kmsg.Response
-		if response, pending.err = answer(); pending.err == nil {
+		if response, pending.err = answer(); response != nil {
+			response.SetVersion(r.Version)
 			// A client must be able to read the ApiVersions header before it knows any version.
 			tagged := response.IsFlexible() && r.route.key != kmsg.ApiVersions
 			pending.reply = response.AppendTo(wire.BeginReply(nil, r.CorrelationID, tagged))
@@ -97,6 +122,10 @@ func (s *session) offload(r request, answer func() (kmsg.Response, error)) {
 
 func (s *session) finishCall(now time.Time) error {
 	done := s.call
+	if done.parking != nil {
+		s.advanceParked(done.parking)
+		return nil
+	}
 	if s.call = nil; done.err != nil {
 		return done.err
 	}

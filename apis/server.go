@@ -13,6 +13,8 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/klamm-io/klamm/apis/internal/admin"
+	"github.com/klamm-io/klamm/coord/groups"
+	"github.com/klamm-io/klamm/coord/txn"
 	"github.com/klamm-io/klamm/internal/batch"
 	"github.com/klamm-io/klamm/internal/member"
 	"github.com/klamm-io/klamm/internal/peer"
@@ -25,12 +27,14 @@ import (
 
 // Options is what the server of a broker's listeners needs.
 type Options struct {
-	Member     *member.Member
-	Controller peer.Controller
-	Replicas   *replica.Manager
-	Store      *segstore.Store
-	Metrics    *metrics.Set
-	AcceptPeer AcceptPeer
+	Member       *member.Member
+	Controller   peer.Controller
+	Replicas     *replica.Manager
+	Store        *segstore.Store
+	Groups       *groups.Coordinator
+	Transactions *txn.Coordinator
+	Metrics      *metrics.Set
+	AcceptPeer   AcceptPeer
 }
 
 // View is a node's copy of the metadata.
@@ -61,6 +65,8 @@ type Server struct {
 	// These are a broker's.
 	replicas      *replica.Manager
 	store         *segstore.Store
+	groups        *groups.Coordinator
+	txn           *txn.Coordinator
 	validator     *batch.Validator
 	enlist        Enlist
 	produceCalls  sync.Pool
@@ -68,7 +74,7 @@ type Server struct {
 }
 
 func newServer(stopping context.Context, served role, options ControllerOptions) *Server {
-	s := &Server{
+	return &Server{
 		role:          served,
 		stopping:      stopping,
 		view:          options.View,
@@ -77,19 +83,22 @@ func newServer(stopping context.Context, served role, options ControllerOptions)
 		largeRequests: semaphore.NewWeighted(bulkRequestBytes),
 		wideReplies:   make(chan struct{}, wideReplyTurns),
 	}
-	s.addRoutes(options.Metrics)
-	return s
 }
 
 // NewControllerServer returns a controller's server, whose waiting requests give up once the context ends.
 func NewControllerServer(stopping context.Context, options ControllerOptions) *Server {
-	return newServer(stopping, onController, options)
+	s := newServer(stopping, onController, options)
+	s.addRoutes(options.Metrics)
+	return s
 }
 
 // NewServer returns a broker's server, whose waiting requests give up once the context ends.
 func NewServer(stopping context.Context, options Options) *Server {
 	s := newServer(stopping, onBroker, ControllerOptions{options.Member, options.Controller, options.Metrics, options.AcceptPeer})
 	s.admin.ProducerIDs, s.replicas, s.store = options.Member.NextProducerID, options.Replicas, options.Store
+	s.groups, s.txn = options.Groups, options.Transactions
+	s.enlist, s.admin.InitTransactions = s.txn.Enlist, s.txn.InitProducerID
+	s.addRoutes(options.Metrics)
 	s.validator = batch.NewValidator(s.view.Settings().Broker.MaxDecompressedBatchBytes)
 	s.produceCalls.New = func() any { return new(produceCall) }
 	options.Metrics.NewGauge("kafka_server_fetchsessioncache_numincrementalfetchsessions", func() float64 {

@@ -18,17 +18,19 @@ const (
 	topicWait = 500 * time.Millisecond
 	// topicWaitInterval keeps a topic that does not exist from slowing a connection's other requests.
 	topicWaitInterval = 10 * time.Second
+	// clientIDStart is past the key, the version, the correlation id and the length of the client id.
+	clientIDStart = 10
 )
 
 // errLater leaves a request to be offered again.
 var errLater = errors.New("the request must wait")
 
-// request is one frame, routed. Rest is all that follows the client id, and is valid as long as the frame.
+// request is one frame, routed. Rest is all that follows the client id; both are valid as long as the frame.
 type request struct {
 	wire.Header
-	rest  []byte
-	route *route
-	began time.Time
+	clientID, rest []byte
+	route          *route
+	began          time.Time
 }
 
 // answered counts a request whose reply is ready.
@@ -50,6 +52,8 @@ type session struct {
 	now time.Time
 	// missedAt is when a wait for a topic last ran out.
 	missedAt time.Time
+	// caller is who made the latest call.
+	caller wire.Caller
 
 	producer *producer
 	fetcher  *fetcher
@@ -85,7 +89,8 @@ func (s *session) Receive(frame []byte) (taken bool, err error) {
 	if s.now.IsZero() {
 		s.now = time.Now()
 	}
-	if err = route.start(s, request{header, rest, route, s.now}); errors.Is(err, errLater) {
+	clientID := frame[clientIDStart : len(frame)-len(rest)]
+	if err = route.start(s, request{header, clientID, rest, route, s.now}); errors.Is(err, errLater) {
 		return false, nil
 	}
 	return true, err
@@ -144,4 +149,5 @@ func (s *session) Memory() int { return s.producer.memory() + s.fetcher.memory()
 func (s *session) Close() {
 	s.producer.close()
 	s.fetcher.close()
+	s.call.close()
 }

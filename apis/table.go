@@ -1,11 +1,6 @@
 package apis
 
 import (
-	"fmt"
-	"sync"
-	"time"
-
-	"github.com/VictoriaMetrics/metrics"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/peer"
@@ -42,31 +37,46 @@ type api struct {
 
 func (s *Server) table() []api {
 	const plain, bulk = plainRequestBytes, bulkRequestBytes
-	admin := &s.admin
+	admin, groups, txn := &s.admin, s.groups, s.txn
 	return []api{
 		{kmsg.Produce, "Produce", 3, 13, onBroker, 0, (*session).startProduce,
-			"Advertised from v0, as Kafka does for librdkafka. Transactional batches are refused."},
+			"Advertised from v0, as Kafka does for librdkafka."},
 		{kmsg.Fetch, "Fetch", 4, 18, onBroker, 0, (*session).startFetch,
 			"For consumers. A fetch session lives as long as its connection."},
 		{kmsg.ListOffsets, "ListOffsets", 1, 11, onBroker, bulk, call(s.listOffsets), ""},
 		{kmsg.Metadata, "Metadata", 0, 13, onBroker, bulk, call(admin.Metadata),
 			"An auto-created topic comes back with its leaders."},
+		{kmsg.OffsetCommit, "OffsetCommit", 2, 10, onBroker, bulk, call(groups.OffsetCommit), ""},
+		{kmsg.OffsetFetch, "OffsetFetch", 1, 10, onBroker, bulk, call(groups.OffsetFetch), ""},
 		{kmsg.FindCoordinator, "FindCoordinator", 0, 6, onBroker, plain, call(admin.FindCoordinator),
-			"Always COORDINATOR_NOT_AVAILABLE. Without the API librdkafka sends no lz4."},
+			"For groups and transactions. The first one creates the internal topic."},
+		{kmsg.JoinGroup, "JoinGroup", 0, 9, onBroker, bulk, parkingCall(groups.JoinGroup), ""},
+		{kmsg.Heartbeat, "Heartbeat", 0, 4, onBroker, plain, call(groups.Heartbeat), ""},
+		{kmsg.LeaveGroup, "LeaveGroup", 0, 5, onBroker, plain, call(groups.LeaveGroup), ""},
+		{kmsg.SyncGroup, "SyncGroup", 0, 5, onBroker, bulk, parkingCall(groups.SyncGroup), ""},
+		{kmsg.DescribeGroups, "DescribeGroups", 0, 6, onBroker, plain, call(groups.DescribeGroups), ""},
+		{kmsg.ListGroups, "ListGroups", 0, 5, onBroker, plain, call(groups.ListGroups), ""},
 		{kmsg.ApiVersions, "ApiVersions", 0, 5, onBoth, plain, s.startAPIVersions, ""},
 		{kmsg.CreateTopics, "CreateTopics", 2, 7, onBoth, bulk, call(admin.CreateTopics), ""},
 		{kmsg.DeleteTopics, "DeleteTopics", 1, 6, onBoth, bulk, call(admin.DeleteTopics), ""},
 		{kmsg.DeleteRecords, "DeleteRecords", 0, 2, onBroker, bulk, call(s.deleteRecords),
 			"Times out while the ISR is under its minimum."},
-		{kmsg.InitProducerID, "InitProducerId", 0, 5, onBroker, plain, call(admin.InitProducerID),
-			"For idempotent producers only."},
+		{kmsg.InitProducerID, "InitProducerId", 0, 5, onBroker, plain, call(admin.InitProducerID), ""},
 		{kmsg.OffsetForLeaderEpoch, "OffsetForLeaderEpoch", 2, 4, onBroker, bulk, call(s.offsetForLeaderEpoch), ""},
+		{kmsg.AddPartitionsToTxn, "AddPartitionsToTxn", 0, 5, onBroker, plain, call(txn.AddPartitionsToTxn),
+			"From v4 it may only verify, as Kafka's brokers ask."},
+		{kmsg.AddOffsetsToTxn, "AddOffsetsToTxn", 0, 4, onBroker, plain, call(s.addOffsetsToTxn), ""},
+		{kmsg.EndTxn, "EndTxn", 0, 5, onBroker, plain, call(txn.EndTxn), ""},
+		{kmsg.WriteTxnMarkers, "WriteTxnMarkers", 1, 2, onBroker, plain, call(txn.WriteTxnMarkers),
+			"For a tool's forced abort. Coordinators use calls of their own."},
+		{kmsg.TxnOffsetCommit, "TxnOffsetCommit", 0, 6, onBroker, bulk, call(groups.TxnOffsetCommit), ""},
 		{kmsg.DescribeConfigs, "DescribeConfigs", 1, 4, onBoth, bulk, call(admin.DescribeConfigs), ""},
 		{kmsg.AlterConfigs, "AlterConfigs", 0, 2, onBoth, bulk, call(admin.AlterConfigs), ""},
 		{kmsg.AlterReplicaLogDirs, "AlterReplicaLogDirs", 1, 2, onBroker, bulk, call(s.alterReplicaLogDirs),
 			"A restart abandons a move that has not finished."},
 		{kmsg.DescribeLogDirs, "DescribeLogDirs", 1, 5, onBroker, bulk, call(s.describeLogDirs), ""},
 		{kmsg.CreatePartitions, "CreatePartitions", 0, 3, onBoth, bulk, call(admin.CreatePartitions), ""},
+		{kmsg.DeleteGroups, "DeleteGroups", 0, 3, onBroker, plain, call(groups.DeleteGroups), ""},
 		{kmsg.ElectLeaders, "ElectLeaders", 0, 2, onBoth, bulk, call(admin.ElectLeaders),
 			"An unclean election picks the longest log."},
 		{kmsg.IncrementalAlterConfigs, "IncrementalAlterConfigs", 0, 1, onBoth, bulk, call(admin.IncrementalAlterConfigs), ""},
@@ -74,60 +84,21 @@ func (s *Server) table() []api {
 			call(admin.AlterPartitionAssignments), ""},
 		{kmsg.ListPartitionReassignments, "ListPartitionReassignments", 0, 0, onBoth, bulk,
 			call(admin.ListPartitionReassignments), ""},
+		{kmsg.OffsetDelete, "OffsetDelete", 0, 0, onBroker, bulk, call(groups.OffsetDelete), ""},
 		{kmsg.DescribeQuorum, "DescribeQuorum", 0, 2, onBoth, plain, call(admin.DescribeQuorum), ""},
 		{kmsg.UpdateFeatures, "UpdateFeatures", 0, 2, onBoth, plain, call(admin.UpdateFeatures), ""},
 		{kmsg.DescribeCluster, "DescribeCluster", 0, 2, onBoth, plain, call(admin.DescribeCluster), ""},
+		{kmsg.DescribeProducers, "DescribeProducers", 0, 0, onBroker, bulk, call(s.describeProducers), ""},
 		{kmsg.UnregisterBroker, "UnregisterBroker", 0, 0, onBoth, plain, call(admin.UnregisterBroker), ""},
+		{kmsg.DescribeTransactions, "DescribeTransactions", 0, 0, onBroker, plain, call(txn.DescribeTransactions), ""},
+		{kmsg.ListTransactions, "ListTransactions", 0, 2, onBroker, plain, call(txn.ListTransactions), ""},
+		{kmsg.ConsumerGroupHeartbeat, "ConsumerGroupHeartbeat", 0, 1, onBroker, bulk, call(groups.ConsumerGroupHeartbeat), ""},
+		{kmsg.ConsumerGroupDescribe, "ConsumerGroupDescribe", 0, 1, onBroker, plain, call(groups.ConsumerGroupDescribe), ""},
 		{kmsg.ListConfigResources, "ListConfigResources", 0, 1, onBroker, plain, call(admin.ListConfigResources), ""},
 		{kmsg.DescribeTopicPartitions, "DescribeTopicPartitions", 0, 0, onBroker, bulk, call(admin.DescribeTopicPartitions), ""},
 		{kmsg.AddRaftVoter, "AddRaftVoter", 0, 1, onBoth, plain, call(admin.AddRaftVoter), ""},
 		{kmsg.RemoveRaftVoter, "RemoveRaftVoter", 0, 0, onBoth, plain, call(admin.RemoveRaftVoter), ""},
 		{kmsg.UnregisterController, "UnregisterController", 0, 0, onBoth, plain, call(admin.UnregisterController), ""},
 		{peer.HelloKey, "PeerHello", 0, 0, onBoth, plain, s.startPeer, "Klamm's own, between nodes. Never advertised."},
-	}
-}
-
-// route is a row of the table with its metrics, which appear with their first request.
-type route struct {
-	api
-	requests  []func() *metrics.Counter // by version
-	totalTime func() *metrics.Summary
-}
-
-func newRoute(row api, set *metrics.Set) *route {
-	r := &route{api: row, totalTime: sync.OnceValue(func() *metrics.Summary {
-		name := fmt.Sprintf("kafka_network_requestmetrics_totaltimems{request=%q}", row.name)
-		return set.GetOrCreateSummaryExt(name, time.Minute, []float64{0.5, 0.95, 0.99, 0.999})
-	})}
-	for version := range row.last + 1 {
-		r.requests = append(r.requests, sync.OnceValue(func() *metrics.Counter {
-			name := fmt.Sprintf(`kafka_network_requestmetrics_requests_total{request=%q,version="%d"}`, row.name, version)
-			return set.GetOrCreateCounter(name)
-		}))
-	}
-	return r
-}
-
-func (s *Server) addRoutes(set *metrics.Set) {
-	for _, row := range s.table() {
-		switch {
-		case row.key == peer.HelloKey:
-			s.hello = newRoute(row, set)
-		case row.on&s.role != 0:
-			s.routes = append(s.routes, make([]*route, int(row.key)+1-len(s.routes))...)
-			s.routes[row.key] = newRoute(row, set)
-		}
-	}
-}
-
-// route returns the row for a key, or nil.
-func (s *Server) route(key int16) *route {
-	switch {
-	case key >= 0 && int(key) < len(s.routes):
-		return s.routes[key]
-	case key == peer.HelloKey:
-		return s.hello
-	default:
-		return nil
 	}
 }

@@ -12,6 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/klamm-io/klamm/apis"
+	"github.com/klamm-io/klamm/coord/groups"
+	"github.com/klamm-io/klamm/coord/txn"
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/member"
 	"github.com/klamm-io/klamm/internal/meta"
@@ -32,6 +34,10 @@ type broker struct {
 	replicas *replica.Manager
 	member   *member.Member
 	server   atomic.Pointer[netio.Server]
+
+	groups       *groups.Coordinator
+	transactions *txn.Coordinator
+	calls        *peer.Switchboard // between brokers
 }
 
 func (b *broker) Begin(epoch int64) { b.replicas.Begin(epoch); b.store.SetBrokerEpoch(epoch) }
@@ -40,6 +46,8 @@ func (b *broker) Apply(delta *meta.Delta, settings *config.Settings) {
 	b.level.Set(settings.Broker.LogLevel)
 	b.store.Reconfigure(settings.Broker)
 	b.replicas.Apply(delta, settings)
+	b.groups.Apply(delta, settings)
+	b.transactions.Apply(delta, settings)
 	if server := b.server.Load(); server != nil {
 		server.Reconfigure(settings.Broker)
 	}
@@ -74,6 +82,7 @@ func (n *Node) startBroker(ctx context.Context) error {
 		},
 	})
 	n.onClose(func() error { b.replicas.Close(); return nil })
+	n.startCoordinators(b)
 	if err := n.waitFor("the controller to register this broker", func() error { return n.register(ctx, b) }); err != nil {
 		return err
 	}
@@ -119,10 +128,12 @@ func (n *Node) serveClients(b *broker, descriptors int) {
 	serving, stop := context.WithCancel(context.Background())
 	handlers := apis.NewServer(serving, apis.Options{
 		Member: b.member, Controller: n.active, Replicas: b.replicas, Store: b.store, Metrics: n.metrics,
+		Groups: b.groups, Transactions: b.transactions,
 		AcceptPeer: func(listener string, correlationID int32, hello []byte, socket net.Conn) {
 			services := peer.Services{}
 			if listener == n.settings.Broker.InterBrokerListener {
 				services[peer.ForReplication] = b.replicas.ServeFollower
+				services[peer.ForBrokerCalls] = func(socket net.Conn) { b.calls.Serve(serving, socket) }
 			}
 			n.host.Accept(services, correlationID, hello, socket)
 		},

@@ -18,7 +18,7 @@ import (
 var labelEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
 
 // sample writes one line. Labels are names and values in turn.
-func sample[Number int | int32 | int64 | uint64](w io.Writer, name string, value Number, labels ...string) {
+func sample[Number int | int32 | int64 | uint64 | float64](w io.Writer, name string, value Number, labels ...string) {
 	var pairs []string
 	for ; len(labels) > 0; labels = labels[2:] {
 		pairs = append(pairs, labels[0]+`="`+labelEscapes.Replace(labels[1])+`"`)
@@ -55,6 +55,8 @@ func (n *Node) writeState(w io.Writer) {
 		b.writeReplication(w)
 		b.writeNetwork(w, n.listeners)
 		b.writeDirectories(w)
+		b.writeGroups(w)
+		b.writeTransactions(w)
 		b.writeTraffic(w)
 		b.writePartitions(w)
 	}

@@ -1,0 +1,52 @@
+package apis
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/wire"
+)
+
+// parking is the part of a call that waits for other clients, which can take minutes. Offloaded work would hold its
+// frame and its turn all that time, and a large group's joins would then keep each other out.
+type parking struct {
+	wait     func(context.Context) kmsg.Response
+	cancel   context.CancelFunc // nil until the wait begins
+	response atomic.Pointer[kmsg.Response]
+}
+
+// parkingCall is call for a handler that returns a wait for its answer. The wait must keep nothing of the request.
+func parkingCall[Request any, Pointer requestPointer[Request], Response kmsg.Response](
+	handle func(context.Context, wire.Caller, Pointer) func(context.Context) Response,
+) func(*session, request) error {
+	return decodeAnd(func(s *session, message Pointer) kmsg.Response {
+		wait := handle(s.server.stopping, s.caller, message)
+		s.call.parking = &parking{wait: func(ctx context.Context) kmsg.Response { return wait(ctx) }}
+		return nil
+	})
+}
+
+// advanceParked begins the wait, and once it is over has the reply encoded off the event loop.
+func (s *session) advanceParked(p *parking) {
+	if response := p.response.Load(); response != nil {
+		p.cancel()
+		s.offload(s.call.request, func() (kmsg.Response, error) { return *response, nil })
+	} else if p.cancel == nil {
+		var ctx context.Context
+		ctx, p.cancel = context.WithCancel(s.server.stopping)
+		s.call.rest, s.call.clientID = nil, nil
+		go func() {
+			p.response.Store(new(p.wait(ctx)))
+			s.conn.Wake()
+		}()
+	}
+}
+
+// close ends the wait of a call, if there is one, whose client has gone.
+func (c *pendingCall) close() {
+	if c != nil && c.parking != nil && c.parking.cancel != nil {
+		c.parking.cancel()
+	}
+}

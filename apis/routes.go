@@ -1,0 +1,56 @@
+package apis
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/VictoriaMetrics/metrics"
+
+	"github.com/klamm-io/klamm/internal/peer"
+)
+
+// route is a row of the table with its metrics, which appear with their first request.
+type route struct {
+	api
+	requests  []func() *metrics.Counter // by version
+	totalTime func() *metrics.Summary
+}
+
+func newRoute(row api, set *metrics.Set) *route {
+	r := &route{api: row, totalTime: sync.OnceValue(func() *metrics.Summary {
+		name := fmt.Sprintf("kafka_network_requestmetrics_totaltimems{request=%q}", row.name)
+		return set.GetOrCreateSummaryExt(name, time.Minute, []float64{0.5, 0.95, 0.99, 0.999})
+	})}
+	for version := range row.last + 1 {
+		r.requests = append(r.requests, sync.OnceValue(func() *metrics.Counter {
+			name := fmt.Sprintf(`kafka_network_requestmetrics_requests_total{request=%q,version="%d"}`, row.name, version)
+			return set.GetOrCreateCounter(name)
+		}))
+	}
+	return r
+}
+
+func (s *Server) addRoutes(set *metrics.Set) {
+	for _, row := range s.table() {
+		switch {
+		case row.key == peer.HelloKey:
+			s.hello = newRoute(row, set)
+		case row.on&s.role != 0:
+			s.routes = append(s.routes, make([]*route, int(row.key)+1-len(s.routes))...)
+			s.routes[row.key] = newRoute(row, set)
+		}
+	}
+}
+
+// route returns the row for a key, or nil.
+func (s *Server) route(key int16) *route {
+	switch {
+	case key >= 0 && int(key) < len(s.routes):
+		return s.routes[key]
+	case key == peer.HelloKey:
+		return s.hello
+	default:
+		return nil
+	}
+}

@@ -1,0 +1,58 @@
+package node
+
+import (
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+func (b *broker) writeGroups(w io.Writer) {
+	const prefix, classicPrefix = "kafka_server_group_coordinator_metrics_", "kafka_coordinator_group_groupmetadatamanager_"
+	stats := b.groups.Stats()
+	sample(w, prefix+"num_partitions", stats.ActivePartitions, "state", "active")
+	sample(w, prefix+"num_partitions", stats.LoadingPartitions, "state", "loading")
+	sample(w, prefix+"group_count", total(stats.Classic), "protocol", "classic")
+	sample(w, prefix+"group_count", total(stats.Consumer), "protocol", "consumer")
+	for _, state := range []string{"Empty", "Assigning", "Reconciling", "Stable"} {
+		sample(w, prefix+"consumer_group_count", stats.Consumer[state], "state", strings.ToLower(state))
+	}
+	for _, state := range []string{"Empty", "PreparingRebalance", "CompletingRebalance", "Stable"} {
+		sample(w, classicPrefix+"numgroups"+strings.ToLower(state), stats.Classic[state])
+	}
+	sample(w, classicPrefix+"numoffsets", stats.Offsets)
+	sample(w, prefix+"group_completed_rebalance_count", stats.ClassicRebalances)
+	sample(w, prefix+"consumer_group_rebalance_count", stats.ConsumerRebalances)
+	sample(w, prefix+"offset_commit_count", stats.Commits)
+	sample(w, prefix+"offset_expiration_count", stats.Expirations)
+	sample(w, prefix+"offset_deletion_count", stats.Deletions)
+}
+
+func total(counts map[string]int) (sum int) {
+	for _, count := range counts {
+		sum += count
+	}
+	return sum
+}
+
+func (b *broker) writeTransactions(w io.Writer) {
+	stats := b.transactions.Stats()
+	sample(w, "klamm_transaction_coordinator_partitions", stats.Active, "state", "active")
+	sample(w, "klamm_transaction_coordinator_partitions", stats.Loading, "state", "loading")
+	for _, state := range slices.Sorted(maps.Keys(stats.ByState)) {
+		sample(w, "klamm_transactions", stats.ByState[state], "state", state)
+	}
+	sample(w, "klamm_oldest_open_transaction_seconds", stats.OldestOpen.Seconds())
+
+	// The partitions also know of a transaction that its coordinator has lost.
+	var oldest time.Duration
+	for _, topic := range b.replicas.Topics() {
+		for _, partition := range topic.Replicas() {
+			if began, found := partition.Log().OldestTransaction(); found {
+				oldest = max(oldest, time.Since(time.UnixMilli(began)))
+			}
+		}
+	}
+	sample(w, "klamm_partition_oldest_open_transaction_seconds", oldest.Seconds())
+}
