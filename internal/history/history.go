@@ -42,6 +42,7 @@ type action uint8
 
 const (
 	noted action = iota
+	remarked
 	sent
 	acknowledged
 	refused
@@ -108,6 +109,11 @@ func (h *History) Now() Moment { return Moment(len(h.snapshot()) + 1) }
 // Note puts a fault, or anything else that explains the history, in its place. Check ignores it.
 func (h *History) Note(format string, args ...any) {
 	h.add(event{action: noted, client: fmt.Sprintf(format, args...)})
+}
+
+// Remark is Note for what a client does, which would drown the faults.
+func (h *History) Remark(format string, args ...any) {
+	h.add(event{action: remarked, client: fmt.Sprintf(format, args...)})
 }
 
 // Send comes before the first attempt to write values. Until more is said, they may or may not be stored.

@@ -12,7 +12,7 @@ type Transaction struct {
 
 // Begin starts a transaction.
 func (h *History) Begin(client string) Transaction {
-	return Transaction{h, client, h.add(event{action: noted, client: client + " begins a transaction"})}
+	return Transaction{h, client, h.add(event{action: remarked, client: client + " begins a transaction"})}
 }
 
 func (t Transaction) say(what action) {

@@ -38,7 +38,7 @@ func (g group) live(ctx context.Context, w *worker) error {
 	defer client.CloseAllowingRebalance()
 	for ; err == nil && ctx.Err() == nil; time.Sleep(workInterval) {
 		if w.misbehaves() {
-			if w.history.Note("%s ends", w.name); rand.IntN(2) == 0 {
+			if w.history.Remark("%s ends", w.name); rand.IntN(2) == 0 {
 				vanish()
 			}
 			return nil

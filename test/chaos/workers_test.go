@@ -64,7 +64,7 @@ func (l *load) startWorkers(ctx context.Context) {
 }
 
 func (w *worker) stumble(err error) {
-	if w.history.Note("%s fails: %v", w.name, err); w.strict.Load() {
+	if w.history.Remark("%s fails: %v", w.name, err); w.strict.Load() {
 		w.fail(fmt.Errorf("%s: %w", w.name, err))
 	}
 }
@@ -131,7 +131,7 @@ func transact(ctx context.Context, w *worker) error {
 			if rand.IntN(3) > 0 {
 				return w.beFenced(ctx, client, t)
 			}
-			w.history.Note("%s stalls", w.name)
+			w.history.Remark("%s stalls", w.name)
 			time.Sleep(timeout - time.Second + rand.N(2*time.Second))
 		}
 		if err := errors.Join(w.end(ctx, client, t, rand.IntN(4) > 0), w.checkAge(began)); err != nil {

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -157,7 +158,7 @@ func (c *client) at(find, attempt func(*machine) error) (err error) {
 		err = find(c.anyBroker())
 	}
 	if c.leader < 0 {
-		err = errors.Join(err, kerr.LeaderNotAvailable)
+		err = cmp.Or[error](err, kerr.LeaderNotAvailable)
 	} else {
 		err = attempt(c.world.brokers[c.leader-1])
 	}

@@ -59,7 +59,7 @@ func chooseLayout(random *rand.Rand) layout {
 			fmt.Sprint("leader.imbalance.check.interval.seconds=", pick(random, 5, 300)),
 			fmt.Sprint("klamm.replica.stall.ms=", pick(random, 1000, 1000, 5000)),
 			fmt.Sprint("klamm.fast.failover.enable=", random.IntN(10) > 0),
-			fmt.Sprint("log.cleaner.backoff.ms=", pick(random, 300, 1000)),
+			fmt.Sprint("log.cleaner.backoff.ms=", pick(random, 1000, 1000, 3000)),
 			fmt.Sprint("log.cleaner.delete.retention.ms=", pick(random, 100, 100, 2000)),
 			fmt.Sprint("group.initial.rebalance.delay.ms=", pick(random, 0, 500)),
 			fmt.Sprint("group.consumer.assignment.interval.ms=", pick(random, 0, 1000)),

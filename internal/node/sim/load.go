@@ -32,35 +32,31 @@ func paceOf(p history.Partition) time.Duration {
 type load struct {
 	*world
 	random    *rand.Rand
-	running   context.Context
 	working   sync.WaitGroup
 	producers int32
 }
 
-// startLoad returns a function that returns once each client has settled its last request.
-func (w *world) startLoad(random *rand.Rand) (finish func()) {
-	running, stop := context.WithCancel(context.Background())
-	l := &load{world: w, random: random, running: running}
+// startLoad starts plain clients that stop with running. Groups and transactions take longer to wind up, and begin to
+// once the faults are over. Wait returns when each client has settled its last request.
+func (w *world) startLoad(running context.Context, random *rand.Rand) (wait func()) {
+	l := &load{world: w, random: random}
 	for _, p := range ownPartitions() {
-		l.startOn(p)
+		l.startOn(running, p)
 	}
 	for _, implicit := range []bool{false, true} {
 		t := l.newTransactor(implicit)
-		l.start(t.close, t.transact)
+		l.start(w.striking, t.close, t.transact)
 	}
 	for _, name := range groupNames {
 		l.startGroup(name)
 	}
-	return func() {
-		stop()
-		l.working.Wait()
-	}
+	return l.working.Wait
 }
 
-func (l *load) start(hangUp func(), work func(context.Context) error) {
+func (l *load) start(running context.Context, hangUp func(), work func(context.Context) error) {
 	l.working.Go(func() {
 		defer hangUp()
-		l.fail(work(l.running))
+		l.fail(work(running))
 	})
 }
 
@@ -72,18 +68,18 @@ func (l *load) firstValue() history.Value {
 	return history.Value{Producer: l.producers}
 }
 
-func (l *load) startOn(p history.Partition) {
+func (l *load) startOn(running context.Context, p history.Partition) {
 	if p.Topic != ledger {
 		idempotent := &producer{client: l.client(), partition: p, next: l.firstValue()}
-		l.start(idempotent.close, idempotent.produceIdempotently)
+		l.start(running, idempotent.close, idempotent.produceIdempotently)
 	}
 	if p.Topic == events {
 		plain := &producer{client: l.client(), partition: p, next: l.firstValue(), id: -1}
-		l.start(plain.close, plain.produceOnce)
+		l.start(running, plain.close, plain.produceOnce)
 	}
 	// Deleting hides losses, so only one partition has it.
 	reader := &consumer{client: l.client(), name: "the consumer", partition: p, deletes: p.Topic == events && p.Index == 1}
-	l.start(reader.close, reader.consume)
+	l.start(running, reader.close, reader.consume)
 }
 
 func (l *load) startGroup(name string) {
@@ -100,6 +96,6 @@ func (l *load) startGroup(name string) {
 			m.work = processor{m, t}.process
 			hangUp = func() { m.close(); t.close() }
 		}
-		l.start(hangUp, m.takePart)
+		l.start(l.striking, hangUp, m.takePart)
 	}
 }

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	session       = 3 * time.Second
+	session       = 2 * time.Second
 	sessionMillis = int32(session / time.Millisecond)
 	// rebalanceMillis lets a join be answered before its client gives up.
 	rebalanceMillis = brokerMillis
@@ -64,16 +64,16 @@ func isDismissal(err error) bool {
 // takePart comes and goes. After the load it stays until each partition has had a commit.
 func (m *member) takePart(load context.Context) error {
 	for load.Err() == nil {
-		rest := between(m.random, 0, 2*pace)
-		switch m.random.IntN(30) {
+		rest := between(m.random, 0, 3*pace)
+		switch m.random.IntN(24) {
 		case 0:
-			m.world.history.Note("%s stalls", m.name)
+			m.world.history.Remark("%s stalls", m.name)
 			rest = between(m.random, session, 2*session)
 		case 1:
-			m.world.history.Note("%s vanishes", m.name)
+			m.world.history.Remark("%s vanishes", m.name)
 			m.startOver()
 		case 2, 3:
-			m.world.history.Note("%s leaves: %v", m.name, m.atCoordinator(ofGroup, m.group.name, m.protocol.leave))
+			m.world.history.Remark("%s leaves: %v", m.name, m.atCoordinator(ofGroup, m.group.name, m.protocol.leave))
 			m.startOver()
 		}
 		if err := m.turn(rest, false); err != nil {
@@ -102,7 +102,7 @@ func (m *member) turn(rest time.Duration, finishing bool) error {
 	if err != nil {
 		clear(m.positions)
 	}
-	if time.Sleep(rest); len(m.owned) > 0 {
+	if m.world.stall(rest); len(m.owned) > 0 {
 		partition := pick(m.random, m.owned...)
 		switch err := m.work(partition); {
 		case err == nil:

@@ -23,7 +23,7 @@ func (w *world) createTopics(c *client) error {
 		{
 			Topic: compacted.Topic, NumPartitions: 1, ReplicationFactor: replicationFactor,
 			Configs: []kmsg.CreateTopicsRequestTopicConfig{
-				{Name: "cleanup.policy", Value: new("compact")}, {Name: "segment.ms", Value: new("1000")},
+				{Name: "cleanup.policy", Value: new("compact")}, {Name: "segment.ms", Value: new("1500")},
 			},
 		},
 	}}

@@ -3,7 +3,6 @@ package sim
 import (
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -46,7 +45,7 @@ func (p processor) process(partition int32) error {
 		case 0, 1, 2:
 			return errors.Join(t.abort(), errOver)
 		case 3: // so long that a successor finds the offset pending
-			time.Sleep(between(m.random, session/2, transactionTimeout))
+			m.world.stall(between(m.random, session/2, transactionTimeout))
 		}
 		m.positions[partition] = inputs[len(inputs)-1].Offset + 1
 		return t.commit()

@@ -31,7 +31,7 @@ func (t *transactor) transact(load context.Context) error {
 		if err := t.run(targets, pick(t.random, endings...)); isFinal(err) {
 			return err
 		}
-		time.Sleep(between(t.random, 0, 2*pace))
+		t.world.stall(between(t.random, 0, 3*pace))
 	}
 	if err := eventually(func() error { return t.run(transactional(), t.commit) }); err != nil {
 		return err
@@ -60,7 +60,7 @@ func (t *transactor) run(targets []history.Partition, ending func() error) error
 		return nil
 	}
 	t.stale = true
-	t.world.history.Note("%s gives up: %v", t.name, err)
+	t.world.history.Remark("%s gives up: %v", t.name, err)
 	if isFencing(err) || isDismissal(err) {
 		return fmt.Errorf("%s: %w: %s", t.name, errOver, err.Error())
 	}
@@ -78,7 +78,7 @@ func (t *transactor) deliverLate() {
 
 // outlast asks to commit at about the time when the coordinator aborts.
 func (t *transactor) outlast() error {
-	time.Sleep(between(t.random, transactionTimeout-time.Second, transactionTimeout+time.Second))
+	t.world.stall(between(t.random, transactionTimeout-time.Second, transactionTimeout+time.Second))
 	return t.commit()
 }
 

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	transactionTimeout = 4 * time.Second
+	transactionTimeout = 3 * time.Second
 	// mostAttempts is how often a request is sent before its transaction is given up.
 	mostAttempts      = 4
 	transactionalFlag = 0x10
@@ -113,7 +113,7 @@ func (t *transactor) renew(successor bool) error {
 	}
 	if t.stale = err != nil; err == nil {
 		t.incarnation = newIncarnation(response.ProducerID, response.ProducerEpoch)
-		t.world.history.Note("%s has id %d and epoch %d", t.name, t.producerID, t.producerEpoch)
+		t.world.history.Remark("%s has id %d and epoch %d", t.name, t.producerID, t.producerEpoch)
 	}
 	return err
 }

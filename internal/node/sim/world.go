@@ -16,6 +16,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/klamm-io/klamm/internal/await"
 	"github.com/klamm-io/klamm/internal/history"
 )
 
@@ -41,6 +42,8 @@ type world struct {
 	logs              logs
 	nodes             sync.WaitGroup
 
+	// striking ends with the last fault.
+	striking context.Context
 	// damaged is the one machine that may have lost data which it has not yet got back.
 	damaged *machine
 	// deletable is the offset below which the consumer of each partition of the events has asked to delete.
@@ -76,17 +79,24 @@ func (w *world) exercise(random *rand.Rand) (whole []contents, err error) {
 	if err := w.createTopics(operator); err != nil {
 		return whole, err
 	}
-	finishLoad := w.startLoad(random)
+	running, stopLoad := context.WithCancel(context.Background())
+	striking, stopFaults := context.WithCancel(running)
+	w.striking = striking
+	awaitLoad := w.startLoad(running, random)
 	for episode := 1; episode <= episodes && err == nil; episode++ {
 		time.Sleep(between(random, 0, time.Second))
-		w.episode(fork(random))
+		if w.episode(fork(random)); episode == episodes {
+			stopFaults()
+		}
 		// Without a rest, the next faults meet a cluster that is still recovering.
 		if rest := random.IntN(2) == 0; rest || episode == episodes {
 			err = w.awaitHealth(operator)
 		}
 	}
-	finishLoad()
+	stopFaults()
+	stopLoad()
 	time.Sleep(brokerTimeout) // for requests that their clients gave up on
+	awaitLoad()
 	if err == nil {
 		err = w.awaitHealth(operator)
 	}
@@ -108,6 +118,9 @@ func (w *world) fail(err error) {
 		w.failures = append(w.failures, err)
 	}
 }
+
+// stall is a client's long pause, which ends with the faults.
+func (w *world) stall(length time.Duration) { await.Sleep(w.striking, length) }
 
 // fork gives a goroutine a source of its own, so that what it draws does not depend on when it runs.
 func fork(random *rand.Rand) *rand.Rand { return rand.New(rand.NewPCG(random.Uint64(), 0)) }
