@@ -17,7 +17,8 @@ import (
 // The steps share a cluster, since it is costly to start. The one that breaks something comes last.
 func TestTransactionsInACluster(t *testing.T) {
 	t.Parallel()
-	nodes := nodetest.StartCluster(t, 3, smallCoordinators("klamm.logging.level=warn")...)
+	nodes := nodetest.StartCluster(t, 3,
+		smallCoordinators("klamm.logging.level=warn", "klamm.fast.failover.silence.ms=5000")...)
 	for name, protocol := range txnProtocols() {
 		t.Run("no request backs off/"+name, func(t *testing.T) { commitBackToBack(cluster{nodes, t}, name, protocol) })
 		t.Run("a client commits and aborts/"+name, func(t *testing.T) { useClient(cluster{nodes, t}, name, protocol) })
@@ -53,8 +54,8 @@ func useClient(c cluster, name string, protocol txnProtocol) {
 	if protocol == oldProtocol() {
 		versions = kversion.V3_5_0()
 	}
-	producer, err := kgo.NewClient(kgo.SeedBrokers(c.Address(1)), kgo.TransactionalID(events.name), kgo.MaxVersions(versions),
-		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0))
+	producer, err := kgo.NewClient(kgo.SeedBrokers(c.Address(1)), kgo.TransactionalID(events.name),
+		kgo.MaxVersions(versions), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0))
 	must(c, err)
 	defer producer.Close()
 	ctx, cancel := context.WithTimeout(c.Context(), patience)

@@ -121,7 +121,8 @@ func (p *transactor) nextSequence(leader *client, t topic, partition int32) int3
 	request := &kmsg.DescribeProducersRequest{
 		Topics: []kmsg.DescribeProducersRequestTopic{{Topic: t.name, Partitions: []int32{partition}}},
 	}
-	for _, known := range ask[*kmsg.DescribeProducersResponse](leader, request).Topics[0].Partitions[0].ActiveProducers {
+	described := ask[*kmsg.DescribeProducersResponse](leader, request).Topics[0].Partitions[0]
+	for _, known := range described.ActiveProducers {
 		if known.ProducerID == p.ID && known.ProducerEpoch == int32(p.Epoch) {
 			return known.LastSequence + 1
 		}
@@ -136,7 +137,8 @@ func (p *transactor) end(commit bool, want error) {
 	response := ask[*kmsg.EndTxnResponse](p.client, &kmsg.EndTxnRequest{
 		Version: p.protocol.end, TransactionalID: p.id, ProducerID: p.ID, ProducerEpoch: p.Epoch, Commit: commit,
 	})
-	if wantCode(p, fmt.Sprint("EndTxn v", p.protocol.end), response.ErrorCode, want); want == nil && p.protocol.end >= 5 {
+	wantCode(p, fmt.Sprint("EndTxn v", p.protocol.end), response.ErrorCode, want)
+	if want == nil && p.protocol.end >= 5 {
 		p.Producer = batch.Producer{ID: response.ProducerID, Epoch: response.ProducerEpoch}
 	}
 }

@@ -144,7 +144,8 @@ func commitOffsets(p transactor, events topic) {
 				Topic: events.name, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{Offset: int64(7 + i)}},
 			}},
 		}
-		wantCode(p, "offsets", ask[*kmsg.TxnOffsetCommitResponse](p.client, request).Topics[0].Partitions[0].ErrorCode, nil)
+		response := ask[*kmsg.TxnOffsetCommitResponse](p.client, request)
+		wantCode(p, "offsets", response.Topics[0].Partitions[0].ErrorCode, nil)
 		p.end(i == 0, nil)
 		p.awaitState(state)
 	}
@@ -229,6 +230,9 @@ func TestListTransactionsFilters(t *testing.T) {
 	c.transactor("idle-1", newProtocol(), forever)
 	c.transactor("idle-12", newProtocol(), forever)
 	type request = kmsg.ListTransactionsRequest
+	matching := func(pattern string) request {
+		return request{Version: 2, DurationFilterMillis: -1, TransactionalIDPattern: &pattern}
+	}
 	for _, test := range []struct {
 		request request
 		want    string
@@ -238,11 +242,13 @@ func TestListTransactionsFilters(t *testing.T) {
 		{request{StateFilters: []string{"none"}}, "ok [none] []"},
 		{request{ProducerIDFilters: []int64{open.ID, -5}}, "ok [] [open]"},
 		{request{Version: 1, DurationFilterMillis: forever, StateFilters: []string{"Ongoing"}}, "ok [] []"},
-		{request{Version: 2, DurationFilterMillis: -1, TransactionalIDPattern: new("idle|idle-1|pen")}, "ok [] [idle-1]"},
-		{request{Version: 2, DurationFilterMillis: -1, TransactionalIDPattern: new("i.*?")}, "ok [] [idle-1 idle-12]"},
-		{request{Version: 2, DurationFilterMillis: -1, TransactionalIDPattern: new("")}, "ok [] [idle-1 idle-12 open]"},
-		{request{Version: 2, TransactionalIDPattern: new("a)(b")}, "INVALID_REGULAR_EXPRESSION [] []"},
-		{request{Version: 2, TransactionalIDPattern: new(strings.Repeat("a", 5000))}, "INVALID_REGULAR_EXPRESSION [] []"},
+		{matching("idle|idle-1|pen"), "ok [] [idle-1]"},
+		{matching("i.*?"), "ok [] [idle-1 idle-12]"},
+		{matching(`\Qopen`), "ok [] [open]"},
+		{matching(""), "ok [] [idle-1 idle-12 open]"},
+		{matching("a)(b"), "INVALID_REGULAR_EXPRESSION [] []"},
+		{matching(strings.Repeat("a", 5000)), "INVALID_REGULAR_EXPRESSION [] []"},
+		{matching(strings.Repeat("a{1000}", 11)), "INVALID_REGULAR_EXPRESSION [] []"},
 	} {
 		response := ask[*kmsg.ListTransactionsResponse](c, &test.request)
 		var ids []string

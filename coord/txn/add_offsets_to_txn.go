@@ -21,9 +21,10 @@ func (c *Coordinator) AddOffsetsToTxn(
 	err := error(kerr.UnknownTopicOrPartition)
 	if topic := c.view.Load().image.Topic(meta.OffsetsTopic); topic != nil {
 		_, err = c.enlistHere(ctx, peer.Enlistment{
-			TransactionalID: []byte(r.TransactionalID), Producer: batch.Producer{ID: r.ProducerID, Epoch: r.ProducerEpoch},
-			Partitions: []peer.TopicPartition{{Topic: topic.Name, Partition: topic.PartitionOf(r.Group)}},
-			Add:        true, HoldMillis: maxHold.Milliseconds(),
+			TransactionalID: []byte(r.TransactionalID),
+			Producer:        batch.Producer{ID: r.ProducerID, Epoch: r.ProducerEpoch},
+			Partitions:      []peer.TopicPartition{{Topic: topic.Name, Partition: topic.PartitionOf(r.Group)}},
+			Add:             true, HoldMillis: maxHold.Milliseconds(),
 		})
 	}
 	if errors.Is(err, kerr.UnknownTopicOrPartition) {

@@ -27,6 +27,8 @@ func (c *Coordinator) AddPartitionsToTxn(
 ) *kmsg.AddPartitionsToTxnResponse {
 	response, until := new(kmsg.AddPartitionsToTxnResponse), time.Now().Add(maxHold)
 	if r.Version >= 4 {
+		ctx, cancel := context.WithDeadline(ctx, until.Add(answerTimeout))
+		defer cancel()
 		for _, one := range r.Transactions {
 			response.Transactions = append(response.Transactions, kmsg.AddPartitionsToTxnResponseTransaction{
 				TransactionalID: one.TransactionalID, Topics: c.addPartitions(ctx, r.Version, one, until),

@@ -16,6 +16,8 @@ type description = kmsg.DescribeTransactionsResponseTransactionState
 func (c *Coordinator) DescribeTransactions(
 	ctx context.Context, _ wire.Caller, r *kmsg.DescribeTransactionsRequest,
 ) *kmsg.DescribeTransactionsResponse {
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
 	response, seen := new(kmsg.DescribeTransactionsResponse), map[string]bool{}
 	for _, id := range r.TransactionalIDs {
 		if !seen[id] {

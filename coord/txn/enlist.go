@@ -42,7 +42,7 @@ func (c *Coordinator) Enlist(
 	ctx, cancel := context.WithTimeout(ctx, maxHold+answerTimeout)
 	defer cancel()
 	a := answer{err: kerr.ConcurrentTransactions}
-	for spell := time.Duration(0); spell < maxHold && errors.Is(a.err, kerr.ConcurrentTransactions); spell += holdSpell {
+	for spells := int(maxHold / holdSpell); spells > 0 && errors.Is(a.err, kerr.ConcurrentTransactions); spells-- {
 		a.enlisted, a.err = peer.Enlist.Call(ctx, c.options.Brokers, c.coordinatorOf(id), e)
 	}
 	for _, passing := range []error{

@@ -3,6 +3,7 @@ package txn
 import (
 	"context"
 	"regexp"
+	"regexp/syntax"
 	"slices"
 	"strings"
 
@@ -13,7 +14,8 @@ import (
 	"github.com/klamm-io/klamm/internal/wire"
 )
 
-const maxPatternBytes = 4 << 10
+// Counted repetitions make a short pattern a long program.
+const maxPatternBytes, maxPatternSteps = 4 << 10, 10_000
 
 type listing = kmsg.ListTransactionsResponseTransactionState
 
@@ -38,13 +40,13 @@ func (c *Coordinator) ListTransactions(
 		return &kmsg.ListTransactionsResponse{ErrorCode: codeOf(err, true)}
 	}
 	if pattern != nil { // here, since a slow pattern must not hold a machine up
-		listed = slices.DeleteFunc(listed, func(l listing) bool { return !matchesWhole(pattern, l.TransactionalID) })
+		listed = slices.DeleteFunc(listed, func(l listing) bool { return !pattern.MatchString(l.TransactionalID) })
 	}
 	slices.SortFunc(listed, func(a, b listing) int { return strings.Compare(a.TransactionalID, b.TransactionalID) })
 	return &kmsg.ListTransactionsResponse{UnknownStateFilters: unknownStates, TransactionStates: listed}
 }
 
-// compile returns nil for no pattern.
+// compile returns a pattern for the whole id, or nil if none is given.
 func compile(text *string) (pattern *regexp.Regexp, err error) {
 	if text == nil || *text == "" {
 		return pattern, nil
@@ -52,15 +54,17 @@ func compile(text *string) (pattern *regexp.Regexp, err error) {
 	if len(*text) > maxPatternBytes {
 		return nil, kerr.InvalidRegularExpression
 	}
-	if pattern, err = regexp.Compile(*text); err != nil {
+	parsed, err := syntax.Parse(*text, syntax.Perl)
+	if err != nil {
 		return nil, kerr.InvalidRegularExpression
 	}
-	pattern.Longest()
+	if program, err := syntax.Compile(parsed.Simplify()); err != nil || len(program.Inst) > maxPatternSteps {
+		return nil, kerr.InvalidRegularExpression
+	}
+	if pattern, err = regexp.Compile("^(?:" + parsed.String() + ")$"); err != nil {
+		return nil, kerr.InvalidRegularExpression
+	}
 	return pattern, nil
-}
-
-func matchesWhole(longest *regexp.Regexp, id string) bool {
-	return slices.Equal(longest.FindStringIndex(id), []int{0, len(id)})
 }
 
 func filterOf(r *kmsg.ListTransactionsRequest) (f filter, unknownStates []string) {
@@ -90,7 +94,8 @@ func (m *machine) list(s *coord.Step, f filter, listed []listing) []listing {
 	for id, t := range m.transactions {
 		if (f.states == nil || f.states[t.State]) && (f.producers == nil || f.producers[t.ProducerID]) &&
 			(f.beyondMillis < 0 || s.Now.UnixMilli()-t.StartTimestamp > f.beyondMillis) {
-			listed = append(listed, listing{TransactionalID: id, ProducerID: t.ProducerID, TransactionState: t.State.String()})
+			state := t.State.String()
+			listed = append(listed, listing{TransactionalID: id, ProducerID: t.ProducerID, TransactionState: state})
 		}
 	}
 	return listed

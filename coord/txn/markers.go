@@ -37,7 +37,8 @@ func (c *Coordinator) deliver(ctx context.Context, d decision) {
 			case errors.Is(err, kerr.InvalidProducerEpoch):
 				// Only a marker can raise the epoch while a transaction is open, so one has ended this one.
 				c.options.Logger.Warn("A partition has already ended a transaction, under a later epoch",
-					"id", d.id, "producer", d.marker.ID, "commit", d.marker.Commit, "topic", p.Topic, "partition", p.Partition)
+					"id", d.id, "producer", d.marker.ID, "commit", d.marker.Commit,
+					"topic", p.Topic, "partition", p.Partition)
 			case errors.Is(err, kerr.TransactionCoordinatorFenced):
 				refused = append(refused, p)
 			default:
@@ -62,7 +63,8 @@ func (c *Coordinator) persist(ctx context.Context, d decision, try func(*meta.Im
 		}
 		if now := time.Now(); now.After(warnAt) {
 			warnAt = now.Add(stuckAfter)
-			c.options.Logger.Warn("A transaction cannot complete yet", "id", d.id, "producer", d.marker.ID, "reason", err)
+			c.options.Logger.Warn("A transaction cannot complete yet",
+				"id", d.id, "producer", d.marker.ID, "reason", err)
 		}
 		select {
 		case <-time.After(pause):

@@ -68,7 +68,8 @@ type world struct {
 // step. Every transaction must end one way in all of its partitions, and that must be the way its producer was told.
 func TestTransactionsAreAtomicThroughFailovers(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		w := &world{T: t, rig: newRig(t), holders: map[batch.Producer]*instance{}, open: map[peer.TopicPartition][]write{}}
+		w := &world{T: t, rig: newRig(t)}
+		w.holders, w.open = map[batch.Producer]*instance{}, map[peer.TopicPartition][]write{}
 		w.rig.poll(w.rig.init(worldID, 1, nobody()))
 		w.rig.skipTo(worldID, lastEpoch-rapid.Int16Range(0, 6).Draw(t, "epochs left"))
 		steps := slices.Concat(slices.Repeat([]func(){w.act}, 8), slices.Repeat([]func(){w.mark}, 5),
@@ -233,7 +234,8 @@ func (w *world) mark() {
 			if written.ID != d.marker.ID || d.marker.Bumped != (d.marker.Epoch == written.Epoch+1) {
 				w.Fatalf("%+v cannot end a write of %v", d.marker, written.Producer)
 			}
-			written.committed, written.aborted = written.committed || d.marker.Commit, written.aborted || !d.marker.Commit
+			written.committed = written.committed || d.marker.Commit
+			written.aborted = written.aborted || !d.marker.Commit
 		}
 		delete(w.open, w.unmarked[0])
 		w.unmarked = w.unmarked[1:]
