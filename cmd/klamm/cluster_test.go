@@ -129,7 +129,7 @@ func TestFormatTakesKafkasFlagsAndSaysWhatIsWrong(t *testing.T) {
 		"-t x -I 1@one:70000":          "out of range",
 		"-t x -I 1@one:9093:short":     `"short" is not an id`,
 		"-s --release-version latest":  "want a version such as 4.4",
-		"-s --feature klamm.version=9": "at levels 1 to 1, not 9",
+		"-s --feature klamm.version=9": "at levels 1 to 2, not 9",
 		"-s --feature kraft.version":   "want a feature and a level",
 		"-s --override process.roles=broker --override listeners=PLAINTEXT://one:9092": "are for controllers",
 		"-s --override controller.quorum.voters=1@one:9093":                            "already names the founders",
@@ -138,7 +138,8 @@ func TestFormatTakesKafkasFlagsAndSaysWhatIsWrong(t *testing.T) {
 	}
 	founders := " --initial-controllers 1@one:9093:MvDxzVmcRsaTz33bUuRU6A,2@[::1]:9093"
 	expect(t, dynamic+founders+" --cluster-id ours --release-version 4.4-IV0 --feature kraft.version=1 -f klamm.version=1",
-		"Ignoring --release-version", "Ignoring kraft.version", "Formatted "+dir+"/a for node 1 of cluster ours.", "[ok]")
+		"Ignoring --release-version", "Ignoring kraft.version", "settings have klamm.first.version=1",
+		"Formatted "+dir+"/a for node 1 of cluster ours.", "[ok]")
 	expect(t, dynamic+founders, "klamm: ", "--ignore-formatted")
 	expect(t, dynamic+founders+" -t ours --ignore-formatted", "is formatted already", "[ok]")
 	expect(t, dynamic+" -t theirs -g", "belongs to cluster ours, and --cluster-id says theirs")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -76,7 +77,7 @@ func (f *formatFlags) run(command *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	ignored, err := f.checkLevels()
+	notes, err := f.checkLevels(cmp.Or(settings.Broker.Quorum.FirstLevel, meta.Supported().Max))
 	if err != nil {
 		return err
 	}
@@ -92,8 +93,8 @@ func (f *formatFlags) run(command *cobra.Command) error {
 		return fmt.Errorf("%s is formatted already, and no directory is blank; --ignore-formatted accepts that", done.Kept[0])
 	}
 	out := command.OutOrStdout()
-	for _, name := range ignored {
-		fmt.Fprintf(out, "Ignoring %s: Klamm has one feature, %s.\n", name, meta.Feature)
+	for _, note := range notes {
+		fmt.Fprintln(out, note)
 	}
 	for _, path := range done.Kept {
 		fmt.Fprintf(out, "%s is formatted already.\n", path)
@@ -110,13 +111,16 @@ var (
 	controllerPattern   = regexp.MustCompile(`^(\d+)@(\[[^\]]+\]|[^:@\s]+):(\d+)(?::(\S+))?$`)
 )
 
-// checkLevels returns what is accepted only so that scripts written for Kafka work.
-func (f *formatFlags) checkLevels() (ignored []string, err error) {
+// checkLevels returns a note on each flag that is accepted only so that scripts work.
+func (f *formatFlags) checkLevels(firstLevel int16) (notes []string, err error) {
+	ignore := func(name string) {
+		notes = append(notes, fmt.Sprintf("Ignoring %s: Klamm has one feature, %s.", name, meta.Feature))
+	}
 	if f.releaseVersion != "" {
 		if !releasePattern.MatchString(f.releaseVersion) {
 			return nil, fmt.Errorf("--release-version is %q; want a version such as 4.4 or 4.4-IV0", f.releaseVersion)
 		}
-		ignored = append(ignored, "--release-version")
+		ignore("--release-version")
 	}
 	for _, feature := range f.features {
 		name, text, _ := strings.Cut(feature, "=")
@@ -126,12 +130,15 @@ func (f *formatFlags) checkLevels() (ignored []string, err error) {
 		case err != nil || !kafkaFeaturePattern.MatchString(name):
 			return nil, fmt.Errorf("--feature is %q; want a feature and a level, such as %s=1", feature, meta.Feature)
 		case name != meta.Feature:
-			ignored = append(ignored, name)
+			ignore(name)
 		case !meta.Supported().Contains(int16(level)):
 			return nil, fmt.Errorf("--feature: this release runs %s at levels %s, not %d", name, meta.Supported(), level)
+		case int16(level) != firstLevel:
+			notes = append(notes, fmt.Sprintf("Ignoring %s=%d: a new cluster starts at level %d, "+
+				"unless its controllers' settings have klamm.first.version=%[2]d.", name, level, firstLevel))
 		}
 	}
-	return ignored, nil
+	return notes, nil
 }
 
 func parseControllers(list string) (controllers []raft.Member, err error) {

@@ -2,7 +2,6 @@ package cli_test
 
 import (
 	"fmt"
-	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -116,11 +115,7 @@ func TestRecoverElectsTheLongestSurvivor(t *testing.T) {
 }
 
 func TestUpgradeRaisesTheLevelOfAnOlderCluster(t *testing.T) {
-	dir := t.TempDir()
-	if err := os.CopyFS(dir, os.DirFS("../node/testdata/v1")); err != nil {
-		t.Fatal(err)
-	}
-	s := newShell(t, "log.dirs="+dir)
+	s := newShell(t, "klamm.first.version=1")
 	s.prints("cluster upgrade --dry-run",
 		"klamm.version can be raised from level 1 to 2, for good.\nThis was a dry run; nothing was changed.\n")
 	s.prints("cluster upgrade --level 1", "klamm.version is already at level 1.\n")

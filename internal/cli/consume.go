@@ -91,6 +91,8 @@ func (c *consumer) open(cmd *cobra.Command) (err error) {
 	if c.group != "" {
 		config.Role |= client.JoinsGroup
 		config.Properties["group.id"], config.Properties["group.protocol"] = c.group, c.groupProtocol
+		// A short command should not wait seconds for the others to notice it, or to show how far they are.
+		config.Properties["heartbeat.interval.ms"], config.Properties["auto.commit.interval.ms"] = "500", "500"
 		options = append(options, c.groupOptions(cmd.ErrOrStderr())...)
 	}
 	c.cluster, err = c.connect(cmd, config, options...)
@@ -128,9 +130,12 @@ func unlessStopped(ctx context.Context, err error) error {
 }
 
 func (c *consumer) read(cmd *cobra.Command, from position) error {
-	if err := c.assign(cmd, from); errors.Is(err, errPastEnd) {
+	switch err := c.assign(cmd, from); {
+	case errors.Is(err, errPastEnd) && c.group != "":
+		return fmt.Errorf(`%w; lower --from, or set each partition's offset with "klamm group seek"`, err)
+	case errors.Is(err, errPastEnd):
 		return fmt.Errorf("%w; lower --from, or choose partitions with --partition", err)
-	} else if err != nil {
+	case err != nil:
 		return err
 	}
 	printer := newRecordPrinter(cmd.OutOrStdout(), c.json, unescapeTab(c.keySeparator))

@@ -26,7 +26,8 @@ func (c *consumer) groupOptions(warnings io.Writer) []kgo.Opt {
 		kgo.AutoCommitMarks(), kgo.BlockRebalanceOnPoll(), kgo.AdjustFetchOffsetsFn(c.startUncommitted),
 		kgo.AutoCommitCallback(func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, r *kmsg.OffsetCommitResponse, err error) {
 			if err = cmp.Or(err, commitError(r)); err != nil && !errors.Is(err, context.Canceled) {
-				fmt.Fprintf(warnings, "warning: a commit failed, so group %q may read some records again: %v\n", c.group, err)
+				fmt.Fprintf(warnings, "warning: a commit failed, so group %q may read some records again: %v\n",
+					c.group, err)
 			}
 		}),
 	}

@@ -95,7 +95,8 @@ func (d *groupDescription) text() string {
 	}
 	members := table{{"MEMBER", "INSTANCE", "CLIENT", "HOST", "PARTITIONS"}}
 	for _, m := range d.Members {
-		members = append(members, []any{m.ID, orDash(m.InstanceID), m.ClientID, m.Host, len(sortedPartitions(m.assigned))})
+		members = append(members,
+			[]any{m.ID, orDash(m.InstanceID), m.ClientID, m.Host, len(sortedPartitions(m.assigned))})
 	}
 	return sections(table{
 		{"NAME", d.Name}, {"TYPE", d.Type}, {"PROTOCOL TYPE", cmp.Or(d.ProtocolType, "-")}, {"STATE", d.State},

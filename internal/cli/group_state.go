@@ -66,7 +66,8 @@ func readConsumerGroup(ctx context.Context, admin *kadm.Client, name string) (gr
 	g := groups[name]
 	state := groupState{groupSummary{name, "consumer", "consumer", g.State, g.Coordinator.NodeID}, g.AssignorName, nil}
 	for _, m := range g.Members {
-		state.Members = append(state.Members, groupMember{m.MemberID, m.InstanceID, m.ClientID, m.ClientHost, m.Assignment})
+		state.Members = append(state.Members,
+			groupMember{m.MemberID, m.InstanceID, m.ClientID, m.ClientHost, m.Assignment})
 	}
 	return state, cmp.Or(err, g.Err)
 }

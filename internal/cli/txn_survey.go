@@ -72,7 +72,8 @@ func readOpenTransactions(ctx context.Context, admin *kadm.Client, partitions ka
 			if p.CurrentTxnStartOffset >= 0 {
 				open = append(open, openTransaction{
 					topicPartition: at, ProducerID: p.ProducerID, ProducerEpoch: p.ProducerEpoch, Status: statusHanging,
-					FirstOffset: p.CurrentTxnStartOffset, LastTimestamp: p.LastTimestamp, coordinatorEpoch: p.CoordinatorEpoch,
+					FirstOffset: p.CurrentTxnStartOffset, LastTimestamp: p.LastTimestamp,
+					coordinatorEpoch: p.CoordinatorEpoch,
 				})
 			}
 		}

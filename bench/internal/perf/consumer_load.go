@@ -123,7 +123,8 @@ func (l *consumerLoad) readAll(ctx context.Context, reported consumerMark) (cons
 		wanted := int(min(l.flags.records-l.records, math.MaxInt32))
 		fetches, err := l.cluster.Poll(ctx, wanted, millis(l.flags.timeoutMillis))
 		if errors.Is(err, client.ErrIdle) && l.flags.group != "" && !l.membership.hasJoined() {
-			err = fmt.Errorf("group %q was never joined; if it waits for a member, raise --timeout: %w", l.flags.group, err)
+			err = fmt.Errorf("group %q was never joined; if it waits for a member, raise --timeout: %w",
+				l.flags.group, err)
 		}
 		if err != nil {
 			return reported, err

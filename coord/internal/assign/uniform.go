@@ -56,7 +56,7 @@ func (u *uniform) readClaims() {
 			claims := make([]claim, 0, len(u.members[m].Current))
 			for id, partitions := range u.members[m].Current {
 				if t, ok := u.numbers[id]; ok && subscribed[t] == s {
-					claims = append(claims, claim{topic: t, partitions: partitions, link: link{limit: u.own(m, t, partitions)}})
+					claims = append(claims, claim{t, partitions, link{limit: u.own(m, t, partitions)}})
 				}
 			}
 			slices.SortFunc(claims, func(a, b claim) int { return cmp.Compare(a.topic, b.topic) })
