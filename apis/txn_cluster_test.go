@@ -116,3 +116,21 @@ func killCoordinator(c cluster) {
 	}
 	equal(c, "content", leader.committedContent(slow), want)
 }
+
+// One producer commits one record at a time, on three replicas.
+func BenchmarkTransaction(b *testing.B) {
+	nodes := nodetest.StartCluster(b, 3, smallCoordinators("klamm.logging.level=error")...)
+	dial(b, nil, nodes.Address(1)).createOn("events", []int32{1, 2, 3})
+	producer, err := kgo.NewClient(kgo.SeedBrokers(nodes.Address(1)), kgo.TransactionalID("tx"), kgo.ProducerLinger(0))
+	must(b, err)
+	defer producer.Close()
+	commit := func() {
+		must(b, producer.BeginTransaction())
+		must(b, producer.ProduceSync(b.Context(), &kgo.Record{Topic: "events", Value: []byte("a")}).FirstErr())
+		must(b, producer.EndTransaction(b.Context(), kgo.TryCommit))
+	}
+	commit()
+	for b.Loop() {
+		commit()
+	}
+}
