@@ -2,6 +2,7 @@ package apis
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -11,6 +12,9 @@ import (
 
 // Requests above this size take turns, so that together they are never more than one of the largest.
 const largeRequestBytes = 16 << 10
+
+// smallReplyBytes holds most heartbeats' and commits' replies without growing.
+const smallReplyBytes = 64
 
 // wideReplyTurns is how many wide replies are built at a time. Only once built do they count against the budget.
 const wideReplyTurns = 2
@@ -93,6 +97,18 @@ func decode(r *request, message kmsg.Request) (err error) {
 	return message.ReadFrom(body)
 }
 
+func encode(r *request, response kmsg.Response) ([]byte, error) {
+	response.SetVersion(r.Version)
+	// A client must be able to read the ApiVersions header before it knows any version.
+	tagged := response.IsFlexible() && r.route.key != kmsg.ApiVersions
+	reply := response.AppendTo(wire.BeginReply(make([]byte, 0, smallReplyBytes), r.CorrelationID, tagged))
+	if reply == nil { // kmsg reads such a string, which replies repeat, but does not write one
+		return nil, r.malformed(errors.New("a string is over 32767 bytes"))
+	}
+	wire.EndReply(reply, 0)
+	return reply, nil
+}
+
 func (s *session) offload(r request, answer func() (kmsg.Response, error)) {
 	pending, server := &pendingCall{request: r}, s.server
 	s.call, s.now = pending, time.Time{}
@@ -111,11 +127,7 @@ func (s *session) offload(r request, answer func() (kmsg.Response, error)) {
 		}()
 		var response kmsg.Response
 		if response, pending.err = answer(); response != nil {
-			response.SetVersion(r.Version)
-			// A client must be able to read the ApiVersions header before it knows any version.
-			tagged := response.IsFlexible() && r.route.key != kmsg.ApiVersions
-			pending.reply = response.AppendTo(wire.BeginReply(nil, r.CorrelationID, tagged))
-			wire.EndReply(pending.reply, 0)
+			pending.reply, pending.err = encode(r, response)
 		}
 	})
 }

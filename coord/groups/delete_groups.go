@@ -38,7 +38,7 @@ func (m *machine) deleteGroup(s *coord.Step, id string) (finished bool, err erro
 		deleted += m.writeTombstone(s, slot)
 		m.counts.deletions.Add(1)
 	}
-	m.logger.Info("Deleted a group", "group", id)
+	m.logger.Info("Deleted a group", "group", forLog(id))
 	m.remove(s, g)
 	return true, nil
 }

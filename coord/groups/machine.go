@@ -1,6 +1,7 @@
 package groups
 
 import (
+	"fmt"
 	"log/slog"
 	"strings"
 
@@ -148,9 +149,12 @@ func (m *machine) checkRoom(id string) error {
 	}
 	if !wasFull {
 		m.logger.Warn("Refusing new groups in a full partition of the offsets topic; delete those not in use",
-			"group", id, "limit", maxGroups)
+			"group", forLog(id), "limit", maxGroups)
 	}
 	return wire.Errorf(kerr.GroupMaxSizeReached, "The coordinator's partition is at its limit of %d groups.", maxGroups)
 }
+
+// forLog cuts an id to a length that suits a log line.
+func forLog(id string) string { return fmt.Sprintf("%.255s", id) }
 
 func notFound(id string) error { return wire.Errorf(kerr.GroupIDNotFound, "Group %s not found.", id) }
