@@ -41,12 +41,12 @@ func (n *network) search(p part, members []int32) {
 			n.distance[i], n.nodes[i].next = unreached, 0
 		}
 	}
-	n.queue = n.queue[:0]
 	for _, m := range members {
 		n.reach(m, 0)
 	}
-	for head := 0; head < len(n.queue); head++ {
-		i := n.queue[head]
+	for len(n.queue) > 0 {
+		i := n.queue[0]
+		n.queue = n.queue[1:]
 		node, distance := &n.nodes[i], n.distance[i]
 		node.queued = false
 		for _, l := range node.links {
