@@ -55,6 +55,7 @@ func (n *Node) writeState(w io.Writer) {
 		b.writeReplication(w)
 		b.writeNetwork(w, n.listeners)
 		b.writeDirectories(w)
+		b.writeCleaner(w)
 		b.writeGroups(w)
 		b.writeTransactions(w)
 		b.writeTraffic(w)
@@ -133,6 +134,16 @@ func (b *broker) writeDirectories(w io.Writer) {
 	for _, dir := range dirs {
 		sample(w, "klamm_log_directory_unsynced_bytes", dir.UnsyncedBytes, "logDirectory", dir.Path)
 	}
+}
+
+func (b *broker) writeCleaner(w io.Writer) {
+	stats := b.store.CleanerStats()
+	sample(w, "kafka_log_logcleanermanager_uncleanable_partitions_count", stats.Uncleanable)
+	sample(w, "klamm_cleaner_dirty_bytes", stats.DirtyBytes)
+	sample(w, "klamm_cleaner_passes_total", stats.Passes)
+	sample(w, "klamm_cleaner_failures_total", stats.Failures)
+	sample(w, "klamm_cleaner_read_bytes_total", stats.BytesRead)
+	sample(w, "klamm_cleaner_written_bytes_total", stats.BytesWritten)
 }
 
 func trafficCounters(t *replica.Traffic) []*atomic.Int64 {
