@@ -16,6 +16,8 @@ type Query struct {
 	MaxBytes      int64
 	// AtLeastOne has the first batch returned even if it is larger than MaxBytes.
 	AtLeastOne bool
+	// HeaderOnly, with AtLeastOne, cuts the range after the first batch's header.
+	HeaderOnly bool
 	// MayBlock lets the call wait for the disk. Either way, the range that it returns is in the page cache.
 	MayBlock bool
 	// Aborts, an empty list, is for a read_committed consumer. It gets those that overlap the range.
@@ -129,6 +131,8 @@ func (r *reader) read(q Query) (records disk.Range, more bool, err error) {
 	}
 	to := limit
 	switch {
+	case q.HeaderOnly:
+		to = min(limit, from+batch.HeaderSize)
 	case from+q.MaxBytes >= limit:
 	case from+q.MaxBytes >= firstEnd:
 		to = r.dropCutBatch(from + q.MaxBytes)

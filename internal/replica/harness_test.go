@@ -301,19 +301,23 @@ func (b *broker) wantAnswer(a *segstore.Append, acknowledged bool, want error) {
 func (b *broker) content() string {
 	var values []string
 	for log, cursor := b.log(), (segstore.Cursor{Offset: b.log().Start()}); cursor.Offset < log.End(); {
-		span, err := log.ReadBatches(&cursor, pushBytes)
-		b.rig.must(err)
-		data := make([]byte, span.Length)
-		_, err = span.File.ReadAt(data, span.Position)
-		span.Release()
-		b.rig.must(err)
-		records, err := batchtest.Read(data)
+		records, err := batchtest.Read(b.readOn(&cursor))
 		b.rig.must(err)
 		for _, record := range records {
 			values = append(values, strings.TrimSpace(string(record.Value)))
 		}
 	}
 	return strings.Join(values, " ")
+}
+
+func (b *broker) readOn(cursor *segstore.Cursor) []byte {
+	span, err := b.log().ReadBatches(cursor, pushBytes)
+	b.rig.must(err)
+	defer span.Release()
+	data := make([]byte, span.Length)
+	_, err = span.File.ReadAt(data, span.Position)
+	b.rig.must(err)
+	return data
 }
 
 func padded(value string, bytes int) string { return value + strings.Repeat(" ", bytes-len(value)) }
