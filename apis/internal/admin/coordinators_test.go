@@ -20,7 +20,7 @@ func TestIdempotentProducersGetNewIDs(t *testing.T) {
 }
 
 func TestOtherProducersAreRefused(t *testing.T) {
-	n := newNode(t)
+	n := newNode(t, "klamm.first.version=1")
 	for request, want := range map[*kmsg.InitProducerIDRequest]*kerr.Error{
 		{TransactionalID: new("t")}:        kerr.CoordinatorNotAvailable,
 		{TransactionalID: new("")}:         kerr.InvalidRequest,
@@ -31,18 +31,52 @@ func TestOtherProducersAreRefused(t *testing.T) {
 	}
 }
 
-func TestNoCoordinatorIsAvailable(t *testing.T) {
-	n := newNode(t)
+func (n *node) find(version int16, kind int8) []kmsg.FindCoordinatorResponseCoordinator {
+	request := &kmsg.FindCoordinatorRequest{CoordinatorType: kind, CoordinatorKeys: []string{"a", "b"}}
+	return call(n, version, n.FindCoordinator, request).Coordinators
+}
+
+func TestTheFirstSearchForACoordinatorCreatesItsTopic(t *testing.T) {
+	n := newNode(t, "auto.create.topics.enable=false")
+	n.caller.Listener = "OUT"
+	n.equal("topics", n.View.Image().TopicCount(), 0)
 	for version := range int16(4) {
-		reply := call(n, version, n.FindCoordinator, &kmsg.FindCoordinatorRequest{CoordinatorKey: "g"})
-		n.equal("reply", []any{reply.ErrorCode, reply.NodeID}, []any{kerr.CoordinatorNotAvailable.Code, int32(-1)})
+		n.equal("reply", call(n, version, n.FindCoordinator, &kmsg.FindCoordinatorRequest{CoordinatorKey: "g"}),
+			&kmsg.FindCoordinatorResponse{Version: version, NodeID: 1, Host: "outside", Port: 2})
 	}
-	find := func(version int16, kind int8) []kmsg.FindCoordinatorResponseCoordinator {
-		request := &kmsg.FindCoordinatorRequest{CoordinatorType: kind, CoordinatorKeys: []string{"a", "b"}}
-		return call(n, version, n.FindCoordinator, request).Coordinators
+	n.equal("policy", n.View.Image().Topic("__consumer_offsets").Config["cleanup.policy"], "compact")
+	n.codes(n.find(4, 1), nil, nil)
+	n.codes(n.find(5, 2), kerr.InvalidRequest, kerr.InvalidRequest)
+	n.codes(n.find(6, 2), kerr.CoordinatorNotAvailable, kerr.CoordinatorNotAvailable)
+	more := []kmsg.CreatePartitionsRequestTopic{{Topic: "__transaction_state", Count: 51}}
+	n.codes(call(n, 3, n.CreatePartitions, &kmsg.CreatePartitionsRequest{Topics: more}).Topics, kerr.InvalidPartitions)
+}
+
+func TestAChosenReplicationFactorWaitsForItsBrokers(t *testing.T) {
+	n := newNode(t, "offsets.topic.replication.factor=3")
+	n.codes(n.find(4, 0), kerr.CoordinatorNotAvailable, kerr.CoordinatorNotAvailable)
+	n.equal("topics", n.View.Image().TopicCount(), 0)
+}
+
+func TestGroupsHaveSettings(t *testing.T) {
+	const group, key = kmsg.ConfigResourceTypeGroupConfig, "consumer.session.timeout.ms"
+	set := func(n *node, id, value string) []kmsg.IncrementalAlterConfigsResponseResource {
+		return call(n, 1, n.IncrementalAlterConfigs, &kmsg.IncrementalAlterConfigsRequest{
+			Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
+				ResourceType: group, ResourceName: id,
+				Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: key, Value: &value}},
+			}},
+		}).Resources
 	}
-	n.codes(find(4, 1), kerr.CoordinatorNotAvailable, kerr.CoordinatorNotAvailable)
-	n.codes(find(5, 2), kerr.InvalidRequest, kerr.InvalidRequest)
-	n.codes(find(6, 2), kerr.CoordinatorNotAvailable, kerr.CoordinatorNotAvailable)
-	n.equal("key", find(6, 0)[1].Key, "b")
+	n := newNode(t)
+	n.codes(set(newNode(t, "klamm.first.version=1"), "g", "50000"), kerr.UnsupportedVersion)
+	n.codes(set(n, "", "50000"), kerr.InvalidRequest)
+	n.codes(set(n, "g", "5"), kerr.InvalidConfig)
+	n.codes(set(n, "g", "50000"), nil)
+	described := call(n, 4, n.DescribeConfigs, &kmsg.DescribeConfigsRequest{
+		Resources: []kmsg.DescribeConfigsRequestResource{{ResourceType: group, ResourceName: "g", ConfigNames: []string{key}}},
+	}).Resources[0].Configs[0]
+	n.equal("setting", []any{*described.Value, described.Source}, []any{"50000", kmsg.ConfigSourceGroupConfig})
+	listed := call(n, 1, n.ListConfigResources, &kmsg.ListConfigResourcesRequest{ResourceTypes: []int8{int8(group)}})
+	n.equal("groups", listed.ConfigResources, []kmsg.ListConfigResourcesResponseConfigResource{{Name: "g", Type: int8(group)}})
 }

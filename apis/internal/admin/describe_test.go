@@ -75,7 +75,7 @@ func TestMetadataByIDAndAuthorizedOperations(t *testing.T) {
 func TestAutoCreation(t *testing.T) {
 	n := newNode(t, "num.partitions=2")
 	request := &kmsg.MetadataRequest{
-		Topics: named("a.b", "a.b", "a_b", "no way", "__consumer_offsets"), AllowAutoTopicCreation: true,
+		Topics: named("a.b", "a.b", "a_b", "no way", "__share_group_state"), AllowAutoTopicCreation: true,
 	}
 	topics := call(n, 12, n.Metadata, request).Topics
 	n.codes(topics, nil, kerr.UnknownTopicOrPartition, kerr.InvalidTopicException, kerr.UnknownTopicOrPartition)

@@ -99,7 +99,7 @@ func TestAVoterIsRemovedAndAddedAgain(t *testing.T) {
 }
 
 func TestFeatures(t *testing.T) {
-	n := newNode(t)
+	n := newNode(t, "klamm.first.version=1")
 	versions := kmsg.NewPtrApiVersionsResponse()
 	n.DescribeFeatures(versions)
 	levels := map[string]int16{}
@@ -107,7 +107,7 @@ func TestFeatures(t *testing.T) {
 		levels[feature.Name] = feature.MaxVersionLevel
 	}
 	n.equal("levels", levels,
-		map[string]int16{"klamm.version": 1, "kraft.version": 1, "eligible.leader.replicas.version": 1})
+		map[string]int16{"klamm.version": 1, "kraft.version": 1, "eligible.leader.replicas.version": 1, "group.version": 1})
 	n.equal("epoch", versions.FinalizedFeaturesEpoch > 0, true)
 
 	type update = kmsg.UpdateFeaturesRequestFeatureUpdate
@@ -122,7 +122,7 @@ func TestFeatures(t *testing.T) {
 			n.equal("has results", len(reply.Results) == len(updates), want == nil && version < 2)
 		}
 		check(nil, to("klamm.version", 1), to("kraft.version", 1))
-		check(kerr.InvalidUpdateVersion, to("klamm.version", 2))
+		check(kerr.InvalidUpdateVersion, to("klamm.version", 3))
 		check(kerr.InvalidUpdateVersion, to("kraft.version", 0))
 		check(kerr.InvalidUpdateVersion, to("transaction.version", 2))
 		check(kerr.InvalidRequest, to("klamm.version", 1), to("klamm.version", 1))
