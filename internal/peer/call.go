@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"net"
 	"time"
+
+	"github.com/klamm-io/klamm/internal/await"
 )
 
 // A connection carries one call at a time. An empty frame from the caller asks whether the other end is alive, and
@@ -104,25 +106,32 @@ func serveFrames(ctx context.Context, socket net.Conn, handle func(frame []byte)
 	})
 }
 
-// respond answers a call with what work returns. The work is cancelled if the caller goes away.
+// respond answers a call with what work returns. The work is cancelled if the caller goes away. Only a slow call
+// takes a second goroutine, since two calls lie on the path of every transaction.
 func respond(ctx context.Context, socket net.Conn, work func(context.Context) (any, error)) error {
-	ctx, cancel := context.WithCancel(ctx)
+	working, cancel := context.WithCancel(ctx)
 	defer cancel()
-	done := make(chan []byte)
-	go func() { done <- encodeAnswer(work(ctx)) }()
+	kept := make(chan error, 1)
+	keeper := time.AfterFunc(aliveInterval, func() {
+		defer cancel()
+		kept <- keepAlive(working, socket)
+	})
+	frame := encodeAnswer(work(working))
+	if cancel(); !keeper.Stop() {
+		if err := <-kept; err != nil {
+			return err
+		}
+	}
+	if ctx.Err() != nil {
+		return ctx.Err() // this node is stopping, which the caller must not take for the call's answer
+	}
+	return writeFrame(socket, frame)
+}
+
+func keepAlive(ctx context.Context, socket net.Conn) error {
 	for {
-		select {
-		case frame := <-done:
-			if ctx.Err() != nil {
-				return ctx.Err() // this node is stopping, which the caller must not take for the call's answer
-			}
-			return writeFrame(socket, frame)
-		case <-time.After(aliveInterval):
-			if err := writeFrame(socket, nil); err != nil {
-				cancel()
-				<-done
-				return err
-			}
+		if err := writeFrame(socket, nil); err != nil || !await.Sleep(ctx, aliveInterval) {
+			return err
 		}
 	}
 }
