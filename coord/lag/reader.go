@@ -18,6 +18,8 @@ const (
 	maxColdBytes = 64 << 20
 	// maxOpenedBytes is how much of batches one call may look into. Past it, headers must do.
 	maxOpenedBytes = 16 << 20
+	// windowBytes is how much is read to see a header.
+	windowBytes = 4096
 	// maxSkipped is how many batches with nothing for a consumer are passed for one offset.
 	maxSkipped = 10_000
 	// closeEnoughMillis is how far apart a batch's timestamps may be for its header to stand for all.
@@ -31,15 +33,14 @@ type reader struct {
 	records                *batch.Validator
 	mayBlock               bool
 	coldBytes, openedBytes int64
-	last                   heading // groups are often in the same batch
-}
 
-// A heading is what is known of the first batch at or after an offset, without its records.
-type heading struct {
-	log     *segstore.Log
-	from    int64
-	header  batch.View
-	aborted bool
+	// The window is what is left of the latest read, since groups are often close to each other. It begins with the
+	// first batch at or after from, or at least with its header.
+	window batch.View
+	log    *segstore.Log
+	from   int64
+	aborts []segstore.Abort
+	buffer [windowBytes]byte
 }
 
 // nextTimestamp returns the timestamp of the first record from an offset up to the end, or peer.NoRecord. Markers and
@@ -49,46 +50,57 @@ func (r *reader) nextTimestamp(ctx context.Context, log *segstore.Log, offset, e
 		if offset = max(offset, log.Start()); offset >= end {
 			return peer.NoRecord, nil
 		}
-		if err := ctx.Err(); err != nil {
-			return 0, err
+		if !r.slideTo(log, offset) {
+			if err := r.fill(ctx, log, offset, end); err != nil {
+				return 0, err
+			}
 		}
-		if err := r.moveTo(log, offset, end); err != nil {
-			return 0, err
-		}
-		header := r.last.header
-		if header == nil {
+		if r.window == nil { // compaction has left no batch before the end
 			return peer.NoRecord, nil
 		}
-		if !header.IsControl() && header.Count() > 0 && !r.last.aborted {
-			if timestamp, found, err := r.timestampIn(offset, end); found || err != nil {
+		if !r.window.IsControl() && r.window.Count() > 0 && !r.isAborted(r.window) {
+			if timestamp, found, err := r.timestampIn(ctx, offset, end); found || err != nil {
 				return max(timestamp, peer.NotKnown), err
 			}
 		}
-		offset = header.NextOffset()
+		offset = r.window.NextOffset()
 	}
 	return 0, errTooFar
 }
 
-// moveTo sets the last heading. It has no header if compaction has left no batch before the end.
-func (r *reader) moveTo(log *segstore.Log, offset, end int64) error {
-	if last := r.last; last.log == log && last.header != nil && last.from <= offset && offset < last.header.NextOffset() {
-		return nil
+// slideTo reports whether the window reaches an offset's batch.
+func (r *reader) slideTo(log *segstore.Log, offset int64) bool {
+	if r.log != log || offset < r.from {
+		return false
 	}
-	var aborts []segstore.Abort
-	header, err := r.read(log, segstore.Query{Offset: offset, Limit: end, Aborts: &aborts}, batch.HeaderSize)
-	if err != nil {
-		return err
+	for r.window.CheckHeader() == nil {
+		if offset < r.window.NextOffset() {
+			return true
+		}
+		r.from, r.window = r.window.NextOffset(), r.window[min(r.window.Size(), len(r.window)):]
 	}
-	aborted := header != nil && header.IsTransactional() && slices.ContainsFunc(aborts, func(a segstore.Abort) bool {
-		return a.ProducerID == header.ProducerID() && a.First <= header.BaseOffset() && header.BaseOffset() < a.Marker
-	})
-	r.last = heading{log, offset, header, aborted}
-	return nil
+	return false
 }
 
-// timestampIn looks for a record at or after an offset in the batch of the last heading.
-func (r *reader) timestampIn(offset, end int64) (timestamp int64, found bool, err error) {
-	header := r.last.header
+func (r *reader) fill(ctx context.Context, log *segstore.Log, offset, end int64) (err error) {
+	r.log, r.from, r.aborts = log, offset, nil
+	query := segstore.Query{Offset: offset, Limit: end, MaxBytes: windowBytes, Aborts: &r.aborts}
+	if r.window, err = r.read(ctx, query, r.buffer[:]); r.window == nil && err == nil { // the first batch is larger
+		query.AtLeastOne, query.HeaderOnly = true, true
+		r.window, err = r.read(ctx, query, r.buffer[:])
+	}
+	return err
+}
+
+func (r *reader) isAborted(b batch.View) bool {
+	return b.IsTransactional() && slices.ContainsFunc(r.aborts, func(a segstore.Abort) bool {
+		return a.ProducerID == b.ProducerID() && a.First <= b.BaseOffset() && b.BaseOffset() < a.Marker
+	})
+}
+
+// timestampIn looks for a record at or after an offset in the window's first batch.
+func (r *reader) timestampIn(ctx context.Context, offset, end int64) (timestamp int64, found bool, err error) {
+	header := r.window
 	first, latest := header.FirstTimestamp(), header.MaxTimestamp()
 	if header.IsLogAppendTime() {
 		first = latest
@@ -98,7 +110,7 @@ func (r *reader) timestampIn(offset, end int64) (timestamp int64, found bool, er
 	if atStart && intact || alike && (atStart || intact) || r.openedBytes >= maxOpenedBytes {
 		return first, true, nil
 	}
-	whole, err := r.read(r.last.log, segstore.Query{Offset: offset, Limit: end}, int64(header.Size()))
+	whole, err := r.read(ctx, segstore.Query{Offset: offset, Limit: end, AtLeastOne: true}, make([]byte, header.Size()))
 	if err != nil {
 		return 0, false, err
 	}
@@ -110,14 +122,17 @@ func (r *reader) timestampIn(offset, end int64) (timestamp int64, found bool, er
 	return timestamp, found, err
 }
 
-// read returns the beginning of the first batch that a query finds, or nil.
-func (r *reader) read(log *segstore.Log, q segstore.Query, length int64) (batch.View, error) {
-	records, err := r.locate(log, q)
+// read returns as much as fits of the batches that a query finds, or nil.
+func (r *reader) read(ctx context.Context, q segstore.Query, buffer []byte) (batch.View, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	records, err := r.locate(q)
 	defer records.Release()
 	if err != nil || records.Length == 0 {
 		return nil, err
 	}
-	b := make(batch.View, min(length, records.Length))
+	b := batch.View(buffer[:min(int64(len(buffer)), records.Length)])
 	if n, err := records.File.ReadAt(b, records.Position); n < len(b) {
 		return nil, err
 	}
@@ -127,16 +142,15 @@ func (r *reader) read(log *segstore.Log, q segstore.Query, length int64) (batch.
 	return b, nil
 }
 
-func (r *reader) locate(log *segstore.Log, q segstore.Query) (records disk.Range, err error) {
-	q.AtLeastOne = true
-	if records, _, err = log.Read(q); !r.mayBlock || !errors.Is(err, segstore.ErrWouldBlock) {
+func (r *reader) locate(q segstore.Query) (records disk.Range, err error) {
+	if records, _, err = r.log.Read(q); !r.mayBlock || !errors.Is(err, segstore.ErrWouldBlock) {
 		return records, err
 	}
 	if r.coldBytes >= maxColdBytes {
 		return records, errTooFar
 	}
 	q.MayBlock = true
-	records, _, err = log.Read(q)
+	records, _, err = r.log.Read(q)
 	r.coldBytes += records.Length
 	return records, err
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/klamm-io/klamm/apis"
 	"github.com/klamm-io/klamm/coord/groups"
+	"github.com/klamm-io/klamm/coord/lag"
 	"github.com/klamm-io/klamm/coord/txn"
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/member"
@@ -38,6 +39,7 @@ type broker struct {
 	groups       *groups.Coordinator
 	transactions *txn.Coordinator
 	calls        *peer.Switchboard // between brokers
+	lag          *lag.Meter
 }
 
 func (b *broker) Begin(epoch int64) { b.replicas.Begin(epoch); b.store.SetBrokerEpoch(epoch) }

@@ -29,4 +29,5 @@ func (n *Node) startCoordinators(b *broker) {
 		b.calls.Close()
 		return nil
 	})
+	b.lag = n.startLagMeter(b)
 }

@@ -60,6 +60,7 @@ func (n *Node) writeState(w io.Writer) {
 		b.writeTransactions(w)
 		b.writeTraffic(w)
 		b.writePartitions(w)
+		writeLag(w, b.lag.Measure())
 	}
 }
 
