@@ -22,7 +22,7 @@ import (
 	"github.com/klamm-io/klamm/segstore"
 )
 
-var compactionSeeds = flag.Uint64("compaction.seeds", 1, "how many histories of a compacted log are crashed at every operation")
+var compactionSeeds = flag.Uint64("compaction.seeds", 1, "how many compacted logs are crashed at every operation")
 
 const backoff = 7 * time.Second
 
@@ -48,21 +48,25 @@ func (r *rig) consume(log *segstore.Log) (shown []batchtest.Stored) {
 	for offset := log.Start(); offset < log.Stable(); {
 		var aborts []segstore.Abort
 		data, _, err := read(log, segstore.Query{
-			Offset: offset, Limit: log.Stable(), MaxBytes: offset % 3 * 200, AtLeastOne: true, MayBlock: true, Aborts: &aborts,
+			Offset: offset, Limit: log.Stable(), MaxBytes: offset % 3 * 200,
+			AtLeastOne: true, MayBlock: true, Aborts: &aborts,
 		})
 		r.must(err)
 		batches, skipping := split(data), map[int64]bool{}
-		equal(r.t, fmt.Sprint("a read at ", offset, " moves on"), len(batches) > 0 && batches[0].NextOffset() > offset, true)
+		if len(batches) == 0 || batches[0].NextOffset() <= offset {
+			r.t.Fatalf("a read at offset %d does not move on", offset)
+		}
 		for _, b := range batches {
 			for ; len(aborts) > 0 && aborts[0].First <= b.LastOffset(); aborts = aborts[1:] {
 				skipping[aborts[0].ProducerID] = true
 			}
 			records, err := batchtest.Read(b)
 			r.must(err)
+			records = slices.DeleteFunc(records, func(s batchtest.Stored) bool { return s.Offset < offset })
 			if marker, ok := b.Marker(); ok && !marker.Commit {
 				delete(skipping, marker.ID)
 			} else if !b.IsControl() && (!b.IsTransactional() || !skipping[b.ProducerID()]) {
-				shown = append(shown, slices.DeleteFunc(records, func(s batchtest.Stored) bool { return s.Offset < offset })...)
+				shown = append(shown, records...)
 			}
 			offset = b.NextOffset()
 		}
@@ -251,7 +255,7 @@ func TestCompactedReplicasReadAsTheirModel(t *testing.T) {
 			var want truth
 			for round := range 6 {
 				log := r.open().log("t")
-				h.write(r, h.random.IntN(30), log, model)
+				h.write(r, 1+h.random.IntN(30), log, model)
 				want = other.truthOf(model)
 				want.checkCleaned(r, log)
 				want.checkCleaned(r, r.replicate(log, r.log(fmt.Sprint("copy", round))))

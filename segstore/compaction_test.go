@@ -223,6 +223,27 @@ func TestReadersKeepTheFilesThatTheyHave(t *testing.T) {
 	})
 }
 
+func TestReadThatASwapOvertakesShowsNoAbortedRecord(t *testing.T) {
+	scenario(t, func(t *testing.T, r *rig) {
+		r.compacting().topic.MaxCompactionLagMillis = 1
+		log, aborted := r.put(r.open().log("t"), "a=1"), keyed("a=2")
+		aborted.ProducerID, aborted.Transactional = 1, true
+		r.must(sendVerified(log, aborted.Bytes()))
+		r.must(sendMarker(log, abortOf(1, 0)).Err)
+		r.put(log, "b=1")
+		r.on(".0.log", func() error {
+			r.disk.Intercept(nil)
+			r.clean(log)
+			return nil
+		}, memdisk.Read)
+		var aborts []segstore.Abort
+		data, _, err := read(log, segstore.Query{Offset: 1, Limit: 2, AtLeastOne: true, MayBlock: true, Aborts: &aborts})
+		r.must(err)
+		equal(t, "cleaned during the read", log.Compaction().Cleaned, 4)
+		equal(t, "aborts and records", fmt.Sprint(len(aborts), batch.View(data).Count()), "0 0")
+	})
+}
+
 // holdCleaning returns once a cleaning has written its first draft, which it syncs when the function is called.
 func (r *rig) holdCleaning(log *segstore.Log) (resume func()) {
 	gate := make(chan struct{})

@@ -43,7 +43,8 @@ func (p *pusher) announce(s *subscription, log *segstore.Log) {
 	state := log.Compaction()
 	if state.Cleaned = 0; state != s.announced {
 		s.announced = state
-		p.out = message{kind: kindCompacted, slot: s.slot, position: position{start: state.Purged, end: state.Gate}}.appendTo(p.out)
+		bounds := position{start: state.Purged, end: state.Gate}
+		p.out = message{kind: kindCompacted, slot: s.slot, position: bounds}.appendTo(p.out)
 	}
 }
 

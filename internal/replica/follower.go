@@ -101,7 +101,7 @@ func (f *following) rewind(m message) error {
 	if m.kind == kindDiverged && offset < log.End() {
 		switch err := log.Truncate(offset); {
 		case errors.Is(err, segstore.ErrCompacted):
-			logger.Warn("Starting a replica afresh, since it was compacted with records that the leader was elected without")
+			logger.Warn("Starting a replica afresh, since records that it was compacted with are lost")
 			return p.restart(0)
 		case !errors.Is(err, segstore.ErrOutOfRange):
 			p.truncated(logger, err)
