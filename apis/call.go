@@ -3,6 +3,7 @@ package apis
 import (
 	"context"
 	"errors"
+	"runtime"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -54,7 +55,9 @@ func call[Request any, Pointer requestPointer[Request], Response kmsg.Response](
 		if s.call.wide = isWide(message); s.call.wide {
 			s.server.wideReplies <- struct{}{}
 		}
-		return handle(s.server.stopping, s.caller, message)
+		response := handle(s.server.stopping, s.caller, message)
+		response.SetVersion(s.call.Version)
+		return response
 	})
 }
 
@@ -98,7 +101,6 @@ func decode(r *request, message kmsg.Request) (err error) {
 }
 
 func encode(r *request, response kmsg.Response) ([]byte, error) {
-	response.SetVersion(r.Version)
 	// A client must be able to read the ApiVersions header before it knows any version.
 	tagged := response.IsFlexible() && r.route.key != kmsg.ApiVersions
 	reply := response.AppendTo(wire.BeginReply(make([]byte, 0, smallReplyBytes), r.CorrelationID, tagged))
@@ -113,6 +115,7 @@ func (s *session) offload(r request, answer func() (kmsg.Response, error)) {
 	pending, server := &pendingCall{request: r}, s.server
 	s.call, s.now = pending, time.Time{}
 	s.conn.Offload(func() {
+		growStack()
 		r := &pending.request
 		if size := int64(len(r.rest)); size > largeRequestBytes {
 			if pending.err = server.largeRequests.Acquire(server.stopping, size); pending.err != nil {
@@ -130,6 +133,15 @@ func (s *session) offload(r request, answer func() (kmsg.Response, error)) {
 			pending.reply, pending.err = encode(r, response)
 		}
 	})
+}
+
+// growStack gives a new goroutine the stack that an offset commit needs. Growing it takes time for each frame in use,
+// which deep in the call came to a tenth of a commit's CPU.
+//
+//go:noinline
+func growStack() {
+	var room [5 << 10]byte
+	runtime.KeepAlive(&room)
 }
 
 func (s *session) finishCall(now time.Time) error {

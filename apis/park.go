@@ -32,6 +32,7 @@ func parkingCall[Request any, Pointer requestPointer[Request], Response kmsg.Res
 func (s *session) advanceParked(p *parking) {
 	if response := p.response.Load(); response != nil {
 		p.cancel()
+		(*response).SetVersion(s.call.Version)
 		s.offload(s.call.request, func() (kmsg.Response, error) { return *response, nil })
 	} else if p.cancel == nil {
 		var ctx context.Context
