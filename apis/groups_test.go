@@ -160,7 +160,9 @@ func joinAsConsumer(group, member string, version int16) *kmsg.ConsumerGroupHear
 	}
 }
 
-func (c *client) consumerHeartbeat(request *kmsg.ConsumerGroupHeartbeatRequest, want error) *kmsg.ConsumerGroupHeartbeatResponse {
+func (c *client) consumerHeartbeat(
+	request *kmsg.ConsumerGroupHeartbeatRequest, want error,
+) *kmsg.ConsumerGroupHeartbeatResponse {
 	c.Helper()
 	response := ask[*kmsg.ConsumerGroupHeartbeatResponse](c, request)
 	wantCode(c, "ConsumerGroupHeartbeat", response.ErrorCode, want)
@@ -208,7 +210,8 @@ func TestAClassicGroupLivesAndDiesInEveryVersion(t *testing.T) {
 		equal(t, "groups", c.listGroups(kmsg.ListGroupsRequest{Version: min(version, 5)}), []string{"g"})
 
 		remove := &kmsg.DeleteGroupsRequest{Version: min(version, 3), Groups: []string{"g"}}
-		wantCode(t, "deleting a group in use", ask[*kmsg.DeleteGroupsResponse](c, remove).Groups[0].ErrorCode, kerr.NonEmptyGroup)
+		inUse := ask[*kmsg.DeleteGroupsResponse](c, remove).Groups[0]
+		wantCode(t, "deleting a group in use", inUse.ErrorCode, kerr.NonEmptyGroup)
 		wantCode(t, "LeaveGroup", ask[*kmsg.LeaveGroupResponse](c, &kmsg.LeaveGroupRequest{
 			Version: min(version, 5), Group: "g", MemberID: m.id, Members: []kmsg.LeaveGroupRequestMember{{MemberID: m.id}},
 		}).ErrorCode, nil)

@@ -19,7 +19,8 @@ func (c *Coordinator) ConsumerGroupDescribe(
 		var refusal error
 		err := checkID(id)
 		if !c.settings.Load().Broker.Groups.ConsumerProtocol { // at which clients turn to DescribeGroups
-			err = wire.Errorf(kerr.UnsupportedVersion, "The consumer protocol is not among group.coordinator.rebalance.protocols.")
+			err = wire.Errorf(kerr.UnsupportedVersion,
+				"The consumer protocol is not among group.coordinator.rebalance.protocols.")
 		}
 		if err == nil {
 			err = c.runtime.Read(ctx, id, func(m *machine, s *coord.Step) { answer, refusal = m.describeConsumer(s, id) })

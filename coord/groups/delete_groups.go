@@ -14,12 +14,13 @@ import (
 func (c *Coordinator) DeleteGroups(
 	ctx context.Context, _ wire.Caller, request *kmsg.DeleteGroupsRequest,
 ) *kmsg.DeleteGroupsResponse {
-	return &kmsg.DeleteGroupsResponse{Groups: answerEach(distinct(request.Groups), func(id string) kmsg.DeleteGroupsResponseGroup {
+	remove := func(id string) kmsg.DeleteGroupsResponseGroup {
 		answer := kmsg.DeleteGroupsResponseGroup{Group: id}
 		answer.ErrorCode, answer.ErrorMessage = wire.Status(
 			c.inSteps(ctx, id, func(m *machine, s *coord.Step) (bool, error) { return m.deleteGroup(s, id) }))
 		return answer
-	})}
+	}
+	return &kmsg.DeleteGroupsResponse{Groups: answerEach(distinct(request.Groups), remove)}
 }
 
 func (m *machine) deleteGroup(s *coord.Step, id string) (finished bool, err error) {

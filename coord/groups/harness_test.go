@@ -190,14 +190,18 @@ func (d *driver) joinAlone(request *kmsg.JoinGroupRequest) (memberID string, gen
 	d.Do(func(s *coord.Step) {
 		d.Machine.members(request.Group).Sync(s, &kmsg.SyncGroupRequest{
 			Group: request.Group, Generation: joined.Generation, MemberID: joined.MemberID,
-			GroupAssignment: []kmsg.SyncGroupRequestGroupAssignment{{MemberID: joined.MemberID, MemberAssignment: all.AppendTo(nil)}},
+			GroupAssignment: []kmsg.SyncGroupRequestGroupAssignment{
+				{MemberID: joined.MemberID, MemberAssignment: all.AppendTo(nil)},
+			},
 		}, coord.NewReply[*kmsg.SyncGroupResponse]())
 	})
 	return joined.MemberID, joined.Generation
 }
 
 func (d *driver) leave(id, memberID string) {
-	d.Do(func(s *coord.Step) { d.Machine.members(id).Leave(s, &kmsg.LeaveGroupRequest{Group: id, MemberID: memberID}) })
+	d.Do(func(s *coord.Step) {
+		d.Machine.members(id).Leave(s, &kmsg.LeaveGroupRequest{Group: id, MemberID: memberID})
+	})
 	d.Advance(0)
 }
 

@@ -142,7 +142,8 @@ func (f *fetch) topic(g *group, fates *topicFates, asked kmsg.OffsetFetchRequest
 		case f.stable && fates.hasPending(slot):
 			p.ErrorCode = kerr.UnstableOffsetCommit.Code
 		case fates.hasCommitted(slot):
-			p.Offset, p.LeaderEpoch, p.Metadata = slot.committed.offset, slot.committed.leaderEpoch, new(slot.committed.metadata)
+			found := &slot.committed
+			p.Offset, p.LeaderEpoch, p.Metadata = found.offset, found.leaderEpoch, new(found.metadata)
 			size += len(*p.Metadata)
 		}
 	}
@@ -156,7 +157,9 @@ func blankTopic(asked kmsg.OffsetFetchRequestGroupTopic, code int16) fetchedTopi
 	answer.Partitions = make([]fetchedPartition, len(asked.Partitions))
 	none := new("")
 	for i, partition := range asked.Partitions {
-		answer.Partitions[i] = fetchedPartition{Partition: partition, Offset: -1, LeaderEpoch: -1, Metadata: none, ErrorCode: code}
+		answer.Partitions[i] = fetchedPartition{
+			Partition: partition, Offset: -1, LeaderEpoch: -1, Metadata: none, ErrorCode: code,
+		}
 	}
 	return answer
 }

@@ -60,7 +60,8 @@ func TestEachPartitionOfACommitHasItsOwnFate(t *testing.T) {
 		request.Version = version
 		response := d.try(request)
 		wantCode(t, "a missing topic", response.Topics[0].Partitions[0].ErrorCode, missing)
-		for i, want := range []error{kerr.UnknownTopicOrPartition, kerr.UnknownTopicOrPartition, kerr.OffsetMetadataTooLarge, nil} {
+		outOfRange := kerr.UnknownTopicOrPartition
+		for i, want := range []error{outOfRange, outOfRange, kerr.OffsetMetadataTooLarge, nil} {
 			wantCode(t, fmt.Sprint("partition at ", i), response.Topics[1].Partitions[i].ErrorCode, want)
 		}
 	}

@@ -115,7 +115,8 @@ func TestLargeDeletionsTakeSeveralSteps(t *testing.T) {
 			d.AddTopic("a", partitions)
 			request := commitOf(id, "a", 1)
 			for i := range int32(partitions) {
-				request.Topics[0].Partitions = append(request.Topics[0].Partitions, kmsg.OffsetCommitRequestTopicPartition{Partition: i})
+				request.Topics[0].Partitions = append(request.Topics[0].Partitions,
+					kmsg.OffsetCommitRequestTopicPartition{Partition: i})
 			}
 			d.expect(request, nil)
 			remove(d)
