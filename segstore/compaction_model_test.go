@@ -276,7 +276,7 @@ func TestCrashAtEveryOperationOfACompaction(t *testing.T) {
 	for seed := range *compactionSeeds {
 		scenario(t, func(t *testing.T, r *rig) {
 			h := history{random: rand.New(rand.NewPCG(seed, 2))}
-			log := r.compactingTiny(7).open().log("t")
+			log := r.compactingTiny(12).open().log("t")
 			other, model := twin(r)
 			for range 2 {
 				for goal := log.End() + 10; log.Stable() < goal; {
