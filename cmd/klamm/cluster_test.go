@@ -138,8 +138,7 @@ func TestFormatTakesKafkasFlagsAndSaysWhatIsWrong(t *testing.T) {
 	}
 	founders := " --initial-controllers 1@one:9093:MvDxzVmcRsaTz33bUuRU6A,2@[::1]:9093"
 	expect(t, dynamic+founders+" --cluster-id ours --release-version 4.4-IV0 --feature kraft.version=1 -f klamm.version=1",
-		"Ignoring --release-version", "Ignoring kraft.version", "settings have klamm.first.version=1",
-		"Formatted "+dir+"/a for node 1 of cluster ours.", "[ok]")
+		"Ignoring --release-version", "Ignoring kraft.version", "Formatted "+dir+"/a for node 1 of cluster ours.", "[ok]")
 	expect(t, dynamic+founders, "klamm: ", "--ignore-formatted")
 	expect(t, dynamic+founders+" -t ours --ignore-formatted", "is formatted already", "[ok]")
 	expect(t, dynamic+" -t theirs -g", "belongs to cluster ours, and --cluster-id says theirs")
@@ -226,4 +225,11 @@ func TestABackupRestoresANodeAndADamagedOneIsRefused(t *testing.T) {
 	expect(t, restore+" --from "+backup, "Recovered.", "[ok]")
 	running = nodetest.Start(t, "log.dirs="+dir)
 	expect(t, "consume orders -n 1 -b "+running.Address, "hello\n", "[ok]")
+}
+
+func TestAClusterStartsAtTheLevelThatItWasFormattedWith(t *testing.T) {
+	t.Parallel()
+	dirs := "log.dirs=" + t.TempDir()
+	expect(t, "format --feature klamm.version=1 --override "+dirs, "[ok]")
+	expect(t, "cluster upgrade -b "+nodetest.Start(t, dirs).Address, "from level 1 to 2", "[ok]")
 }

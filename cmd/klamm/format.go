@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -77,7 +76,7 @@ func (f *formatFlags) run(command *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	notes, err := f.checkLevels(cmp.Or(settings.Broker.Quorum.FirstLevel, meta.Supported().Max))
+	notes, err := f.readLevels()
 	if err != nil {
 		return err
 	}
@@ -111,8 +110,8 @@ var (
 	controllerPattern   = regexp.MustCompile(`^(\d+)@(\[[^\]]+\]|[^:@\s]+):(\d+)(?::(\S+))?$`)
 )
 
-// checkLevels returns a note on each flag that is accepted only so that scripts work.
-func (f *formatFlags) checkLevels(firstLevel int16) (notes []string, err error) {
+// readLevels returns a note on each flag that is accepted only so that scripts work.
+func (f *formatFlags) readLevels() (notes []string, err error) {
 	ignore := func(name string) {
 		notes = append(notes, fmt.Sprintf("Ignoring %s: Klamm has one feature, %s.", name, meta.Feature))
 	}
@@ -133,9 +132,8 @@ func (f *formatFlags) checkLevels(firstLevel int16) (notes []string, err error) 
 			ignore(name)
 		case !meta.Supported().Contains(int16(level)):
 			return nil, fmt.Errorf("--feature: this release runs %s at levels %s, not %d", name, meta.Supported(), level)
-		case int16(level) != firstLevel:
-			notes = append(notes, fmt.Sprintf("Ignoring %s=%d: a new cluster starts at level %d, "+
-				"unless its controllers' settings have klamm.first.version=%[2]d.", name, level, firstLevel))
+		default:
+			f.FirstLevel = int16(level)
 		}
 	}
 	return notes, nil

@@ -82,7 +82,7 @@ func (c *Controller) takeTurn(ctx context.Context, act func(*tenure) error) (*te
 	}
 	if !t.settled {
 		d := c.begin(t)
-		d.takeOver(c.ClusterID(), c.machine.levels)
+		d.takeOver(c.ClusterID(), c.machine.levels, c.firstLevel)
 		if err := c.propose(t, d); err != nil {
 			return nil, err
 		}
@@ -119,13 +119,12 @@ func (c *Controller) begin(t *tenure) *decision {
 }
 
 // takeOver is the first decision of a tenure.
-func (d *decision) takeOver(clusterID string, levels meta.Levels) {
+func (d *decision) takeOver(clusterID string, levels meta.Levels, firstLevel int16) {
 	if d.image().ClusterID == "" {
-		level := d.settings.Broker.Quorum.FirstLevel
-		if !levels.Contains(level) {
-			level = levels.Max
+		if !levels.Contains(firstLevel) {
+			firstLevel = levels.Max
 		}
-		d.write(meta.FoundCluster(clusterID), meta.RaiseLevel(level))
+		d.write(meta.FoundCluster(clusterID), meta.RaiseLevel(firstLevel))
 	}
 	d.registerController(d.settings.Broker.NodeID, levels)
 	d.settleAll("a new controller took over")

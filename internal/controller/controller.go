@@ -5,6 +5,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"net"
@@ -31,6 +32,8 @@ type Options struct {
 	Logger      *slog.Logger
 	// JoinOnly keeps a node that has lost its log from founding a quorum, whatever the settings say.
 	JoinOnly bool
+	// FirstLevel is the feature level of a cluster that this controller founds, or 0 to leave that to the settings.
+	FirstLevel int16
 
 	// Address is where other nodes reach this controller, and Transport leads to their Receive and Answer. A node
 	// without a controller listener has neither.
@@ -42,12 +45,13 @@ type Options struct {
 
 // Controller implements peer.Controller.
 type Controller struct {
-	settings  *config.Settings
-	logger    *slog.Logger
-	transport raft.Transport
-	dial      func(ctx context.Context, address string) (net.Conn, error)
-	machine   *machine
-	node      *raft.Node
+	settings   *config.Settings
+	logger     *slog.Logger
+	transport  raft.Transport
+	dial       func(ctx context.Context, address string) (net.Conn, error)
+	machine    *machine
+	node       *raft.Node
+	firstLevel int16
 	// turn is held from deciding to proposing. The raft driver never needs it, so a long decision delays no commit.
 	turn chan struct{}
 
@@ -75,6 +79,7 @@ func Open(options Options) (*Controller, error) {
 		machine: state, node: node, turn: make(chan struct{}, 1), refusals: map[string]time.Time{},
 		liveness: newLiveness(broker.Liveness, broker.NodeID, time.Now()),
 		looks:    make(chan struct{}, 1), chores: state.leads, stopWorkers: stop,
+		firstLevel: cmp.Or(options.FirstLevel, broker.Quorum.FirstLevel),
 	}
 	c.workers.Go(func() { c.watch(ctx) })
 	c.workers.Go(func() { c.tend(ctx) })

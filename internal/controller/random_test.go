@@ -69,7 +69,7 @@ func (m *model) step(t *rapid.T, decide func(*decision)) {
 		entries = entries[:rapid.IntRange(1, len(entries)-1).Draw(t, "entries")]
 	}
 	m.commit(t, entries)
-	takeOver := m.draft(func(d *decision) { d.takeOver("ours", meta.Supported()) })
+	takeOver := m.draft(func(d *decision) { d.takeOver("ours", meta.Supported(), 0) })
 	if cut {
 		clear(m.reports)
 	}

@@ -47,7 +47,7 @@ func newWorld(t fataler, levels meta.Levels) *world {
 		failer: t, image: &meta.Image{}, settings: loadSettings(t), reports: reports{}, now: time.Unix(0, 0),
 		logger: slog.New(slog.DiscardHandler),
 	}
-	w.decide(func(d *decision) { d.takeOver("ours", levels) })
+	w.decide(func(d *decision) { d.takeOver("ours", levels, 0) })
 	return w
 }
 

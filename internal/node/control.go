@@ -93,6 +93,7 @@ func (n *Node) openController(mayFound bool, address string) (err error) {
 	n.controller, err = controller.Open(controller.Options{
 		Files: n.files, Dir: metadataPath(n.settings.Broker), Settings: n.settings, ClusterID: n.dirs.clusterID,
 		JoinOnly: !mayFound, Address: address, Transport: transport, Dial: n.network.Dial, Logger: n.logger,
+		FirstLevel: n.dirs.formatted[n.settings.Broker.MetadataDir].FirstLevel,
 	})
 	if err != nil {
 		return err

@@ -36,6 +36,8 @@ type identity struct {
 	DirectoryID uuid.UUID `json:"directoryId"`
 	// Unfinished is set in a node's first directory until the others are formatted too.
 	Unfinished bool `json:"unfinished,omitempty"`
+	// FirstLevel is that of a cluster that this node founds, if it was formatted with one.
+	FirstLevel int16 `json:"firstLevel,omitempty"`
 }
 
 // directories are the locked directories of one node. Each is formatted, blank or failed.
@@ -43,7 +45,8 @@ type directories struct {
 	files    disk.FS
 	settings *config.Broker
 	// clusterID is empty if no directory is formatted and none was given.
-	clusterID string
+	clusterID  string
+	firstLevel int16 // for the blank ones
 
 	formatted map[string]identity
 	blank     []string
@@ -212,7 +215,7 @@ func (d *directories) logDirectoryIDs() (ids []uuid.UUID) {
 func (d *directories) formatBlank() error {
 	for len(d.blank) > 0 {
 		unfinished := len(d.formatted) == 0 && len(d.blank) > 1
-		if err := d.store(d.blank[0], identity{d.clusterID, d.settings.NodeID, uuid.New(), unfinished}); err != nil {
+		if err := d.store(d.blank[0], identity{d.clusterID, d.settings.NodeID, uuid.New(), unfinished, d.firstLevel}); err != nil {
 			return err
 		}
 		d.blank = d.blank[1:]

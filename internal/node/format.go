@@ -26,6 +26,8 @@ type FormatOptions struct {
 	Standalone           bool
 	InitialControllers   []raft.Member
 	NoInitialControllers bool
+	// FirstLevel is the feature level of a cluster that the node founds, or 0 to leave that to its settings.
+	FirstLevel int16
 }
 
 // Formatted is what Format has done.
@@ -53,7 +55,7 @@ func Format(options FormatOptions) (result Formatted, err error) {
 			result.Kept = append(result.Kept, path)
 		}
 	}
-	if d.isNew() {
+	if d.firstLevel = options.FirstLevel; d.isNew() {
 		if err := d.formatQuorum(founders, options.NoInitialControllers); err != nil {
 			return result, err
 		}
