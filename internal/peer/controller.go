@@ -102,7 +102,7 @@ type NewTopic struct {
 	Automatic bool
 	// Growing asks for as many replicas as there are brokers up, to at most meta.InternalReplicas, and for more as
 	// brokers join. It is for the coordinators' topics. The first release goes by ReplicationFactor instead.
-	Growing bool `json:",omitempty"`
+	Growing bool `json:",omitempty" since:"2"`
 }
 
 // Assignment places one partition. The first replica leads.
@@ -131,7 +131,7 @@ type Alteration struct {
 	Broker int32  // in config.NodeScope
 	// Group is for config.GroupScope. That must wait for meta.LevelCoordinators: the first release would take it for
 	// config.ClusterScope.
-	Group   string `json:",omitempty"`
+	Group   string `json:",omitempty" since:"2"`
 	Changes []config.Change
 	Replace bool // drop the settings that Changes does not name
 }

@@ -2,18 +2,21 @@ package peer_test
 
 import (
 	"context"
+	"encoding/json"
 	"flag"
 	"fmt"
 	"log/slog"
 	"net"
 	"os"
 	"reflect"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/meta/record"
 	"github.com/klamm-io/klamm/internal/peer"
@@ -46,7 +49,9 @@ func fill(v reflect.Value, count *int) {
 		fill(v.Elem(), count)
 	case reflect.Struct:
 		for i := range v.NumField() {
-			fill(v.Field(i), count)
+			if v.Type().Field(i).Tag.Get("since") == "" { // a later release's field is left out unless it is used
+				fill(v.Field(i), count)
+			}
 		}
 	case reflect.Slice:
 		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
@@ -247,5 +252,14 @@ func TestTheMessagesOfVersionOneAreFrozen(t *testing.T) {
 	want, err := os.ReadFile(path)
 	if must(t, err); seen.String() != string(want) {
 		t.Errorf("the messages differ from %s:\n%s", path, &seen)
+	}
+}
+
+func TestTheFieldsOfTheSecondReleaseAreFrozen(t *testing.T) {
+	encoded, err := json.Marshal([]any{peer.NewTopic{Growing: true}, peer.Alteration{Scope: config.GroupScope, Group: "g"}})
+	for _, want := range []string{`"Growing":true`, `"Scope":3,`, `"Group":"g"`} {
+		if must(t, err); !strings.Contains(string(encoded), want) {
+			t.Errorf("no %s in %s", want, encoded)
+		}
 	}
 }
