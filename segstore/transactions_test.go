@@ -83,10 +83,10 @@ func (r *rig) checkTransactions(log *segstore.Log, m transactionModel, random *r
 	r.t.Helper()
 	var visible []int64
 	stable := log.Committed()
-	for offset := 0; offset < int(stable); offset++ {
+	for offset := range int(stable) {
 		switch marker, committed := m.fate(offset); {
 		case marker >= int(log.Committed()):
-			stable = int64(offset)
+			stable = min(stable, int64(offset))
 		case committed && marker != offset:
 			visible = append(visible, int64(offset))
 		}

@@ -55,7 +55,7 @@ func scrapeLag(t *testing.T, address string) lagPage {
 				t.Errorf("%s comes twice for %q", name, key)
 			}
 			if name == lagSeconds && value != 0 {
-				if value = value / 3600; value < 1 {
+				if value /= 3600; value < 1 {
 					value = -1 // no test has a record so young, so this must not pass for none
 				}
 			}
