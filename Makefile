@@ -4,11 +4,12 @@ FUZZ_TIME ?= 30s
 SEEDS ?= 200
 FIRST ?= 1
 DURATION ?= 20m
+KGO_TEST_RECORDS ?= 500000
 
 # One static binary, and no C compiler needed.
 export CGO_ENABLED = 0
 
-.PHONY: build run test race sim mutations chaos lint fuzz bench compat clean
+.PHONY: build run test race sim mutations chaos lint fuzz bench compat kgo clean
 
 build: ## bin/klamm and the benchmark programs
 	go build -o bin/ ./cmd/klamm ./bench/producer-perf ./bench/consumer-perf ./bench/e2e-latency
@@ -36,9 +37,13 @@ mutations: ## takes safety rules out one at a time, and passes only if the simul
 chaos: ## real processes and clients under kills, pauses and cuts for DURATION, and a rolling restart
 	go test -C test -count=1 -timeout 0 -v ./chaos -chaos.duration $(DURATION)
 
-compat: ## Kafka's own tools, kcat and strace against a real broker; installs what is missing
+compat: ## Kafka's own tools and Streams, kcat, sarama and strace against real brokers; installs what is missing
 	test/install-tools
-	go test -C test -count=1 -timeout 15m ./compat/...
+	mvn --quiet --batch-mode --file test/compat/pom.xml checkstyle:check
+	go test -C test -count=1 -timeout 15m -parallel 3 ./compat/...
+
+kgo: ## franz-go's own test suite on one node and on three; its longest tests move KGO_TEST_RECORDS records
+	KGO_TEST_RECORDS=$(KGO_TEST_RECORDS) go test -C test -count=1 -timeout 0 -v ./kgo
 
 lint: ## needs golangci-lint 2.12 and shellcheck
 	go vet ./...

@@ -22,15 +22,15 @@ func (c cluster) plan(replicas []int32, dirs ...string) string {
 	}
 	text, err := json.Marshal(map[string]any{"version": 1, "partitions": []any{target}})
 	broker.Must(c.t, err)
-	return " --reassignment-json-file " + c.file("plan.json", string(text))
+	return " --reassignment-json-file " + file(c.t, "plan.json", string(text))
 }
 
 // filled returns a cluster with some 15 MB in the one partition of orders, which is on brokers 1 and 2.
 func filled(t *testing.T) (cluster, *ledger.Ledger) {
 	t.Helper()
 	c := startCluster(t)
-	c.viaBroker("topics", "--create --topic orders --replica-assignment 1:2")
-	records := ledger.New(t, c.nodes[1].Address, "orders", 1, kgo.ProducerBatchCompression(kgo.NoCompression()))
+	c.ask("topics", "--create --topic orders --replica-assignment 1:2")
+	records := ledger.New(t, c.Nodes[1].Address, "orders", 1, kgo.ProducerBatchCompression(kgo.NoCompression()))
 	records.Write(20_000)
 	return c, records
 }
@@ -39,18 +39,18 @@ func TestKafkaReassignPartitionsBetweenBrokers(t *testing.T) {
 	t.Parallel()
 	c, records := filled(t)
 	plan := c.plan([]int32{3, 2})
-	broker.Contains(t, c.viaBroker("reassign-partitions", "--execute --throttle 1000"+plan),
+	broker.Contains(t, c.ask("reassign-partitions", "--execute --throttle 1000"+plan),
 		"throttle limit was set to 1000 B/s", "Successfully started partition reassignment for orders-0")
 	broker.Contains(t, c.viaController("reassign-partitions", "--list"),
 		"orders-0: replicas: 3,2,1. adding: 3. removing: 1.")
-	broker.Contains(t, c.viaBroker("reassign-partitions", "--cancel"+plan), "Successfully cancelled partition reassignment")
+	broker.Contains(t, c.ask("reassign-partitions", "--cancel"+plan), "Successfully cancelled partition reassignment")
 	c.await("orders", "the old replicas", func(p kadm.PartitionDetail) bool {
 		return slices.Equal(slices.Sorted(slices.Values(p.Replicas)), []int32{1, 2})
 	})
 
-	c.viaBroker("reassign-partitions", "--execute --throttle 50000000"+plan)
+	c.ask("reassign-partitions", "--execute --throttle 50000000"+plan)
 	c.await("orders", "the move", func(p kadm.PartitionDetail) bool { return slices.Equal(p.Replicas, []int32{3, 2}) })
-	broker.Contains(t, c.viaBroker("reassign-partitions", "--verify"+plan),
+	broker.Contains(t, c.ask("reassign-partitions", "--verify"+plan),
 		"Reassignment of partition orders-0 is completed", "Clearing broker-level throttles",
 		"Clearing topic-level throttles")
 	records.Write(100)
@@ -60,7 +60,7 @@ func TestKafkaReassignPartitionsBetweenBrokers(t *testing.T) {
 func TestKafkaReassignPartitionsBetweenDirectories(t *testing.T) {
 	t.Parallel()
 	c, records := filled(t)
-	admin := broker.Admin(t, c.nodes[1].Address)
+	admin := broker.Admin(t, c.Nodes[1].Address)
 	holders := func(id int32) (dirs []string) {
 		described, err := admin.DescribeBrokerLogDirs(broker.Context(t), id, nil)
 		broker.Must(t, err)
@@ -68,19 +68,19 @@ func TestKafkaReassignPartitionsBetweenDirectories(t *testing.T) {
 		return dirs
 	}
 	// The leader moves its own log, and the new replica is made in the directory that it would not have picked.
-	targets := []string{secondDir(c.nodes[1]), secondDir(c.nodes[3])}
+	targets := []string{c.Nodes[1].SecondDir(), c.Nodes[3].SecondDir()}
 	if slices.Equal(holders(1), targets[:1]) {
-		targets = []string{c.nodes[1].Dir, c.nodes[3].Dir}
+		targets = []string{c.Nodes[1].Dir, c.Nodes[3].Dir}
 	}
 	plan := c.plan([]int32{1, 3}, targets...)
-	broker.Contains(t, c.viaBroker("reassign-partitions", "--execute --replica-alter-log-dirs-throttle 50000000"+plan),
+	broker.Contains(t, c.ask("reassign-partitions", "--execute --replica-alter-log-dirs-throttle 50000000"+plan),
 		"Successfully started moving log directory to "+targets[0])
 	c.await("orders", "the move", func(p kadm.PartitionDetail) bool { return slices.Equal(p.Replicas, []int32{1, 3}) })
 	broker.Await(t, "the directories", func() bool { return slices.Equal(slices.Concat(holders(1), holders(3)), targets) })
-	broker.Contains(t, c.viaBroker("reassign-partitions", "--verify"+plan),
+	broker.Contains(t, c.ask("reassign-partitions", "--verify"+plan),
 		"Reassignment of replica orders-0-1 completed successfully",
 		"Reassignment of replica orders-0-3 completed successfully")
-	broker.Contains(t, c.viaBroker("log-dirs", "--describe --broker-list 1"),
+	broker.Contains(t, c.ask("log-dirs", "--describe --broker-list 1"),
 		`"partition":"orders-0"`, `"isFuture":false`, fmt.Sprintf(`"logDir":%q`, targets[0]))
 	records.Write(100)
 	records.Verify()

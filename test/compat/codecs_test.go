@@ -2,7 +2,6 @@ package compat_test
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -24,8 +23,7 @@ var producers = []struct {
 	}},
 	{"producer-perf-test", func(t *testing.T, node *broker.Node, codec, line string) {
 		t.Helper()
-		payload := filepath.Join(t.TempDir(), "payload")
-		broker.Must(t, os.WriteFile(payload, []byte(line), 0o600))
+		payload := file(t, "payload", line)
 		flags := fmt.Sprintf("--topic mixed --throughput -1 --num-records %d --command-property compression.type=%s",
 			recordsPerRun, codec)
 		report := kafka(t, "producer-perf-test", flags, "--payload-file", payload, "--bootstrap-server", node.Address).Run(t)
@@ -62,8 +60,8 @@ func TestEveryClientWritesAndReadsEveryCodec(t *testing.T) {
 	count := strings.Count(written, "\n")
 
 	for name, read := range map[string]string{
-		"console-consumer": ask(t, node, "console-consumer",
-			fmt.Sprint("--topic mixed --partition 0 --from-beginning --max-messages ", count)),
+		"console-consumer": kafka(t, "console-consumer", "--topic mixed --partition 0 --from-beginning",
+			"--max-messages", fmt.Sprint(count), "--bootstrap-server", node.Address).Run(t),
 		"kcat":  kcat(node, "-C -t mixed -e").Run(t),
 		"klamm": broker.Klamm(t, node.Address, "consume", "mixed", "--until-end").Run(t),
 	} {
@@ -71,8 +69,9 @@ func TestEveryClientWritesAndReadsEveryCodec(t *testing.T) {
 			t.Errorf("%s read %d lines that differ from the %d written", name, strings.Count(read, "\n"), count)
 		}
 	}
-	broker.Contains(t, ask(t, node, "get-offsets", "--topic mixed"), fmt.Sprintf("mixed:0:%d\n", count))
-	broker.Contains(t, ask(t, node, "get-offsets", "--topic mixed --time 1000"), "mixed:0:0\n")
+	tools := startTools(t, node.Address)
+	broker.Contains(t, tools.ask("get-offsets", "--topic mixed"), fmt.Sprintf("mixed:0:%d\n", count))
+	broker.Contains(t, tools.ask("get-offsets", "--topic mixed --time 1000"), "mixed:0:0\n")
 	checkDump(t, node, count)
 }
 

@@ -1,4 +1,5 @@
-<!-- The jars of Kafka's command-line tools. test/install-tools copies them into the user's cache. -->
+<!-- The jars of Kafka's tools and of Kafka Streams, which test/install-tools copies into the user's cache, and the
+     linter of the programs in java/. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>io.klamm</groupId>
@@ -7,6 +8,7 @@
   <packaging>pom</packaging>
   <properties>
     <kafka.version>4.4.0</kafka.version>
+    <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
   </properties>
   <dependencies>
     <dependency>
@@ -20,9 +22,29 @@
       <version>${kafka.version}</version>
     </dependency>
     <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka-streams</artifactId>
+      <version>${kafka.version}</version>
+    </dependency>
+    <dependency>
       <groupId>org.apache.logging.log4j</groupId>
       <artifactId>log4j-slf4j-impl</artifactId>
       <version>2.25.5</version>
     </dependency>
   </dependencies>
+  <build>
+    <directory>../../.cache/compat/maven</directory>
+    <sourceDirectory>java</sourceDirectory>
+    <plugins>
+      <plugin>
+        <artifactId>maven-checkstyle-plugin</artifactId>
+        <version>3.6.0</version>
+        <configuration>
+          <configLocation>google_checks.xml</configLocation>
+          <violationSeverity>warning</violationSeverity>
+          <consoleOutput>true</consoleOutput>
+        </configuration>
+      </plugin>
+    </plugins>
+  </build>
 </project>

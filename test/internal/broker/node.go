@@ -6,6 +6,7 @@ import (
 	"net"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -83,10 +84,10 @@ func (n *Node) Start() {
 	n.AwaitOutput(Greeting)
 }
 
-// Client returns a client that closes with the test.
+// Client returns a client that closes with the test. The address may be several, between commas.
 func Client(t testing.TB, address string, options ...kgo.Opt) *kgo.Client {
 	t.Helper()
-	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(address))...)
+	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(strings.Split(address, ",")...))...)
 	Must(t, err)
 	t.Cleanup(client.Close)
 	return client

@@ -17,6 +17,10 @@ type Command struct {
 	Env   []string
 	Dir   string
 	Stdin string
+	// Input, if set, replaces Stdin.
+	Input *os.File
+	// Log, if set, takes both output streams. Unlike Stdout, it holds a line as soon as the process has written it.
+	Log *os.File
 }
 
 // Process is a running or finished command.
@@ -53,6 +57,12 @@ func (c Command) Start(t testing.TB) *Process {
 	})
 	p.command.Env, p.command.Dir, p.command.SysProcAttr = slices.Concat(inherited, c.Env), c.Dir, diesWithParent()
 	p.command.Stdin, p.command.Stdout, p.command.Stderr = strings.NewReader(c.Stdin), &p.stdout, &p.stderr
+	if c.Input != nil {
+		p.command.Stdin = c.Input
+	}
+	if c.Log != nil {
+		p.command.Stdout, p.command.Stderr = c.Log, c.Log
+	}
 	Must(t, p.command.Start())
 	go func() {
 		_ = p.command.Wait() // Wait reports the exit code

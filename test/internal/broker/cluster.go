@@ -1,0 +1,59 @@
+package broker
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// Cluster begins as three static voters that are also brokers, numbered from 1. Each has a second log directory.
+type Cluster struct {
+	Nodes map[int32]*Node
+	// Controllers are the addresses of the controller listeners.
+	Controllers map[int32]string
+
+	t testing.TB
+}
+
+// StartCluster returns once all three nodes serve clients.
+func StartCluster(t testing.TB, overrides ...string) Cluster {
+	t.Helper()
+	c := Cluster{t: t, Nodes: map[int32]*Node{}, Controllers: map[int32]string{}}
+	var voters []string
+	for id := int32(1); id <= 3; id++ {
+		c.Controllers[id] = FreeAddress(t)
+		voters = append(voters, fmt.Sprintf("%d@%s", id, c.Controllers[id]))
+	}
+	for id := range c.Controllers {
+		c.Add(id, append(overrides, "controller.quorum.voters="+strings.Join(voters, ","))...).Launch()
+	}
+	for _, node := range c.Nodes {
+		node.AwaitOutput(Greeting)
+	}
+	return c
+}
+
+// Add returns a node that has not been started. Its address must be in Controllers.
+func (c Cluster) Add(id int32, overrides ...string) *Node {
+	node := New(c.t)
+	node.Overrides = slices.Concat(overrides, []string{
+		fmt.Sprint("node.id=", id), "process.roles=broker,controller", "controller.listener.names=CONTROLLER",
+		fmt.Sprintf("listeners=PLAINTEXT://%s,CONTROLLER://%s", node.Address, c.Controllers[id]),
+		fmt.Sprintf("log.dirs=%s,%s", node.Dir, node.SecondDir()),
+	})
+	c.Nodes[id] = node
+	return node
+}
+
+// Seeds are the addresses of all brokers, between commas.
+func (c Cluster) Seeds() string {
+	var addresses []string
+	for _, node := range c.Nodes {
+		addresses = append(addresses, node.Address)
+	}
+	return strings.Join(addresses, ",")
+}
+
+// SecondDir is the other log directory of a node in a Cluster.
+func (n *Node) SecondDir() string { return n.Dir + "-2" }
