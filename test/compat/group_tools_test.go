@@ -32,7 +32,8 @@ func startGroups(t *testing.T) *groupRig {
 	broker.Must(t, err)
 	var records []*kgo.Record
 	for i := range 20 {
-		records = append(records, &kgo.Record{Topic: "orders", Partition: int32(i % 2), Timestamp: g.first.AddDate(0, 0, i/2)})
+		written := g.first.AddDate(0, 0, i/2)
+		records = append(records, &kgo.Record{Topic: "orders", Partition: int32(i % 2), Timestamp: written})
 	}
 	producer := broker.Client(t, node.Address, kgo.RecordPartitioner(kgo.ManualPartitioner()))
 	broker.Must(t, producer.ProduceSync(broker.Context(t), records...).FirstErr())
@@ -111,7 +112,8 @@ func (g *groupRig) describe() {
 	g.shows(tool, "--describe --members --group old --group new",
 		"old old-client-* /127.0.0.1 old-client 2", "new * /127.0.0.1 new-client 2")
 	g.shows(tool, "--describe --members --verbose --group old --group new",
-		"old old-client-* /127.0.0.1 old-client 2 - orders:0,1 - -", "new * /127.0.0.1 new-client 2 2 orders:0,1 2 orders:0,1")
+		"old old-client-* /127.0.0.1 old-client 2 - orders:0,1 - -",
+		"new * /127.0.0.1 new-client 2 2 orders:0,1 2 orders:0,1")
 	coordinator := " " + g.address + " (1) "
 	g.shows(tool, "--describe --state --all-groups", idle,
 		"old"+coordinator+"range Stable 1", "new"+coordinator+"uniform Stable 1", "idle"+coordinator+"- Empty 0")
@@ -169,7 +171,9 @@ func (g *groupRig) resetOffsets(group string) {
 		{"--from-file " + file(g.t, "offsets.csv", strings.TrimSpace(exported)), [2]int64{6, 6}},
 	} {
 		before := g.committed(group)
-		rows := []string{fmt.Sprint(group, " orders 0 ", scenario.want[0]), fmt.Sprint(group, " orders 1 ", scenario.want[1])}
+		rows := []string{
+			fmt.Sprint(group, " orders 0 ", scenario.want[0]), fmt.Sprint(group, " orders 1 ", scenario.want[1]),
+		}
 		if g.shows(tool, reset+scenario.flags+" --dry-run", rows...); g.committed(group) != before {
 			g.t.Errorf("a dry run of %s moved group %s", scenario.flags, group)
 		}
