@@ -43,7 +43,7 @@ func (c cluster) await(topic, what string, wanted func(kadm.PartitionDetail) boo
 
 func TestKafkaMetadataQuorumAndKafkaCluster(t *testing.T) {
 	t.Parallel()
-	c := startCluster(t)
+	c := startCluster(t, "klamm.first.version=1")
 	broker.Contains(t, c.ask("metadata-quorum", "describe --status"),
 		`{"id": 3, "directoryId": "`, `"endpoints": ["CONTROLLER://`+c.Controllers[3], "CurrentObservers:       []")
 
@@ -62,6 +62,11 @@ func TestKafkaMetadataQuorumAndKafkaCluster(t *testing.T) {
 	_, port, _ := strings.Cut(c.Controllers[4], ":")
 	broker.Contains(t, c.run("cluster", "list-endpoints --bootstrap-controller "+c.Controllers[1]), port, "controller")
 
+	// A controller registers within a second of its start, and no upgrade is possible until every voter has.
+	broker.Await(t, "controller 4 to register", func() bool {
+		return broker.Klamm(t, c.Nodes[1].Address, "cluster", "upgrade", "--dry-run").Start(t).Wait() == 0
+	})
+	broker.Contains(t, c.ask("features", "upgrade --feature klamm.version=2"), "klamm.version was upgraded to 2")
 	fourth.Stop()
 	removal := "remove-controller -i 4 --unregister --controller-directory-id=" + directory
 	broker.Contains(t, c.ask("metadata-quorum", removal),

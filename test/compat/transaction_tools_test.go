@@ -125,8 +125,8 @@ func TestKafkaTransactions(t *testing.T) {
 
 	broker.Contains(t, tools.format("__transaction_state", "TransactionLogMessageFormatter"),
 		`"data":{"transactionalId":"done"}`, `"data":{"producerId":`+openID, `"transactionTimeoutMs":600000`,
-		`"transactionStatus":1,"transactionPartitions":[{"topic":"orders","partitionIds":[0]}]`,
-		`"transactionStatus":4`, `"transactionStatus":5`)
+		`"transactionStatus":"Ongoing","transactionPartitions":[{"topic":"orders","partitionIds":[0]}]`,
+		`"transactionStatus":"CompleteCommit"`, `"transactionStatus":"CompleteAbort"`)
 	broker.Contains(t, tools.dump(node, "__transaction_state-0", "--transaction-log-decoder"), `"transactionalId":"open"`)
 }
 
