@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"io"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -28,6 +29,8 @@ var (
 		{"16 KiB copied in a session", fetching(16<<10, true)},
 		{"512 KiB by sendfile", fetching(512<<10, false)},
 		{"512 KiB by sendfile in a session", fetching(512<<10, true)},
+		{"read_committed, copied", fetchingCommitted(100)},
+		{"read_committed by sendfile", fetchingCommitted(16 << 10)},
 	}
 )
 
@@ -82,6 +85,32 @@ func fetching(size int, inSession bool) func(*client) (func(), int) {
 			}
 			trip()
 		}, size
+	}
+}
+
+// fetchingCommitted reads two partitions, each with its own list of aborted transactions.
+func fetchingCommitted(size int) func(*client) (func(), int) {
+	return func(c *client) (func(), int) {
+		const transactions = 20
+		events, p := c.create("events", 2), c.transactor("tx", newProtocol(), forever)
+		for i := range transactions {
+			for partition := range int32(1 + i%2) {
+				p.writeTo(c, events, partition, strings.Repeat("x", size))
+			}
+			p.end(false, nil)
+		}
+		p.awaitState("CompleteAbort")
+		request := events.fetch(0, 0)
+		request.IsolationLevel = 1
+		first, bytes := ask[*kmsg.FetchResponse](c, request), 0
+		for i, partition := range first.Topics[0].Partitions {
+			equal(c, "aborted transactions", len(partition.AbortedTransactions), transactions/(1+i))
+			for j, aborted := range partition.AbortedTransactions {
+				equal(c, "first offset", aborted.FirstOffset, int64(2*j))
+			}
+			bytes += len(partition.RecordBatches)
+		}
+		return c.repeat(encode(request, 0), first), bytes
 	}
 }
 

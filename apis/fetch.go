@@ -21,8 +21,8 @@ const (
 	maxRanges           = 4096
 	maxFileRanges       = 512
 	fetchStorageErrorAt = 6
-	// keptAborts is the longest list of aborted transactions whose memory a partition keeps for the next fetch.
-	keptAborts = 8
+	// keptAborts is the longest list of aborted transactions whose memory is kept for the next fetch.
+	keptAborts = 4096
 )
 
 // fetcher is a connection's fetch, and the state that it keeps between fetches.
@@ -45,6 +45,8 @@ type fetcher struct {
 	session *fetchSession
 	full    bool
 	enough  bool
+	// aborts holds the lists of a plan's slots, and found is where a log puts the next one.
+	aborts, found []segstore.Abort
 }
 
 type fetchState int8
@@ -165,7 +167,7 @@ func (f *fetcher) plan(mayBlock bool) bool {
 	var total, copied int64
 	var ranges, fileRanges int
 	mayCopy := !f.conn.MemoryShort()
-	f.enough = f.session.size() == 0
+	f.enough, f.aborts = f.session.size() == 0, f.aborts[:0]
 	for _, s := range f.session.due {
 		query := segstore.Query{Offset: s.Offset, AtLeastOne: total == 0, MayBlock: mayBlock}
 		if ranges < maxRanges && fileRanges < maxFileRanges {
@@ -198,7 +200,7 @@ func (f *fetcher) plan(mayBlock bool) bool {
 // read watches the partition before it looks, so that no change can slip in between.
 func (f *fetcher) read(s *slot, query segstore.Query) (err error) {
 	var partition *replica.Partition
-	s.aborts = s.aborts[:0]
+	s.aborts, f.found = nil, f.found[:0]
 	s.topic, partition, err = f.server.find(&s.ref, f.session.byID, s.Index)
 	if f.watcher.Follow(&s.watch, partition); err == nil {
 		err = f.check(partition, s)
@@ -210,7 +212,7 @@ func (f *fetcher) read(s *slot, query segstore.Query) (err error) {
 	s.appendedThen, query.Limit = log.AppendedBytes(), partition.HighWatermark()
 	s.result = wire.FetchResult{HighWatermark: query.Limit, LastStable: log.StableBelow(query.Limit), LogStart: log.Start()}
 	if f.body.ReadCommitted {
-		query.Limit, query.Aborts = s.result.LastStable, &s.aborts
+		query.Limit, query.Aborts = s.result.LastStable, &f.found
 	}
 	if query.Limit < log.End() {
 		s.appendedThen = -1
@@ -221,6 +223,10 @@ func (f *fetcher) read(s *slot, query segstore.Query) (err error) {
 	}
 	if s.records, s.more, err = log.Read(query); err != nil { // a leader that has just been deposed may have been cut
 		return cmp.Or(f.check(partition, s), err)
+	}
+	if len(f.found) > 0 {
+		f.aborts = append(f.aborts, f.found...)
+		s.aborts = f.aborts[len(f.aborts)-len(f.found):]
 	}
 	return nil
 }
@@ -248,7 +254,8 @@ func (f *fetcher) memory() int {
 	}
 	return slots*int(unsafe.Sizeof(slot{})) + cap(f.body.Partitions)*int(unsafe.Sizeof(wire.FetchPartition{})) +
 		(cap(f.body.Topics)+cap(f.body.ForgottenTopics))*int(unsafe.Sizeof(wire.RequestTopic{})) +
-		cap(f.body.ForgottenPartitions)*int(unsafe.Sizeof(int32(0)))
+		cap(f.body.ForgottenPartitions)*int(unsafe.Sizeof(int32(0))) +
+		(cap(f.aborts)+cap(f.found))*int(unsafe.Sizeof(segstore.Abort{}))
 }
 
 func (f *fetcher) close() {

@@ -50,6 +50,9 @@ func (f *fetcher) reply() {
 		due = due[len(run):]
 	}
 	out.Bytes = reply.End(fileBytes, leaders.brokers...)
+	if cap(f.aborts) > keptAborts {
+		f.aborts, f.found = nil, nil
+	}
 	f.watcher.Rest()
 	f.finishSession()
 	f.state = idle
@@ -78,9 +81,7 @@ func (f *fetcher) writePartition(reply *wire.FetchReply, out *netio.Output, s *s
 	for _, abort := range s.aborts {
 		reply.Abort(abort.ProducerID, abort.First)
 	}
-	if cap(s.aborts) > keptAborts {
-		s.aborts = nil
-	}
+	s.aborts = nil
 	reply.BeginRecords(&s.result, size)
 	if size > 0 && s.copied {
 		grown := slices.Grow(reply.Bytes, size)
