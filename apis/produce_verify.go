@@ -90,7 +90,9 @@ func refuseUnverified(err error, version int16) error {
 		code = kerr.InvalidProducerEpoch
 	case errors.Is(err, kerr.InvalidProducerIDMapping):
 		code = kerr.InvalidProducerIDMapping
-	case errors.Is(err, kerr.InvalidRequest), errors.Is(err, kerr.PolicyViolation):
+	case errors.Is(err, kerr.InvalidRequest):
+		code = kerr.InvalidRequest
+	case errors.Is(err, kerr.PolicyViolation):
 		code = kerr.InvalidRecord
 	}
 	return wire.Errorf(code, "the partition is not confirmed as part of the transaction: %v", err)

@@ -198,6 +198,17 @@ func TestBadTransactionalRequestsChangeNothing(t *testing.T) {
 	equal(t, "verifying", p.add(4, events.name, 0, 1), "ok TRANSACTION_ABORTABLE")
 	equal(t, "partitions", p.describe().Topics[0].Partitions, []int32{0})
 
+	for _, protocol := range txnProtocols() {
+		nobody := p
+		nobody.protocol, nobody.ID, nobody.Epoch = protocol, -1, -1
+		equal(t, "adding without a producer id", nobody.add(3, events.name, 1), "INVALID_PRODUCER_ID_MAPPING")
+		wantCode(t, "adding offsets without one", nobody.addOffsets(3), kerr.InvalidProducerIDMapping)
+		nobody.end(true, kerr.InvalidProducerIDMapping)
+		unnamed := p
+		unnamed.protocol, unnamed.id = protocol, ""
+		c.produce(unnamed.produceRequest(events, 0, 0, "unnamed"), kerr.InvalidRequest)
+	}
+
 	p.id = ""
 	wantCode(t, "initialising", p.initialise(5, forever), kerr.InvalidRequest)
 	wantCode(t, "describing", p.describe().ErrorCode, kerr.InvalidRequest)

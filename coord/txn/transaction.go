@@ -75,7 +75,7 @@ func (r *record) succeeds(p batch.Producer) bool {
 // admit refuses all but the current producer. There may be no transaction.
 func (t *transaction) admit(p batch.Producer) error {
 	switch {
-	case t == nil:
+	case t == nil || p.ID == noID:
 		return kerr.InvalidProducerIDMapping
 	case p == t.producer() && p.Epoch <= lastEpoch:
 		return nil
