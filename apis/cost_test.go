@@ -29,7 +29,7 @@ var (
 		{"16 KiB copied in a session", fetching(16<<10, true)},
 		{"512 KiB by sendfile", fetching(512<<10, false)},
 		{"512 KiB by sendfile in a session", fetching(512<<10, true)},
-		{"read_committed, copied", fetchingCommitted(100)},
+		{"read_committed copied", fetchingCommitted(100)},
 		{"read_committed by sendfile", fetchingCommitted(16 << 10)},
 	}
 )
