@@ -31,6 +31,7 @@ const ownDescriptors = 256
 // broker is the parts of the broker role. It implements member.Broker.
 type broker struct {
 	level    *slog.LevelVar
+	marks    *levelMarks
 	store    *segstore.Store
 	replicas *replica.Manager
 	member   *member.Member
@@ -46,6 +47,7 @@ func (b *broker) Begin(epoch int64) { b.replicas.Begin(epoch); b.store.SetBroker
 
 func (b *broker) Apply(delta *meta.Delta, settings *config.Settings) {
 	b.level.Set(settings.Broker.LogLevel)
+	b.marks.raise(delta.Image.Level) // before anything of that level is stored
 	b.store.Reconfigure(settings.Broker)
 	b.replicas.Apply(delta, settings)
 	b.groups.Apply(delta, settings)
@@ -77,6 +79,7 @@ func (n *Node) startBroker(ctx context.Context) error {
 	if err := n.catchUp(ctx); err != nil {
 		return err
 	}
+	b.marks = n.dirs.levelMarks(n.logger)
 	b.replicas = replica.NewManager(replica.Options{
 		Store: b.store, NodeID: n.settings.Broker.NodeID, Controller: n.active, Logger: n.logger,
 		Dial: func(ctx context.Context, address string) (net.Conn, error) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/disk"
+	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/uuid"
 )
 
@@ -24,7 +25,8 @@ const (
 	kafkaIdentityName = "meta.properties"
 )
 
-var identityFile = disk.Document{Kind: "directory", Version: 1}
+// identityFile is read up to the highest klamm.version, and written in the version of its own level.
+var identityFile = disk.Document{Kind: "directory", Version: int(meta.Supported().Max)}
 
 var errBlank = errors.New("it is blank beside formatted directories, as an unmounted disk would be: " +
 	"mount it, or run 'klamm format' if it is new or its data is gone")
@@ -38,6 +40,8 @@ type identity struct {
 	Unfinished bool `json:"unfinished,omitempty"`
 	// FirstLevel is that of a cluster that this node founds, if it was formatted with one.
 	FirstLevel int16 `json:"firstLevel,omitempty"`
+	// Level is the klamm.version that the directory's data may need, once that is above 1.
+	Level int16 `json:"level,omitempty"`
 }
 
 // directories are the locked directories of one node. Each is formatted, blank or failed.
@@ -215,7 +219,8 @@ func (d *directories) logDirectoryIDs() (ids []uuid.UUID) {
 func (d *directories) formatBlank() error {
 	for len(d.blank) > 0 {
 		unfinished := len(d.formatted) == 0 && len(d.blank) > 1
-		if err := d.store(d.blank[0], identity{d.clusterID, d.settings.NodeID, uuid.New(), unfinished, d.firstLevel}); err != nil {
+		owner := identity{d.clusterID, d.settings.NodeID, uuid.New(), unfinished, d.firstLevel, 0}
+		if err := d.store(d.blank[0], owner); err != nil {
 			return err
 		}
 		d.blank = d.blank[1:]
@@ -236,7 +241,7 @@ func (d *directories) store(path string, owner identity) error {
 	for d.files.SyncDir(parent) == nil && parent != filepath.Dir(parent) {
 		parent = filepath.Dir(parent)
 	}
-	if err := identityFile.Store(d.files, filepath.Join(path, identityName), owner); err != nil {
+	if err := owner.write(d.files, path); err != nil {
 		return fmt.Errorf("formatting %s: %w", path, err)
 	}
 	d.formatted[path] = owner
