@@ -55,10 +55,39 @@ var mutations = []mutation{
 		"the high watermark stands still under the minimum ISR", "internal/replica/partition.go",
 		"r.leads && !r.underMinISR()", "r.leads",
 	},
+	{
+		"a coordinator answers only after its write is committed", "coord/shard.go",
+		"return s.awaitCommit(ctx, end)", "_ = end; return nil",
+	},
+	{
+		"the last stable offset waits for open transactions", "segstore/transactions.go",
+		"min(highWatermark, max(t.firstUnstable.Load(), l.Start()))", "highWatermark",
+	},
+	{
+		"a first write is verified with its coordinator", "apis/produce_verify.go",
+		"!add && !a.server.view.Settings().Broker.Transactions.Verify", "!add",
+	},
+	{
+		"a new coordinator finishes the decided transactions", "coord/txn/machine.go",
+		"m.announce(s, t, s.LeaderEpoch)", "m.store(s, t.id, t.completed())",
+	},
+	{
+		"a pending offset is unstable", "coord/groups/offset_fetch.go",
+		"f.stable && fates.hasPending(slot)", "false",
+	},
+	{
+		"a tombstone waits for every replica", "internal/replica/compaction.go",
+		"gate = min(gate, f.cleaned)", "_ = f",
+	},
+	{
+		"a partition is revoked before it is handed over", "coord/internal/consumer/reconcile.go",
+		"!g.isHeldByOther(m, c)", "true",
+	},
 }
 
 // anomaly matches what the checker says of a wrong answer. A cluster that merely fails to heal does not count.
-var anomaly = regexp.MustCompile(`anomaly \((lost|duplicated|reordered|two values|poll|end offset)[^\n]*`)
+var anomaly = regexp.MustCompile(`anomaly \((lost|duplicated|reordered|two |poll|end offset|aborted|torn|stuck|committed|` +
+	`key loses|deleted key)[^\n]*`)
 
 func TestTheCheckerCatchesEachMissingRule(t *testing.T) {
 	for _, m := range mutations {
