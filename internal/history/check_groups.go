@@ -122,7 +122,8 @@ func (p *progress) checkRead(read event) {
 		}
 	}
 	if anomaly == CommitGoesBack {
-		p.report(anomaly, "%s was seen at %d after %s had committed %d", p.group, read.offset, newest.client, newest.offset)
+		p.report(anomaly, "%s was seen at %d after %s had committed %d",
+			p.group, read.offset, newest.client, newest.offset)
 	} else {
 		p.report(anomaly, "%s was seen at %d", p.group, read.offset)
 	}

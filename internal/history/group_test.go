@@ -54,17 +54,29 @@ func TestEachAnomalyOfGroupsIsFoundAndNothingElse(t *testing.T) {
 			h.Commit(ann, 20).Acknowledged()
 			see(h, 10)
 		}, []Anomaly{CommitGoesBack}},
-		"every commit is lost":         {func(h *History) { see(h, -1) }, []Anomaly{CommitGoesBack}},
-		"a commit that was seen goes":  {func(h *History) { h.Commit(ann, 20); see(h, 20, 10) }, []Anomaly{CommitGoesBack}},
-		"a refused commit counts":      {func(h *History) { h.Commit(ann, 20).Refused(); see(h, 20) }, []Anomaly{RefusedAppears}},
+		"every commit is lost": {func(h *History) { see(h, -1) }, []Anomaly{CommitGoesBack}},
+		"a commit that was seen goes": {func(h *History) {
+			h.Commit(ann, 20)
+			see(h, 20, 10)
+		}, []Anomaly{CommitGoesBack}},
+		"a refused commit counts": {func(h *History) {
+			h.Commit(ann, 20).Refused()
+			see(h, 20)
+		}, []Anomaly{RefusedAppears}},
 		"an offset comes from nowhere": {func(h *History) { see(h, 11) }, []Anomaly{NeverSent}},
-		"one epoch has two owners":     {func(h *History) { h.Assigned(claim("Bob", 1)); see(h, 10) }, []Anomaly{TwoOwners}},
+		"one epoch has two owners": {func(h *History) {
+			h.Assigned(claim("Bob", 1))
+			see(h, 10)
+		}, []Anomaly{TwoOwners}},
 		"the former owner may commit": {func(h *History) {
 			h.Assigned(bob)
 			h.Commit(ann, 20).Acknowledged()
 			see(h, 20)
 		}, []Anomaly{TwoOwners}},
-		"the last commit is not checked": {func(h *History) { see(h, 10); h.Commit(ann, 20) }, []Anomaly{Unproven}},
+		"the last commit is not checked": {func(h *History) {
+			see(h, 10)
+			h.Commit(ann, 20)
+		}, []Anomaly{Unproven}},
 		"a group never commits": {func(h *History) {
 			h.Assigned(Claim{"idlers", "Cem", 1, orders})
 			see(h, 10)
@@ -103,9 +115,18 @@ func TestEachAnomalyOfALoopIsFoundAndNothingElse(t *testing.T) {
 			succeed(attempt(h, 2, at(1, b)))
 			end(h, 2, 0, 1, 2)
 		}, []Anomaly{Duplicated}},
-		"a record gets no results":     {func(h *History) { succeed(attempt(h, 1, at(2, c))); end(h, 3, 0, 1) }, []Anomaly{Lost}},
-		"an aborted offset counts":     {func(h *History) { attempt(h, 1, at(1, b)); end(h, 2, 0) }, []Anomaly{AbortedRead}},
-		"only the offset is committed": {func(h *History) { attempt(h, 1, at(1, b)).Committing(); end(h, 2, 0) }, []Anomaly{Torn}},
+		"a record gets no results": {func(h *History) {
+			succeed(attempt(h, 1, at(2, c)))
+			end(h, 3, 0, 1)
+		}, []Anomaly{Lost}},
+		"an aborted offset counts": {func(h *History) {
+			attempt(h, 1, at(1, b))
+			end(h, 2, 0)
+		}, []Anomaly{AbortedRead}},
+		"only the offset is committed": {func(h *History) {
+			attempt(h, 1, at(1, b)).Committing()
+			end(h, 2, 0)
+		}, []Anomaly{Torn}},
 		"only the results are committed": {func(h *History) {
 			attempt(h, 1, at(1, b)).Committing()
 			end(h, 1, 0, 1)

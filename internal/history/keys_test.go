@@ -30,9 +30,11 @@ func TestEachAnomalyOfCompactionIsFoundAndNothingElse(t *testing.T) {
 			h.Polled("reader", orders, at(3, tombstone))
 			h.ReadWhole(orders, 0, at(2, kept, tombstone))
 		}, []Anomaly{PollSkips}},
-		"a key is lost":             {func(h *History) { h.ReadWhole(orders, 0, nil) }, []Anomaly{KeyLost}},
-		"a key has an old value":    {func(h *History) { h.ReadWhole(orders, 0, at(0, old)) }, []Anomaly{KeyLost}},
-		"a tombstone goes too soon": {func(h *History) { h.ReadWhole(orders, 0, at(1, gone, kept)) }, []Anomaly{KeyReturns}},
+		"a key is lost":          {func(h *History) { h.ReadWhole(orders, 0, nil) }, []Anomaly{KeyLost}},
+		"a key has an old value": {func(h *History) { h.ReadWhole(orders, 0, at(0, old)) }, []Anomaly{KeyLost}},
+		"a tombstone goes too soon": {func(h *History) {
+			h.ReadWhole(orders, 0, at(1, gone, kept))
+		}, []Anomaly{KeyReturns}},
 		"a replica misses a tombstone": {func(h *History) {
 			h.ReadWhole(orders, 0, at(2, kept))
 			h.ReadReplica("node 2", orders, 0, at(1, gone, kept))

@@ -44,7 +44,8 @@ type worker struct {
 
 func (l *load) startWorkers(ctx context.Context) {
 	start := func(name string, explicit bool, live func(context.Context, *worker) error) {
-		w := &worker{load: l, name: name, explicit: explicit, next: history.Value{Producer: int32(producers + len(l.workers))}}
+		w := &worker{load: l, name: name, explicit: explicit}
+		w.next.Producer = int32(producers + len(l.workers))
 		l.workers = append(l.workers, w)
 		l.working.Go(func() {
 			for ; ctx.Err() == nil; time.Sleep(workInterval) {

@@ -18,7 +18,7 @@ import (
 const (
 	root = "../.."
 	// Seeds run a few at a time, until one shows an anomaly.
-	seedsAtOnce, mostSeeds = 4, 600
+	seedsAtOnce, mostSeeds = 4, 2000
 )
 
 // A mutation replaces a text that occurs once in a file.

@@ -71,7 +71,8 @@ func (p processor) sendOffset(claim history.Claim, inputs []history.Record) erro
 	m, t := p.member, p.producer
 	if !t.implicit {
 		_, err := call(t, &kmsg.AddOffsetsToTxnRequest{
-			Version: 3, TransactionalID: t.name, ProducerID: t.producerID, ProducerEpoch: t.producerEpoch, Group: claim.Group,
+			Version: 3, TransactionalID: t.name, ProducerID: t.producerID, ProducerEpoch: t.producerEpoch,
+			Group: claim.Group,
 		}, func(r *kmsg.AddOffsetsToTxnResponse) int16 { return r.ErrorCode })
 		if err != nil {
 			return err
