@@ -28,8 +28,8 @@ type consumer struct {
 	topic   string
 	cluster *client.Client
 	printed int64
-	// unfinished has the end offset, as it was at the start, of each partition that is still being read.
-	unfinished map[int32]int64
+	// unfinished has what is left of each partition that is still being read, up to its end as it was at the start.
+	unfinished map[int32]span
 	// starts has the partitions in which the group had no offset.
 	starts map[int32]span
 }
@@ -154,11 +154,11 @@ func (c *consumer) read(cmd *cobra.Command, from position) error {
 }
 
 func (c *consumer) poll(ctx context.Context) (kgo.Fetches, error) {
-	if c.group != "" && c.untilEnd {
-		return c.pollUntilGroupEnd(ctx)
+	if c.untilEnd {
+		return c.pollUntilEnd(ctx)
 	}
 	fetches, err := c.cluster.Poll(ctx, 0, c.timeout)
-	if errors.Is(err, client.ErrIdle) && !c.untilEnd {
+	if errors.Is(err, client.ErrIdle) {
 		// Quiet is normal, unless the cluster or the topic has gone.
 		_, err = c.cluster.Partitions(ctx, c.topic, 0)
 	}
@@ -170,11 +170,11 @@ func (c *consumer) assign(cmd *cobra.Command, from position) error {
 	if err != nil {
 		return err
 	}
-	c.unfinished = map[int32]int64{}
+	c.unfinished = map[int32]span{}
 	offsets := map[int32]kgo.Offset{}
 	for partition, span := range spans {
 		if span.first < span.end || !c.untilEnd {
-			c.unfinished[partition] = span.end
+			c.unfinished[partition] = span
 			offsets[partition] = kgo.NewOffset().At(span.first)
 		}
 	}
@@ -236,12 +236,9 @@ func (c *consumer) printFetched(printer *recordPrinter, fetches kgo.Fetches) err
 	return nil
 }
 
-// precedesEnd also stops reading a partition that has reached its end.
+// precedesEnd also counts the record as read.
 func (c *consumer) precedesEnd(record *kgo.Record) bool {
-	end := c.unfinished[record.Partition]
-	if record.Offset >= end-1 {
-		delete(c.unfinished, record.Partition)
-		c.cluster.PauseFetchPartitions(map[string][]int32{c.topic: {record.Partition}})
-	}
+	end := c.unfinished[record.Partition].end
+	c.advance(record.Partition, record.Offset+1)
 	return record.Offset < end
 }

@@ -7,17 +7,11 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/klamm-io/klamm/internal/cli/client"
 )
-
-// groupCheckGap is how often --until-end looks at how far the group's other members have got.
-const groupCheckGap = 250 * time.Millisecond
 
 // groupOptions commit only what is marked, which is what has been printed. No partition is given up between a poll
 // and its marks, and giving one up commits them.
@@ -80,33 +74,13 @@ func (c *consumer) startUncommitted(
 	return offsets, nil
 }
 
-// pollUntilGroupEnd returns no records once the group's other members have read what was left.
-func (c *consumer) pollUntilGroupEnd(ctx context.Context) (kgo.Fetches, error) {
-	var reached int64
-	for progress := time.Now(); time.Since(progress) < c.timeout; {
-		fetches, err := c.cluster.Poll(ctx, 0, groupCheckGap)
-		if !errors.Is(err, client.ErrIdle) {
-			return fetches, err
-		}
-		committed, err := committedOffsets(ctx, c.cluster, c.group)
-		if err != nil {
-			return nil, err
-		}
-		var sum int64
-		for partition, offset := range committed[c.topic] {
-			if sum += offset.At; offset.At >= c.unfinished[partition] {
-				delete(c.unfinished, partition)
-			}
-		}
-		if c.finished() {
-			return nil, nil
-		}
-		if sum != reached {
-			reached, progress = sum, time.Now()
-		}
+// followGroup counts what the group's other members have committed as read.
+func (c *consumer) followGroup(ctx context.Context) error {
+	committed, err := committedOffsets(ctx, c.cluster, c.group)
+	for partition, offset := range committed[c.topic] {
+		c.advance(partition, offset.At)
 	}
-	return nil, c.cluster.Explain(fmt.Errorf("group %q got no further within %s; "+
-		`if "klamm group describe" shows that it waits for a member, raise --timeout`, c.group, c.timeout))
+	return err
 }
 
 // commitPrinted outlasts an interrupt.
