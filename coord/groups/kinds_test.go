@@ -101,6 +101,22 @@ func TestAGroupMigratesBothWaysWithItsMember(t *testing.T) {
 	}
 }
 
+func TestAFailoverDoesNotForgetTheRebalanceOfADowngrade(t *testing.T) {
+	d := drive(t)
+	rejoin := joinOf("g")
+	rejoin.MemberID, _ = d.joinAlone(rejoin)
+	d.heartbeat("g", 0, nil)
+	d.joinAlone(rejoin) // which gives up a partition
+	d.heartbeat("g", -1, nil)
+	d.Compact()
+	d.Reload()
+	d.wantGroups("g classic PreparingRebalance")
+
+	d.joinAlone(rejoin)
+	d.Reload()
+	d.wantGroups("g classic Stable")
+}
+
 func TestAFullPartitionRefusesOnlyNewGroups(t *testing.T) {
 	d := drive(t)
 	for i := range maxGroups {

@@ -70,8 +70,11 @@ func (g *Group) Begin(s *coord.Step) {
 	for _, m := range g.bySeniority() {
 		g.keepAlive(s, m)
 	}
-	if len(g.members) > s.Settings.Broker.Groups.MaxClassicSize {
+	switch {
+	case len(g.members) > s.Settings.Broker.Groups.MaxClassicSize:
 		g.rebalance(s, cause{reason: "the group is larger than group.max.size"})
+	case len(g.members) > 0 && g.record.Leader == nil:
+		g.rebalance(s, cause{reason: "the group went back to the classic protocol"})
 	}
 }
 
@@ -99,14 +102,16 @@ func (g *Group) Export() kmsg.GroupMetadataValue {
 }
 
 // Import makes a group without members into v, as a consumer group leaves it on a downgrade. It takes v over.
+// A group that must rebalance is stored without a leader. Nothing else would tell the next coordinator that some
+// partitions have no owner, since the member that had them is not in the record.
 func (g *Group) Import(s *coord.Step, v kmsg.GroupMetadataValue, rebalance bool) {
 	v.CurrentStateTimestamp = s.Now.UnixMilli()
 	g.load(v)
-	g.store(s)
-	g.Begin(s)
-	if rebalance && g.state == stable {
-		g.rebalance(s, cause{reason: "the group went back to the classic protocol"})
+	if g.record = g.Export(); rebalance {
+		g.record.Leader = nil
 	}
+	g.write(s, g.record.AppendTo(nil))
+	g.Begin(s)
 }
 
 // Dissolve deletes a group whose members a consumer group takes over. Those that wait are told to join again.
