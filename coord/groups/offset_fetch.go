@@ -100,8 +100,11 @@ func (m *machine) fetch(s *coord.Step, f *fetch, asked kmsg.OffsetFetchRequestGr
 		topics = f.committedTopics(g, &fates)
 	}
 	answers := make([]fetchedTopic, 0, len(topics))
-	for i := 0; i < len(topics) && !f.isSpent(); i++ {
-		answers = append(answers, f.topic(g, &fates, topics[i]))
+	for _, topic := range topics {
+		if f.spent.Add(int64(fetchedBytes * (1 + len(topic.Partitions)))); f.isSpent() { // before the memory is taken
+			break
+		}
+		answers = append(answers, f.topic(g, &fates, topic))
 	}
 	if f.isSpent() {
 		return nil, kerr.PolicyViolation
@@ -136,7 +139,7 @@ func (f *fetch) topic(g *group, fates *topicFates, asked kmsg.OffsetFetchRequest
 		}
 		name = topic.Name
 	}
-	answer, size := blankTopic(asked, 0), fetchedBytes*(1+len(asked.Partitions))+len(name)
+	answer, size := blankTopic(asked, 0), len(name)
 	for i := range answer.Partitions {
 		switch p, slot := &answer.Partitions[i], g.offsets[name][asked.Partitions[i]]; {
 		case f.stable && fates.hasPending(slot):

@@ -222,6 +222,12 @@ func TestAFetchCannotMultiplyMetadataWithoutBound(t *testing.T) {
 	wantError(t, "fetch", err, kerr.PolicyViolation)
 }
 
+func TestAFetchCountsThePartitionsOfUnknownTopics(t *testing.T) {
+	unknown := kmsg.OffsetFetchRequestGroupTopic{Partitions: make([]int32, maxFetchBytes/fetchedBytes)}
+	_, err := drive(t).fetch(&fetch{byID: true}, "g", unknown)
+	wantError(t, "fetch", err, kerr.PolicyViolation)
+}
+
 func TestOffsetsAreDeletedOnlyWhereNobodyReads(t *testing.T) {
 	d := drive(t)
 	connect := joinOf("connect")
