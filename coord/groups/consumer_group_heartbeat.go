@@ -17,7 +17,7 @@ func (c *Coordinator) ConsumerGroupHeartbeat(
 	ctx context.Context, caller wire.Caller, request *kmsg.ConsumerGroupHeartbeatRequest,
 ) (response *kmsg.ConsumerGroupHeartbeatResponse) {
 	var refusal error
-	err := consumer.CheckHeartbeat(c.settings.Load(), request)
+	err := consumer.CheckHeartbeat(c.settings.Load(), c.image.Load(), request)
 	if err == nil {
 		err = c.runtime.Do(ctx, request.Group, func(m *machine, s *coord.Step) {
 			response, refusal = m.consumerHeartbeat(s, caller, request)

@@ -12,24 +12,29 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/wire"
 )
 
 const (
 	maxMembers           = 100_000       // whatever group.consumer.max.size says
-	maxString            = math.MaxInt16 // bytes of an id or a pattern: what a key can hold
+	maxString            = math.MaxInt16 // bytes of an id, a name or a pattern: what a record can hold
 	maxSubscribedNames   = 100_000
 	maxSubscriptionBytes = 8 << 20   // of one member's topic names, or of its classic protocols' metadata
 	maxProtocols         = 100       // of one classic member
 	maxOwnedPartitions   = 2_000_000 // in one heartbeat
 	maxPatternSize       = 40_000    // characters and operators, with counted repetitions written out
+	// maxMatchSteps bounds the work of matching a pattern against every topic, which takes a second or two at most.
+	maxMatchSteps = 200_000_000
+	// A pattern of no more instructions than this is not tried out: it is cheap for any one name.
+	maxUntriedInstructions = 64
 )
 
 // unchanged stands for the rebalance timeout in a heartbeat that leaves it out.
 const unchanged = -1
 
 // CheckHeartbeat returns what is wrong with a request whatever the state of its group.
-func CheckHeartbeat(settings *config.Settings, req *kmsg.ConsumerGroupHeartbeatRequest) error {
+func CheckHeartbeat(settings *config.Settings, image *meta.Image, req *kmsg.ConsumerGroupHeartbeatRequest) error {
 	if !settings.Broker.Groups.ConsumerProtocol {
 		return wire.Errorf(kerr.UnsupportedVersion,
 			"The consumer protocol is not among group.coordinator.rebalance.protocols; use group.protocol=classic.")
@@ -45,7 +50,11 @@ func CheckHeartbeat(settings *config.Settings, req *kmsg.ConsumerGroupHeartbeatR
 	if err := cmp.Or(checkNames(req.SubscribedTopicNames), checkOwned(req.Topics)); err != nil {
 		return err
 	}
-	return checkPattern(text(req.SubscribedTopicRegex))
+	expression := text(req.SubscribedTopicRegex)
+	if err := checkPattern(expression); err != nil || expression == "" || req.MemberEpoch < joinEpoch {
+		return err
+	}
+	return checkMatchCost(expression, image)
 }
 
 func invalid(format string, args ...any) error {
@@ -93,7 +102,9 @@ func checkEpoch(req *kmsg.ConsumerGroupHeartbeatRequest) error {
 func checkNames(names []string) error {
 	size := 0
 	for _, name := range names {
-		size += len(name)
+		if size += len(name); len(name) > maxString {
+			return invalid("A topic name has %d bytes; the limit is %d.", len(name), maxString)
+		}
 	}
 	if len(names) > maxSubscribedNames || size > maxSubscriptionBytes {
 		return invalid("The subscription has %d topic names in %d bytes; the limits are %d and %d.",
@@ -130,6 +141,22 @@ func checkPattern(expression string) error {
 		return wire.Errorf(kerr.InvalidRegularExpression,
 			"SubscribedTopicRegex has %d parts with its repetitions written out; the limit is %d.",
 			size, maxPatternSize)
+	}
+	return nil
+}
+
+// checkMatchCost tries a pattern out before a step does, which holds up every group of its partition.
+func checkMatchCost(expression string, image *meta.Image) error {
+	m := newMatcher(expression)
+	if len(m.program.Inst) <= maxUntriedInstructions {
+		return nil
+	}
+	for topic := range image.Topics() {
+		if m.matches(topic.Name); m.steps > maxMatchSteps {
+			return wire.Errorf(kerr.InvalidRegularExpression,
+				"SubscribedTopicRegex takes over %d steps to match against the cluster's topics. Simplify it.",
+				maxMatchSteps)
+		}
 	}
 	return nil
 }

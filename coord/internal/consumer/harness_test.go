@@ -61,7 +61,8 @@ func assignedBy(resp *heartbeatResponse) claims {
 
 func (h harness) beat(req *heartbeatRequest) *heartbeatResponse {
 	resp := new(heartbeatResponse)
-	if resp.ErrorCode, resp.ErrorMessage = wire.Status(CheckHeartbeat(h.Settings, req)); resp.ErrorCode == 0 {
+	resp.ErrorCode, resp.ErrorMessage = wire.Status(CheckHeartbeat(h.Settings, h.Image, req))
+	if resp.ErrorCode == 0 {
 		h.Do(func(s *coord.Step) { resp = h.Machine.ConsumerHeartbeat(s, caller, req) })
 	}
 	return resp

@@ -2,7 +2,6 @@ package consumer
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 
 	"github.com/klamm-io/klamm/coord"
@@ -11,19 +10,15 @@ import (
 
 // A pattern is a regular expression that members subscribe with.
 type pattern struct {
-	*regexp.Regexp
-	topics []string // that it matches, sorted
+	*matcher
+	expression string
+	topics     []string // that it matches, sorted
 }
 
 // newPattern takes an expression that has passed checkPattern.
 func newPattern(expression string) *pattern {
-	compiled := regexp.MustCompile(expression)
-	compiled.Longest()
-	return &pattern{Regexp: compiled}
+	return &pattern{matcher: newMatcher(expression), expression: expression}
 }
-
-// matches asks for the whole name. Wrapping the expression in anchors would not do: \Q quotes to its end.
-func (p *pattern) matches(name string) bool { return len(p.FindString(name)) == len(name) }
 
 func (p *pattern) resolve(image *meta.Image) []string {
 	var names []string
@@ -59,7 +54,7 @@ func toggle(a, b []string) []string {
 func (g *Group) rematchAll(s *coord.Step) (changed bool) {
 	for _, p := range g.sortedPatterns() {
 		if topics := p.resolve(s.Image); !slices.Equal(topics, p.topics) {
-			g.storePattern(s, p.String(), topics)
+			g.storePattern(s, p.expression, topics)
 			changed = true
 		}
 	}
@@ -69,8 +64,8 @@ func (g *Group) rematchAll(s *coord.Step) (changed bool) {
 // syncPatterns resolves the patterns that are new, and deletes those that no member uses any more.
 func (g *Group) syncPatterns(s *coord.Step) {
 	for _, p := range g.sortedPatterns() {
-		if g.patternUsers[p.String()] == 0 {
-			s.Write(g.namedKey(patternKey, p.String()), nil)
+		if g.patternUsers[p.expression] == 0 {
+			s.Write(g.namedKey(patternKey, p.expression), nil)
 		}
 	}
 	for expression := range g.patternUsers {

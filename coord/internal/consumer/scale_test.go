@@ -73,11 +73,13 @@ func TestRefusesHeartbeatsPastTheLimits(t *testing.T) {
 		"group id":    {func(r *heartbeatRequest) { r.Group = long }, kerr.InvalidRequest},
 		"member id":   {func(r *heartbeatRequest) { r.MemberID = long }, kerr.InvalidRequest},
 		"instance id": {func(r *heartbeatRequest) { r.InstanceID = &long }, kerr.InvalidRequest},
+		"rack":        {func(r *heartbeatRequest) { r.RackID = &long }, kerr.InvalidRequest},
+		"topic name":  {func(r *heartbeatRequest) { r.SubscribedTopicNames = []string{long} }, kerr.InvalidRequest},
 		"names": {func(r *heartbeatRequest) {
 			r.SubscribedTopicNames = make([]string, maxSubscribedNames+1)
 		}, kerr.InvalidRequest},
 		"bytes of names": {func(r *heartbeatRequest) {
-			r.SubscribedTopicNames = slices.Repeat([]string{long}, maxSubscriptionBytes/len(long)+1)
+			r.SubscribedTopicNames = slices.Repeat([]string{long[1:]}, maxSubscriptionBytes/maxString+1)
 		}, kerr.InvalidRequest},
 		"owned partitions": {func(r *heartbeatRequest) {
 			r.MemberEpoch = 2
@@ -98,8 +100,8 @@ func TestRefusesHeartbeatsPastTheLimits(t *testing.T) {
 
 func TestStoresStringsAtTheLimit(t *testing.T) {
 	h, longest := newHarness(t, quiet()), strings.Repeat("x", maxString)
-	req := joinTo(longest)
-	req.InstanceID, req.SubscribedTopicRegex = &longest, &longest
+	req := joinTo(longest, longest)
+	req.InstanceID, req.RackID, req.SubscribedTopicRegex = &longest, &longest, &longest
 	h.beat(req)
 	h.Reload()
 	if resp := h.beat(newHeartbeat(longest, 2)); resp.ErrorCode != 0 || h.Machine.patterns[longest] == nil {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"hash/fnv"
+	"maps"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kbin"
@@ -82,12 +83,16 @@ func (g *Group) Follow(s *coord.Step, topics map[string]bool) {
 	cause, rematched := "", false
 	for _, p := range g.sortedPatterns() {
 		if changed := p.changes(s.Image, topics); len(changed) > 0 {
-			g.storePattern(s, p.String(), toggle(p.topics, changed))
+			g.storePattern(s, p.expression, toggle(p.topics, changed))
 			cause, rematched = changed[0], true
 		}
 	}
-	for name := range topics {
-		if g.topics[name] > 0 && (cause == "" || name < cause) {
+	fewer := maps.Keys(topics)
+	if len(g.topics) < len(topics) { // every group is asked, and one request can create thousands of topics
+		fewer = maps.Keys(g.topics)
+	}
+	for name := range fewer {
+		if topics[name] && g.topics[name] > 0 && (cause == "" || name < cause) {
 			cause = name
 		}
 	}
