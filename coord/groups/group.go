@@ -52,6 +52,8 @@ type group struct {
 	generation int32
 	// queued says that the sweeper has yet to visit the group, and expiring that it will look for old offsets too.
 	queued, expiring bool
+	// behind says that the consumer kind has missed a change of topics, with which that visit catches up.
+	behind bool
 }
 
 func (g *group) isClassic() bool  { return g.classic != nil && g.classic.Exists() }

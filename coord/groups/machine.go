@@ -12,8 +12,13 @@ import (
 	"github.com/klamm-io/klamm/internal/wire"
 )
 
-// maxGroups is how many groups a partition of the offsets topic may hold.
-const maxGroups = 100_000
+const (
+	// maxGroups is how many groups a partition of the offsets topic may hold.
+	maxGroups = 100_000
+	// followBytes is about how much one step may write for changed topics. The other groups are left to the sweeper:
+	// a step too large to store would come again after every load.
+	followBytes = 16 << 20
+)
 
 // The types of records, with which their keys begin. The group id follows.
 const (
@@ -36,6 +41,8 @@ type machine struct {
 	serving bool
 	// full says that the latest new group was refused, which has been logged.
 	full bool
+	// replayed counts the bytes of records, which tells a step how much it has written.
+	replayed int64
 
 	sweeper    sweeper
 	key, value []byte // for encoding
@@ -47,6 +54,7 @@ func newMachine(logger *slog.Logger, counts *counts) *machine {
 
 // Replay implements coord.Machine.
 func (m *machine) Replay(e coord.Entry) (err error) {
+	m.replayed += int64(len(e.Key) + len(e.Value))
 	key := kbin.Reader{Src: e.Key}
 	kind := key.Int16()
 	if kind < oldOffsetRecord || kind > lastConsumerRecord && kind != expressionRecord {
@@ -88,9 +96,13 @@ func (m *machine) Begin(s *coord.Step) {
 		m.settle(g)
 	}
 	m.serving = true
+	limit := m.replayed + followBytes
 	for _, g := range m.groups {
 		if kind := g.kind(); kind != nil {
 			kind.Begin(s)
+		}
+		if g.isConsumer() && m.mayFollow(s, g, limit) {
+			g.consumer.CatchUp(s)
 		}
 		m.queueSweep(s, g, false) // topics may have been deleted while nobody led the partition
 	}
@@ -99,14 +111,25 @@ func (m *machine) Begin(s *coord.Step) {
 
 // Follow implements coord.Machine.
 func (m *machine) Follow(s *coord.Step, topics map[string]bool) {
+	limit := m.replayed + followBytes
 	for _, g := range m.groups {
-		if g.isConsumer() {
+		if g.isConsumer() && m.mayFollow(s, g, limit) {
 			g.consumer.Follow(s, topics)
 		}
 		if g.hasOffsetsIn(topics) {
 			m.queueSweep(s, g, false)
 		}
 	}
+}
+
+// mayFollow reports whether the step has room for a consumer group to follow its topics. If not, a later one will.
+func (m *machine) mayFollow(s *coord.Step, g *group, limit int64) bool {
+	if m.replayed < limit {
+		return true
+	}
+	g.behind = true
+	m.queueSweep(s, g, false)
+	return false
 }
 
 // entry returns a group, which it makes if there is none. The id may be borrowed.

@@ -55,6 +55,11 @@ func (m *machine) sweep(s *coord.Step) {
 
 // sweepGroup reports whether it got to the end of the group. Only deleting stops it, so that each call gets further.
 func (m *machine) sweepGroup(s *coord.Step, g *group, fates *topicFates, spent *int) (finished bool) {
+	if g.behind && g.isConsumer() {
+		g.consumer.CatchUp(s)
+		*spent += stepBytes // it has matched its patterns against every topic
+	}
+	g.behind = false
 	deleted := 0
 	for slot := range g.slots {
 		*spent += visitBytes

@@ -1,11 +1,15 @@
 package groups
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/coord"
+	"github.com/klamm-io/klamm/internal/wire"
 )
 
 // driveExpiry keeps offsets for ten minutes, and checks every minute.
@@ -97,6 +101,32 @@ func TestAnOpenTransactionHoldsOffExpiry(t *testing.T) {
 	d.EndTransaction(7, true)
 	d.wantOffset("old", "a", 2)
 	d.wantOffset("new", "a", 2)
+}
+
+func TestATopicThatConcernsManyGroupsIsFollowedInSeveralSteps(t *testing.T) {
+	for name, learn := range map[string]func(*driver){"serving": func(d *driver) { d.Follow("c") }, "loading": (*driver).Reload} {
+		t.Run(name, func(t *testing.T) {
+			d := drive(t)
+			for i := range followBytes/maxIDBytes/2 + 10 { // each writes two records
+				request := heartbeatOf(fmt.Sprintf("%0*d", maxIDBytes, i), 0)
+				request.SubscribedTopicRegex = new("c")
+				d.Do(func(s *coord.Step) { _, _ = d.Machine.consumerHeartbeat(s, wire.Caller{}, request) })
+			}
+			unaware := func() (count int) {
+				for _, g := range d.Machine.groups {
+					if !g.mayRead("c") {
+						count++
+					}
+				}
+				return count
+			}
+			d.AddTopic("c", 1)
+			learn(d)
+			equal(t, "some groups are left after a step", unaware() > 0, true)
+			d.Advance(time.Second)
+			equal(t, "groups left in the end", unaware(), 0)
+		})
+	}
 }
 
 func TestLargeDeletionsTakeSeveralSteps(t *testing.T) {

@@ -109,7 +109,7 @@ func (g *Group) isStable() bool {
 	return true
 }
 
-// Begin starts the members' timers after loading, and catches up with topics that changed meanwhile.
+// Begin starts the members' timers after loading. CatchUp must follow.
 func (g *Group) Begin(s *coord.Step) {
 	for _, m := range g.sortedMembers() {
 		if !m.stored.has(profileKey) {
@@ -119,6 +119,10 @@ func (g *Group) Begin(s *coord.Step) {
 		g.keepAlive(s, m)
 		g.watchRevocation(s, m)
 	}
+}
+
+// CatchUp is Follow for a group that has not been told which topics have changed.
+func (g *Group) CatchUp(s *coord.Step) {
 	if g.rematchAll(s) || g.hashTopics(s.Image) != g.epoch.mark {
 		g.rebalance(s, "subscribed topics changed while the group was not loaded")
 	}

@@ -21,6 +21,11 @@ type machine struct{ *Group }
 
 func (machine) EndTransaction(int64, bool) {}
 
+func (m machine) Begin(s *coord.Step) {
+	m.Group.Begin(s)
+	m.CatchUp(s)
+}
+
 type harness struct{ *coordtest.Driver[machine] }
 
 func newHarness(t coordtest.T, logger *slog.Logger, settings ...string) harness {
