@@ -61,8 +61,8 @@ func (d *decision) stopGrowth(topic *meta.Topic) *meta.Topic {
 	return d.image().TopicByID(topic.ID)
 }
 
-// dueToGrow lists the topics that can gain replicas now, or have just got their last. A replication factor in the
-// controller's settings holds a topic as it is.
+// dueToGrow lists the topics that can gain replicas now, wait for one in vain, or have just got their last. A
+// replication factor in the controller's settings holds a topic as it is.
 func dueToGrow(image *meta.Image, settings *config.Settings) (due []*meta.Topic) {
 	own := [...]config.InternalTopic{settings.Broker.Groups.Topic, settings.Broker.Transactions.Topic}
 	for i, name := range meta.CoordinatorTopics() {
@@ -71,7 +71,9 @@ func dueToGrow(image *meta.Image, settings *config.Settings) (due []*meta.Topic)
 			continue
 		}
 		s := newSpread(image.Brokers())
-		if hasGrown(topic) || slices.ContainsFunc(topic.Partitions, func(p meta.Partition) bool { return s.room(&p) > 0 }) {
+		if hasGrown(topic) || slices.ContainsFunc(topic.Partitions, func(p meta.Partition) bool {
+			return s.room(&p) > 0 || len(neverComing(image, &p)) > 0
+		}) {
 			due = append(due, topic)
 		}
 	}
@@ -98,6 +100,24 @@ func (s *spread) room(p *meta.Partition) int {
 	return min(free, meta.InternalReplicas-len(p.Replicas))
 }
 
+// neverComing lists the replicas that a partition with a leader is waiting for on unregistered brokers.
+func neverComing(image *meta.Image, p *meta.Partition) []int32 {
+	return filter(p.Adding, func(id int32) bool { return p.Leader != meta.NoLeader && image.Broker(id) == nil })
+}
+
+// giveUpOnUnregistered makes room for others, since a move would wait for an unregistered broker for ever.
+func (p *draft) giveUpOnUnregistered() bool {
+	gone := neverComing(p.d.image(), &p.Partition)
+	if len(gone) == 0 {
+		return false
+	}
+	target := without(p.Replicas, gone...)
+	adding := within(p.Adding, target)
+	p.keepOnly(target)
+	p.Adding = adding
+	return true
+}
+
 // growInternalTopics adds replicas by ordinary moves, so a new one counts towards the minimum ISR only once it has
 // caught up.
 func (d *decision) growInternalTopics() {
@@ -108,8 +128,9 @@ func (d *decision) growInternalTopics() {
 			d.sweepTopic(d.image().TopicByID(topic.ID), "the topic has gained all its replicas", replicated)
 			continue
 		}
+		d.sweepTopic(topic, "a broker that was being added was unregistered", (*draft).giveUpOnUnregistered)
 		s, preferred := newSpread(d.image().Brokers()), map[int32]int{}
-		d.sweepTopic(topic, "a broker has joined", func(p *draft) bool {
+		d.sweepTopic(d.image().TopicByID(topic.ID), "a broker has joined", func(p *draft) bool {
 			grows := s.room(&p.Partition) > 0
 			if grows {
 				p.moveTo(leastPreferredFirst(p.enlarged(s), preferred))

@@ -77,6 +77,17 @@ func TestInternalTopicsGrowToThreeReplicas(t *testing.T) {
 	}
 }
 
+func TestGrowthDoesNotWaitForAnUnregisteredBroker(t *testing.T) {
+	w := growingWorld(t)
+	w.join(2, "a")
+	w.join(3, "a")
+	w.decide((*decision).growInternalTopics)
+	w.decide(func(d *decision) { _ = d.unregisterBroker(2) })
+	w.join(4, "a")
+	w.grow()
+	w.wantShape(t, 3, 2, map[int32]int{1: 4, 3: 4, 4: 4})
+}
+
 func TestGrowthYieldsToTheOperator(t *testing.T) {
 	t.Run("a reassignment", func(t *testing.T) {
 		w := growingWorld(t)
