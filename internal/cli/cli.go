@@ -3,6 +3,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -76,6 +77,16 @@ func exactArgs(count int, advice string) cobra.PositionalArgs {
 			return fmt.Errorf("%s: %s", advice, cmd.UseLine())
 		}
 		return nil
+	}
+}
+
+// oneName takes an empty argument, such as an unset shell variable, for a missing one.
+func oneName(advice string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if slices.Contains(args, "") {
+			args = nil
+		}
+		return exactArgs(1, advice)(cmd, args)
 	}
 }
 

@@ -116,6 +116,7 @@ func TestRecoverElectsTheLongestSurvivor(t *testing.T) {
 
 func TestUpgradeRaisesTheLevelOfAnOlderCluster(t *testing.T) {
 	s := newShell(t, "klamm.first.version=1")
+	s.fails("txn describe billing-1", "", `"klamm cluster upgrade" turns them on`)
 	s.prints("cluster upgrade --dry-run",
 		"klamm.version can be raised from level 1 to 2, for good.\nThis was a dry run; nothing was changed.\n")
 	s.prints("cluster upgrade --level 1", "klamm.version is already at level 1.\n")

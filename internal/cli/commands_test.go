@@ -6,6 +6,7 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -31,7 +32,13 @@ func newShell(t *testing.T, settings ...string) shell {
 func (s shell) execute(ctx context.Context, line string, in io.Reader, out io.Writer) error {
 	root := &cobra.Command{Use: "klamm", SilenceErrors: true, SilenceUsage: true}
 	root.AddCommand(cli.Commands()...)
-	root.SetArgs(slices.Insert(strings.Fields(line), 1, "-b", s.address))
+	words := strings.Fields(line)
+	for i, word := range words {
+		if unquoted, err := strconv.Unquote(word); err == nil {
+			words[i] = unquoted
+		}
+	}
+	root.SetArgs(slices.Insert(words, 1, "-b", s.address))
 	root.SetIn(in)
 	root.SetOut(out)
 	return root.ExecuteContext(ctx)
@@ -230,7 +237,10 @@ func TestMistakesNameTheRemedy(t *testing.T) {
 		"group delete":                             "name a group",
 		"group delete missing":                     "klamm group list",
 		"group seek missing --to end":              "klamm group list",
-		"group seek a":                             "[to by]",
+		"group seek a":                             "either --to",
+		"group seek a --to 1 --by 1":               "either --to",
+		`group seek "" --to 1`:                     "name one group",
+		`txn describe ""`:                          "name one transactional id",
 		"group seek a --to noon -t orders":         "--to is",
 		"group seek a --to 1 -t orders":            "ends at offset 0, before 1; lower --to",
 		"group seek a --to 0 -t orders:2":          "no partition 2",

@@ -31,7 +31,7 @@ func groupDescribeCommand(flags *common) *cobra.Command {
 		Short: "Show a group's members, offsets and lag",
 		Example: `  klamm group describe billing
   klamm group describe billing --json | jq .lag`,
-		Args: exactArgs(1, "name one group"),
+		Args: oneName("name one group"),
 		RunE: flags.connected(func(cmd *cobra.Command, cluster *client.Client, args []string) error {
 			description, err := describeGroup(cmd.Context(), cluster, args[0])
 			if err != nil {

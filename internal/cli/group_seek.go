@@ -49,7 +49,13 @@ func seekCommand(flags *common) *cobra.Command {
 		Example: `  klamm group seek billing --to beginning
   klamm group seek billing --to 2026-01-31T09:00:00Z --topic orders --dry-run
   klamm group seek billing --by 1 --topic orders:3`,
-		Args: exactArgs(1, "name one group"),
+		Args: oneName("name one group"),
+		PreRunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd.Flags().Changed("to") == cmd.Flags().Changed("by") {
+				return errors.New("say where to go with either --to, such as --to beginning, or --by, such as --by -10")
+			}
+			return nil
+		},
 		RunE: flags.connected(func(cmd *cobra.Command, cluster *client.Client, args []string) error {
 			s.group, s.cluster, s.shifts = args[0], cluster, cmd.Flags().Changed("by")
 			result, err := s.run(cmd.Context())
@@ -64,8 +70,6 @@ func seekCommand(flags *common) *cobra.Command {
 	f.Int64Var(&s.by, "by", 0, "go forward by this `COUNT` of offsets, or back if it is negative")
 	f.BoolVar(&s.dryRun, "dry-run", false, "show the new offsets, and change nothing")
 	s.topics.register(cmd, "move only")
-	cmd.MarkFlagsOneRequired("to", "by")
-	cmd.MarkFlagsMutuallyExclusive("to", "by")
 	return cmd
 }
 

@@ -193,3 +193,9 @@ func TestConsumeStopsWhenItsGroupRefusesIt(t *testing.T) {
 	s.run("topic create orders", "")
 	s.fails("consume orders -g billing", "", "INVALID_SESSION_TIMEOUT")
 }
+
+func TestConsumeStopsWhenItsGroupIDIsBlank(t *testing.T) {
+	s := newGroupShell(t)
+	s.run("produce orders", "a\n")
+	s.fails(`consume orders -e -g "\x20" --group-protocol consumer`, "", "the group refuses this member")
+}

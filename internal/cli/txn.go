@@ -81,7 +81,7 @@ func txnDescribeCommand(flags *common) *cobra.Command {
 		Use:     "describe ID",
 		Short:   "Show the state of a transactional id, and the partitions of its open transaction",
 		Example: "  klamm txn describe billing-1",
-		Args:    exactArgs(1, "name one transactional id"),
+		Args:    oneName("name one transactional id"),
 		RunE: flags.connected(func(cmd *cobra.Command, cluster *client.Client, args []string) error {
 			t, err := readTransaction(cmd.Context(), cluster, args[0])
 			if err != nil {
@@ -108,7 +108,7 @@ func readTransaction(ctx context.Context, cluster *client.Client, id string) (t 
 	case errors.Is(err, kerr.TransactionalIDNotFound):
 		return t, fmt.Errorf(`transactional id %q does not exist; see "klamm txn list"`, id)
 	case err != nil:
-		return t, fmt.Errorf("describing transactional id %q: %w", id, err)
+		return t, fmt.Errorf("describing transactional id %q: %w", id, client.ExplainNoTransactions(err))
 	}
 	return t, nil
 }

@@ -59,7 +59,7 @@ func (l *producerLoad) prepare(ctx context.Context) error {
 		_, _, err := l.cluster.ProducerID(ctx)
 		return err
 	}); err != nil {
-		return fmt.Errorf("cannot start transactions, which this cluster may not serve: %w", err)
+		return fmt.Errorf("cannot start transactions: %w", client.ExplainNoTransactions(err))
 	}
 	return nil
 }

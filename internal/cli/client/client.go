@@ -14,6 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/meta"
 )
 
 const (
@@ -137,6 +139,15 @@ func (c *Client) Ask(ctx context.Context, question func(context.Context) error) 
 		err = fmt.Errorf("the cluster did not answer within %s", c.timeout)
 	}
 	return c.Explain(err)
+}
+
+// ExplainNoTransactions adds the remedy to the bare code with which a cluster says that it has no transactions.
+func ExplainNoTransactions(err error) error {
+	if errors.Is(err, kerr.UnsupportedVersion) {
+		return fmt.Errorf("this cluster has no transactions (%s); on Klamm, %q turns them on",
+			kerr.UnsupportedVersion.Message, meta.RaiseCommand)
+	}
+	return err
 }
 
 // Retry repeats an attempt for as long as it fails with an error that passes by itself.

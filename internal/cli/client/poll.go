@@ -50,5 +50,6 @@ func barsFromGroup(err error) bool {
 	return slices.ContainsFunc([]error{
 		kerr.InconsistentGroupProtocol, kerr.InvalidGroupID, kerr.InvalidSessionTimeout, kerr.GroupMaxSizeReached,
 		kerr.GroupAuthorizationFailed, kerr.FencedInstanceID, kerr.UnsupportedAssignor, kerr.UnsupportedVersion,
+		kerr.InvalidRequest,
 	}, func(final error) bool { return errors.Is(err, final) })
 }
