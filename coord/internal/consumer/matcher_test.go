@@ -43,7 +43,7 @@ func TestAnExpressionIsRefusedForItsCostAndNotItsLength(t *testing.T) {
 		h.AddTopic(names[i], 1)
 	}
 	req := newHeartbeat("m", joinEpoch)
-	req.SubscribedTopicRegex = new(strings.Repeat("(.?){1000}", 12))
+	req.SubscribedTopicRegex = new(strings.Repeat("(.?){1000}", 9)) // within maxPatternSize
 	if resp := h.beat(req); resp.ErrorCode != kerr.InvalidRegularExpression.Code || h.Machine.Exists() {
 		t.Fatalf("a costly expression got code %d", resp.ErrorCode)
 	}
