@@ -258,8 +258,7 @@ func TestListTransactionsFilters(t *testing.T) {
 		{matching(`\Qopen`), "ok [] [open]"},
 		{matching(""), "ok [] [idle-1 idle-12 open]"},
 		{matching("a)(b"), "INVALID_REGULAR_EXPRESSION [] []"},
-		{matching(strings.Repeat("a", 5000)), "INVALID_REGULAR_EXPRESSION [] []"},
-		{matching(strings.Repeat("a{1000}", 11)), "INVALID_REGULAR_EXPRESSION [] []"},
+		{matching(strings.Repeat("a{1000}", 41)), "INVALID_REGULAR_EXPRESSION [] []"},
 	} {
 		response := ask[*kmsg.ListTransactionsResponse](c, &test.request)
 		var ids []string

@@ -2,20 +2,15 @@ package txn
 
 import (
 	"context"
-	"regexp"
-	"regexp/syntax"
 	"slices"
 	"strings"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/coord"
+	"github.com/klamm-io/klamm/coord/internal/regex"
 	"github.com/klamm-io/klamm/internal/wire"
 )
-
-// Counted repetitions make a short pattern a long program.
-const maxPatternBytes, maxPatternSteps = 4 << 10, 10_000
 
 type listing = kmsg.ListTransactionsResponseTransactionState
 
@@ -30,41 +25,31 @@ type filter struct {
 func (c *Coordinator) ListTransactions(
 	ctx context.Context, _ wire.Caller, r *kmsg.ListTransactionsRequest,
 ) *kmsg.ListTransactionsResponse {
-	pattern, err := compile(r.TransactionalIDPattern)
 	f, unknownStates := filterOf(r)
 	var listed []listing
-	if err == nil {
-		err = c.runtime.ReadAll(ctx, func(m *machine, s *coord.Step) { listed = m.list(s, f, listed) })
+	err := c.runtime.ReadAll(ctx, func(m *machine, s *coord.Step) { listed = m.list(s, f, listed) })
+	if pattern := r.TransactionalIDPattern; err == nil && pattern != nil && *pattern != "" {
+		listed, err = keepMatching(listed, *pattern) // here, since a slow pattern must not hold a machine up
 	}
 	if err != nil {
 		return &kmsg.ListTransactionsResponse{ErrorCode: codeOf(err, true)}
-	}
-	if pattern != nil { // here, since a slow pattern must not hold a machine up
-		listed = slices.DeleteFunc(listed, func(l listing) bool { return !pattern.MatchString(l.TransactionalID) })
 	}
 	slices.SortFunc(listed, func(a, b listing) int { return strings.Compare(a.TransactionalID, b.TransactionalID) })
 	return &kmsg.ListTransactionsResponse{UnknownStateFilters: unknownStates, TransactionStates: listed}
 }
 
-// compile returns a pattern for the whole id, or nil if none is given.
-func compile(text *string) (pattern *regexp.Regexp, err error) {
-	if text == nil || *text == "" {
-		return pattern, nil
+func keepMatching(listed []listing, pattern string) ([]listing, error) {
+	expression, err := regex.Parse(pattern)
+	if err == nil {
+		err = expression.CheckCost(func(yield func(string) bool) {
+			for i := 0; i < len(listed) && yield(listed[i].TransactionalID); i++ {
+			}
+		})
 	}
-	if len(*text) > maxPatternBytes {
-		return nil, kerr.InvalidRegularExpression
-	}
-	parsed, err := syntax.Parse(*text, syntax.Perl)
 	if err != nil {
-		return nil, kerr.InvalidRegularExpression
+		return nil, err
 	}
-	if program, err := syntax.Compile(parsed.Simplify()); err != nil || len(program.Inst) > maxPatternSteps {
-		return nil, kerr.InvalidRegularExpression
-	}
-	if pattern, err = regexp.Compile("^(?:" + parsed.String() + ")$"); err != nil {
-		return nil, kerr.InvalidRegularExpression
-	}
-	return pattern, nil
+	return slices.DeleteFunc(listed, func(l listing) bool { return !expression.Matches(l.TransactionalID) }), nil
 }
 
 func filterOf(r *kmsg.ListTransactionsRequest) (f filter, unknownStates []string) {

@@ -2,15 +2,14 @@ package consumer
 
 import (
 	"cmp"
-	"errors"
 	"math"
-	"regexp/syntax"
 	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/coord/internal/regex"
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/wire"
@@ -18,16 +17,11 @@ import (
 
 const (
 	maxMembers           = 100_000       // whatever group.consumer.max.size says
-	maxString            = math.MaxInt16 // bytes of an id, a name or a pattern: what a record can hold
+	maxString            = math.MaxInt16 // bytes of an id or a name: what a record can hold
 	maxSubscribedNames   = 100_000
 	maxSubscriptionBytes = 8 << 20   // of one member's topic names, or of its classic protocols' metadata
 	maxProtocols         = 100       // of one classic member
 	maxOwnedPartitions   = 2_000_000 // in one heartbeat
-	maxPatternSize       = 40_000    // characters and operators, with counted repetitions written out
-	// maxMatchSteps bounds the work of matching a pattern against every topic, which takes a second or two at most.
-	maxMatchSteps = 200_000_000
-	// A pattern of no more instructions than this is not tried out: it is cheap for any one name.
-	maxUntriedInstructions = 64
 )
 
 // unchanged stands for the rebalance timeout in a heartbeat that leaves it out.
@@ -50,11 +44,7 @@ func CheckHeartbeat(settings *config.Settings, image *meta.Image, req *kmsg.Cons
 	if err := cmp.Or(checkNames(req.SubscribedTopicNames), checkOwned(req.Topics)); err != nil {
 		return err
 	}
-	expression := text(req.SubscribedTopicRegex)
-	if err := checkPattern(expression); err != nil || expression == "" || req.MemberEpoch < joinEpoch {
-		return err
-	}
-	return checkMatchCost(expression, image)
+	return checkPattern(text(req.SubscribedTopicRegex), image)
 }
 
 func invalid(format string, args ...any) error {
@@ -124,51 +114,20 @@ func checkOwned(topics []kmsg.ConsumerGroupHeartbeatRequestTopic) error {
 	return nil
 }
 
-func checkPattern(expression string) error {
-	if expression == "" {
+// checkPattern is for one that is new. A step that matches it against every topic holds up its partition's groups.
+func checkPattern(text string, image *meta.Image) error {
+	if text == "" {
 		return nil
 	}
-	if len(expression) > maxString {
-		return wire.Errorf(kerr.InvalidRegularExpression, "SubscribedTopicRegex has %d bytes; the limit is %d.",
-			len(expression), maxString)
+	expression, err := regex.Parse(text)
+	if err != nil {
+		return err
 	}
-	parsed, err := syntax.Parse(expression, syntax.Perl)
-	if problem, failed := errors.AsType[*syntax.Error](err); failed {
-		return wire.Errorf(kerr.InvalidRegularExpression,
-			"SubscribedTopicRegex %.255q is not a valid RE2 regular expression: %s.", expression, problem.Code)
-	}
-	if size := patternSize(parsed); size > maxPatternSize {
-		return wire.Errorf(kerr.InvalidRegularExpression,
-			"SubscribedTopicRegex has %d parts with its repetitions written out; the limit is %d.",
-			size, maxPatternSize)
-	}
-	return nil
-}
-
-// checkMatchCost tries a pattern out before a step does, which holds up every group of its partition.
-func checkMatchCost(expression string, image *meta.Image) error {
-	m := newMatcher(expression)
-	if len(m.program.Inst) <= maxUntriedInstructions {
-		return nil
-	}
-	for topic := range image.Topics() {
-		if m.matches(topic.Name); m.steps > maxMatchSteps {
-			return wire.Errorf(kerr.InvalidRegularExpression,
-				"SubscribedTopicRegex takes over %d steps to match against the cluster's topics. Simplify it.",
-				maxMatchSteps)
+	return expression.CheckCost(func(yield func(string) bool) {
+		for topic := range image.Topics() {
+			if !yield(topic.Name) {
+				return
+			}
 		}
-	}
-	return nil
-}
-
-// patternSize estimates the length of the compiled program, and so the cost of a match, without compiling.
-func patternSize(re *syntax.Regexp) int {
-	size := 1
-	if re.Op == syntax.OpLiteral {
-		size = len(re.Rune)
-	}
-	for _, sub := range re.Sub {
-		size += patternSize(sub)
-	}
-	return size * max(1, re.Min, re.Max)
+	})
 }

@@ -5,25 +5,25 @@ import (
 	"slices"
 
 	"github.com/klamm-io/klamm/coord"
+	"github.com/klamm-io/klamm/coord/internal/regex"
 	"github.com/klamm-io/klamm/internal/meta"
 )
 
 // A pattern is a regular expression that members subscribe with.
 type pattern struct {
-	*matcher
-	expression string
-	topics     []string // that it matches, sorted
+	*regex.Expression
+	topics []string // that it matches, sorted
 }
 
-// newPattern takes an expression that has passed checkPattern.
-func newPattern(expression string) *pattern {
-	return &pattern{matcher: newMatcher(expression), expression: expression}
+func newPattern(text string) (*pattern, error) {
+	expression, err := regex.Parse(text)
+	return &pattern{Expression: expression}, err
 }
 
 func (p *pattern) resolve(image *meta.Image) []string {
 	var names []string
 	for topic := range image.Topics() {
-		if p.matches(topic.Name) {
+		if p.Matches(topic.Name) {
 			names = append(names, topic.Name)
 		}
 	}
@@ -34,7 +34,7 @@ func (p *pattern) resolve(image *meta.Image) []string {
 func (p *pattern) changes(image *meta.Image, topics map[string]bool) []string {
 	var changed []string
 	for name := range topics {
-		if inSorted(p.topics, name) != (p.matches(name) && image.Topic(name) != nil) {
+		if inSorted(p.topics, name) != (p.Matches(name) && image.Topic(name) != nil) {
 			changed = append(changed, name)
 		}
 	}
@@ -54,7 +54,7 @@ func toggle(a, b []string) []string {
 func (g *Group) rematchAll(s *coord.Step) (changed bool) {
 	for _, p := range g.sortedPatterns() {
 		if topics := p.resolve(s.Image); !slices.Equal(topics, p.topics) {
-			g.storePattern(s, p.expression, topics)
+			g.storePattern(s, p.String(), topics)
 			changed = true
 		}
 	}
@@ -64,13 +64,14 @@ func (g *Group) rematchAll(s *coord.Step) (changed bool) {
 // syncPatterns resolves the patterns that are new, and deletes those that no member uses any more.
 func (g *Group) syncPatterns(s *coord.Step) {
 	for _, p := range g.sortedPatterns() {
-		if g.patternUsers[p.expression] == 0 {
-			s.Write(g.namedKey(patternKey, p.expression), nil)
+		if g.patternUsers[p.String()] == 0 {
+			s.Write(g.namedKey(patternKey, p.String()), nil)
 		}
 	}
 	for expression := range g.patternUsers {
 		if g.patterns[expression] == nil {
-			g.storePattern(s, expression, newPattern(expression).resolve(s.Image))
+			p, _ := newPattern(expression) // the member's record has been replayed, so it parses
+			g.storePattern(s, expression, p.resolve(s.Image))
 		}
 	}
 }

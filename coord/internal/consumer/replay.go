@@ -114,7 +114,8 @@ func (p *profile) validate() error {
 	case p.subscription.users > 0:
 		return nil
 	}
-	return checkPattern(p.subscription.pattern)
+	_, err := newPattern(p.subscription.pattern)
+	return err
 }
 
 func (g *Group) countProfile(p *profile, delta int) {
@@ -185,10 +186,10 @@ func (g *Group) replayPattern(expression string, value []byte) error {
 	}
 	p := g.patterns[expression]
 	if p == nil {
-		if err := checkPattern(expression); err != nil {
+		var err error
+		if p, err = newPattern(expression); err != nil {
 			return err
 		}
-		p = newPattern(expression)
 	}
 	g.countTopics(p.topics, -1)
 	p.topics = res.topics

@@ -83,7 +83,7 @@ func (g *Group) Follow(s *coord.Step, topics map[string]bool) {
 	cause, rematched := "", false
 	for _, p := range g.sortedPatterns() {
 		if changed := p.changes(s.Image, topics); len(changed) > 0 {
-			g.storePattern(s, p.expression, toggle(p.topics, changed))
+			g.storePattern(s, p.String(), toggle(p.topics, changed))
 			cause, rematched = changed[0], true
 		}
 	}
