@@ -208,6 +208,11 @@ func TestAFailedWriteDropsTheMachine(t *testing.T) {
 		b.want(b.write("poison"), kerr.NotCoordinator)
 		synctest.Wait()
 		b.wantSeen("a")
+		b.want(b.Do(b.t.Context(), "key", func(j *journal, s *coord.Step) {
+			s.Schedule(&j.timer, time.Second, func(s *coord.Step) { writing("half")(j, s); panic("bug") })
+		}), nil)
+		time.Sleep(2 * time.Second)
+		b.wantSeen("a")
 		b.disk.Intercept(func(op memdisk.Op) error {
 			if strings.HasSuffix(op.Path, ".log") && op.Kind == memdisk.Write {
 				return syscall.ENOSPC

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -24,7 +25,7 @@ const (
 	retryPause = 100 * time.Millisecond
 )
 
-var errInterrupted = errors.New("a step has panicked")
+var errBug = errors.New("a bug in the broker")
 
 // shard is one load of a partition into a machine. Its memory is the log's end, committed or not, so it is dropped
 // as soon as the two may differ. Steps run on their callers' goroutines.
@@ -128,10 +129,10 @@ func (s *shard[M]) exclusively(change func() error) (end int64, err error) {
 	if s.alive.Err() != nil {
 		return 0, kerr.NotCoordinator
 	}
-	finished := false
-	defer func() {
-		if !finished {
-			s.drop(errInterrupted)
+	defer func() { // one group's request must not take the broker down, least of all from a timer at every start
+		if fault := recover(); fault != nil {
+			end, err = 0, kerr.NotCoordinator
+			s.drop(fmt.Errorf("%w: %v\n%s", errBug, fault, debug.Stack()))
 		}
 	}()
 	err = change()
@@ -139,7 +140,6 @@ func (s *shard[M]) exclusively(change func() error) (end int64, err error) {
 		s.flush(nil, nil)
 	}
 	s.setAlarm()
-	finished = true
 	return s.fold.End, err
 }
 

@@ -67,7 +67,11 @@ func Run(seed uint64) Outcome {
 	}
 	w.fail(err)
 	w.fail(w.history.Verdict())
-	return Outcome{Err: errors.Join(w.failures...), Layout: w.describe(), History: w.history, Logs: w.logs.text.String()}
+	logged := w.logs.text.String()
+	if strings.Contains(logged, "a bug in the broker") {
+		w.failures = append(w.failures, errors.New("a node has recovered from a panic: see its log"))
+	}
+	return Outcome{Err: errors.Join(w.failures...), Layout: w.describe(), History: w.history, Logs: logged}
 }
 
 func (w *world) exercise(random *rand.Rand) (whole []contents, err error) {
