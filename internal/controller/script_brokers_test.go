@@ -131,6 +131,9 @@ func (s *script) logReport(command *datadriven.TestData) func([]string) peer.Log
 		log := peer.LogReport{PartitionID: id, LeaderEpoch: s.arg(command, "leader-epoch", int(p.LeaderEpoch))}
 		if log.Failed = words[2] == "failed"; !log.Failed {
 			log.LastEpoch, log.End = s.number(words[2]), int64(s.number(words[3]))
+			if len(words) > 4 {
+				log.Start = int64(s.number(words[4]))
+			}
 		}
 		return log
 	}

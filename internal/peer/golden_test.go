@@ -256,8 +256,10 @@ func TestTheMessagesOfVersionOneAreFrozen(t *testing.T) {
 }
 
 func TestTheFieldsOfTheSecondReleaseAreFrozen(t *testing.T) {
-	encoded, err := json.Marshal([]any{peer.NewTopic{Growing: true}, peer.Alteration{Scope: config.GroupScope, Group: "g"}})
-	for _, want := range []string{`"Growing":true`, `"Scope":3,`, `"Group":"g"`} {
+	encoded, err := json.Marshal([]any{
+		peer.NewTopic{Growing: true}, peer.Alteration{Scope: config.GroupScope, Group: "g"}, peer.LogReport{Start: 7},
+	})
+	for _, want := range []string{`"Growing":true`, `"Scope":3,`, `"Group":"g"`, `"Start":7`} {
 		if must(t, err); !strings.Contains(string(encoded), want) {
 			t.Errorf("no %s in %s", want, encoded)
 		}

@@ -24,6 +24,7 @@ type LogReport struct {
 	Failed      bool
 	LastEpoch   int32 // of the last batch, or -1 if there is none
 	End         int64
+	Start       int64 `json:",omitempty" since:"2"`
 }
 
 // TopicPartition names a partition as clients do.

@@ -111,6 +111,7 @@ func (p *Partition) report() (report peer.LogReport, needed bool) {
 	log := p.Log()
 	return peer.LogReport{
 		PartitionID: p.id, LeaderEpoch: p.LeaderEpoch(), Failed: p.failed(), LastEpoch: log.LastEpoch(), End: log.End(),
+		Start: log.Start(),
 	}, needed
 }
 
