@@ -2,7 +2,6 @@ package apis
 
 import (
 	"bytes"
-	"context"
 	"errors"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -20,11 +19,6 @@ const (
 	// maxVerifications is how often a write is verified before it is refused, if markers keep coming meanwhile.
 	maxVerifications = 4
 )
-
-// Enlist asks a transaction's coordinator whether it includes some partitions or, with add, to include them.
-type Enlist func(
-	ctx context.Context, id string, producer batch.Producer, partitions []peer.TopicPartition, add bool,
-) []error
 
 // needsVerification reports whether a valid batch would open a transaction that its coordinator has not confirmed.
 // If it were let in, nothing might ever end that transaction (KIP-890).
@@ -57,7 +51,8 @@ func (a *appender) verify(first *write) {
 	if !add && !a.server.view.Settings().Broker.Transactions.Verify {
 		return
 	}
-	for i, err := range a.server.enlist(a.server.stopping, string(first.call.body.TransactionalID), producer, partitions, add) {
+	id := string(first.call.body.TransactionalID)
+	for i, err := range a.server.txn.Enlist(a.server.stopping, id, producer, partitions, add) {
 		if err != nil {
 			writes[i].Err = refuseUnverified(err, first.call.Version)
 		}

@@ -68,7 +68,6 @@ type Server struct {
 	groups        *groups.Coordinator
 	txn           *txn.Coordinator
 	validator     *batch.Validator
-	enlist        Enlist
 	produceCalls  sync.Pool
 	fetchSessions atomic.Int64
 }
@@ -97,7 +96,7 @@ func NewServer(stopping context.Context, options Options) *Server {
 	s := newServer(stopping, onBroker, ControllerOptions{options.Member, options.Controller, options.Metrics, options.AcceptPeer})
 	s.admin.ProducerIDs, s.replicas, s.store = options.Member.NextProducerID, options.Replicas, options.Store
 	s.groups, s.txn = options.Groups, options.Transactions
-	s.enlist, s.admin.InitTransactions = s.txn.Enlist, s.txn.InitProducerID
+	s.admin.InitTransactions = s.txn.InitProducerID
 	s.addRoutes(options.Metrics)
 	s.validator = batch.NewValidator(s.view.Settings().Broker.MaxDecompressedBatchBytes)
 	s.produceCalls.New = func() any { return new(produceCall) }

@@ -44,15 +44,13 @@ func (b *Builder) Finish(producer *Producer, nowMillis int64) View {
 func (b *Builder) finish(producer Producer, flags byte, nowMillis int64) View {
 	v := View(b.data)
 	v[magicAt], v[flagsAt] = magic, flags
-	v.putInt32(lengthAt, int32(len(v)-leaderEpochAt))
 	v.putInt32(lastOffsetDeltaAt, b.count-1)
 	v.putInt64(firstTimestampAt, nowMillis)
 	v.putInt64(maxTimestampAt, nowMillis)
 	v.putInt64(producerIDAt, producer.ID)
 	binary.BigEndian.PutUint16(v[producerEpochAt:], uint16(producer.Epoch))
 	v.putInt32(baseSequenceAt, noSequence)
-	v.putInt32(countAt, b.count)
-	v.seal()
+	v = v.holding(b.count)
 	if b.data, b.count = b.data[:0], 0; cap(b.data) > keptBuilderBytes {
 		b.data = nil
 	}

@@ -15,9 +15,6 @@ import (
 
 const anyEpoch = -1
 
-// LastStable is the offset below which read_committed consumers may read.
-func (p *Partition) LastStable() int64 { return p.Log().StableBelow(p.HighWatermark()) }
-
 // Leads reports whether the metadata makes this broker the leader.
 func (p *Partition) Leads() bool { return p.role.Load().leads }
 
