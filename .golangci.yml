@@ -60,7 +60,7 @@ linters:
           list-mode: lax
           files: ["${config-path}/internal/wire/**", "!$test"]
           deny: *module
-          allow: [&wire github.com/klamm-io/klamm/internal/wire,
+          allow: [&wire github.com/klamm-io/klamm/internal/wire, &vocabulary github.com/klamm-io/klamm/internal/auth$,
             *uuid, *invariants, *logging]
         batch:
           list-mode: lax
@@ -72,7 +72,7 @@ linters:
           list-mode: lax
           files: ["${config-path}/internal/config/**", "!$test"]
           deny: *module
-          allow: [&config github.com/klamm-io/klamm/internal/config,
+          allow: [&config github.com/klamm-io/klamm/internal/config, *vocabulary,
             *uuid, *invariants, *logging]
         netio:
           list-mode: lax
@@ -97,19 +97,30 @@ linters:
           list-mode: lax
           files: ["${config-path}/internal/meta/**", "!$test"]
           deny: *module
-          allow: [&meta github.com/klamm-io/klamm/internal/meta,
+          allow: [&meta github.com/klamm-io/klamm/internal/meta, *vocabulary,
             *disk, *wire, *batch, *config, *uuid, *invariants, *logging]
+        auth:
+          list-mode: lax
+          files: ["${config-path}/internal/auth/**", "!$test"]
+          deny: *module
+          allow: [&auth github.com/klamm-io/klamm/internal/auth, *await,
+            *meta, *disk, *wire, *batch, *config, *uuid, *invariants, *logging]
+        quota:
+          list-mode: lax
+          files: ["${config-path}/internal/quota/**", "!$test"]
+          deny: *module
+          allow: [&quota github.com/klamm-io/klamm/internal/quota, *vocabulary, *meta, *config]
         peer:
           list-mode: lax
           files: ["${config-path}/internal/peer/**", "!$test"]
           deny: *module
-          allow: [&peer github.com/klamm-io/klamm/internal/peer, *await,
+          allow: [&peer github.com/klamm-io/klamm/internal/peer, *await, *vocabulary,
             *netio, *segstore, *raft, *meta, *disk, *wire, *batch, *config, *uuid, *invariants, *logging]
         member:
           list-mode: lax
           files: ["${config-path}/internal/member/**", "!$test"]
           deny: *module
-          allow: [&member github.com/klamm-io/klamm/internal/member, *await,
+          allow: [&member github.com/klamm-io/klamm/internal/member, *await, *auth,
             *peer, *netio, *segstore, *raft, *meta, *disk, *wire, *batch, *config, *uuid, *invariants, *logging]
         replica:
           list-mode: lax
@@ -121,33 +132,33 @@ linters:
           list-mode: lax
           files: ["${config-path}/internal/controller/**", "!$test"]
           deny: *module
-          allow: [&controller github.com/klamm-io/klamm/internal/controller, *await,
+          allow: [&controller github.com/klamm-io/klamm/internal/controller, *await, *auth,
             *peer, *netio, *segstore, *raft, *meta, *disk, *wire, *batch, *config, *uuid, *invariants, *logging]
         coord:
           list-mode: lax
           files: ["${config-path}/coord/**", "!$test"]
           deny: *module
-          allow: [&coord github.com/klamm-io/klamm/coord, *await,
+          allow: [&coord github.com/klamm-io/klamm/coord, *await, *auth,
             *member, *replica, *peer, *segstore, *meta, *disk, *wire, *batch, *config, *uuid, *invariants, *logging]
         apis:
           list-mode: lax
           files: ["${config-path}/apis/**", "!$test"]
           deny: *module
-          allow: [&apis github.com/klamm-io/klamm/apis, *coord,
+          allow: [&apis github.com/klamm-io/klamm/apis, *coord, *auth, *quota,
             *member, *replica, *controller, *peer, *netio, *segstore, *raft, *meta, *disk, *wire, *batch, *config,
             *uuid, *invariants, *logging]
         web:
           list-mode: lax
           files: ["${config-path}/internal/web/**", "!$test"]
           deny: *module
-          allow: [&web github.com/klamm-io/klamm/internal/web,
+          allow: [&web github.com/klamm-io/klamm/internal/web, *auth,
             *apis, *member, *replica, *controller, *peer, *netio, *segstore, *raft, *meta, *disk, *wire, *batch,
             *config, *uuid, *invariants, *logging]
         cli:
           list-mode: lax
           files: ["${config-path}/internal/cli/**", "!$test"]
           deny: *module
-          allow: [&cli github.com/klamm-io/klamm/internal/cli,
+          allow: [&cli github.com/klamm-io/klamm/internal/cli, *auth,
             *apis, *member, *replica, *controller, *peer, *netio, *segstore, *raft, *meta, *disk, *wire, *batch,
             *config, *uuid, *invariants, *logging]
         node:
@@ -155,21 +166,21 @@ linters:
           files: ["${config-path}/internal/node/**", "!$test"]
           deny: *module
           allow: [&node github.com/klamm-io/klamm/internal/node,
-            &history github.com/klamm-io/klamm/internal/history, *coord, *await,
+            &history github.com/klamm-io/klamm/internal/history, *coord, *await, *auth, *quota,
             *web, *cli, *apis, *member, *replica, *controller, *peer, *netio, *segstore, *raft, *meta, *disk, *wire,
             *batch, *config, *uuid, *invariants, *logging]
         cmd:
           list-mode: lax
           files: ["${config-path}/cmd/**", "!$test"]
           deny: *module
-          allow: [&cmd github.com/klamm-io/klamm/cmd,
+          allow: [&cmd github.com/klamm-io/klamm/cmd, *auth,
             *node, *web, *cli, *apis, *member, *replica, *controller, *peer, *netio, *segstore, *raft, *meta, *disk,
             *wire, *batch, *config, *uuid, *invariants, *logging]
         bench:
           list-mode: lax
           files: ["${config-path}/bench/**", "!$test"]
           deny: *module
-          allow: [&bench github.com/klamm-io/klamm/bench,
+          allow: [&bench github.com/klamm-io/klamm/bench, *auth,
             *node, *web, *cli, *apis, *member, *replica, *controller, *peer, *netio, *segstore, *raft, *meta, *disk,
             *wire, *batch, *config, *uuid, *invariants, *logging]
         bottom: # internal/uuid, internal/invariants, internal/logging, and any package without a rule
@@ -179,7 +190,8 @@ linters:
             - $all
             - "!$test"
             - "!${config-path}/{cmd,bench,apis,coord,netio,segstore,raft,test}/**"
-            - "!${config-path}/internal/{node,web,cli,member,replica,controller,peer,meta,disk,wire,batch,config}/**"
+            - "!${config-path}/internal/{node,web,cli,member,replica,controller,peer,auth,quota}/**"
+            - "!${config-path}/internal/{meta,disk,wire,batch,config}/**"
         black-box: # test/ knows the product only as a program
           list-mode: lax
           files: ["${config-path}/test/**"]
