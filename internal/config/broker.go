@@ -30,6 +30,7 @@ type Broker struct {
 	Quorum      Quorum
 	Liveness    Liveness
 	Replication Replication
+	Security    Security
 
 	Groups       Groups
 	Transactions Transactions
@@ -60,6 +61,12 @@ type Listener struct {
 	AdvertisedHost string // never empty
 	AdvertisedPort int    // 0 stands for the bound port
 	MaxConnections int    // listener.name.<name>.max.connections
+	// MaxConnectionRate is listener.name.<name>.max.connection.creation.rate; math.MaxInt32 for no limit.
+	MaxConnectionRate int
+
+	Protocol string
+	TLS      *TLS  // nil without TLS
+	SASL     *SASL // nil without SASL
 }
 
 // Network is the settings of connections.
