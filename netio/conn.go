@@ -62,8 +62,9 @@ type Conn struct {
 	evicted  atomic.Pointer[error]
 	hijacked atomic.Pointer[net.Conn]
 
-	timer   *time.Timer
-	timerAt time.Time
+	timer     *time.Timer
+	timerAt   time.Time
+	restraint restraint
 
 	charged, sessionBytes int
 	claim                 claim
@@ -131,7 +132,7 @@ func (c *Conn) process() error {
 	if reason := c.evicted.Load(); reason != nil {
 		return *reason
 	}
-	if finished {
+	if c.restraint.review(); finished {
 		if err := c.session.Advance(); err != nil {
 			return err
 		}
@@ -156,7 +157,7 @@ func (c *Conn) process() error {
 }
 
 func (c *Conn) offer() (someTaken bool, err error) {
-	for c.backlog = false; !c.working && c.in.hasFrame(); someTaken = true {
+	for c.backlog = false; !c.working && c.in.hasFrame() && !c.restraint.muted.Load(); someTaken = true {
 		if c.backlog = c.out != nil && c.out.full(); c.backlog {
 			break
 		}
@@ -208,7 +209,7 @@ func (c *Conn) close(reason error) (finished bool) {
 			reason = *evicted
 		}
 		if !errors.Is(reason, errQuiet) {
-			c.server.logger.Warn("Closed a connection", "listener", c.listener, "client", c.remote, "reason", reason)
+			c.server.warn("Closed a connection", c, reason)
 		}
 		c.transport.close()
 		c.dropOutput()
@@ -221,6 +222,7 @@ func (c *Conn) close(reason error) (finished bool) {
 	if c.timer != nil {
 		c.timer.Stop()
 	}
+	c.dropRestraint()
 	c.dropInput()
 	c.server.budget.withdraw(c)
 	c.server.budget.charge(int64(-c.charged))

@@ -37,17 +37,21 @@ func (in *input) hasFrame() bool { return len(in.data) >= in.wanted() }
 
 // checkSize refuses the next frame as soon as its size is known.
 func (c *Conn) checkSize() error {
-	limit := c.server.settings.Load().Network.MaxRequestBytes
-	if size := c.in.wanted() - sizeBytes; size > limit {
-		return fmt.Errorf("a request claims %d bytes and socket.request.max.bytes is %d; "+
-			"a client that speaks TLS or HTTP to this port causes that too", size, limit)
+	const hint = "a client that speaks TLS or HTTP to this port causes that too"
+	size, limit := c.in.wanted()-sizeBytes, c.server.settings.Load().Network.MaxRequestBytes
+	switch own := c.restraint.maxFrameBytes; {
+	case own > 0 && size > own:
+		return fmt.Errorf("a request claims %d bytes and the limit before a login is %d; %s", size, own, hint)
+	case size > limit:
+		return fmt.Errorf("a request claims %d bytes and socket.request.max.bytes is %d; %s", size, limit, hint)
+	default:
+		return nil
 	}
-	return nil
 }
 
 // wantsInput reports whether the transport should read.
 func (c *Conn) wantsInput() bool {
-	if c.working || c.out != nil || c.in.starved || c.in.hasFrame() {
+	if c.working || c.out != nil || c.in.starved || c.in.hasFrame() || c.restraint.muted.Load() {
 		return false
 	}
 	return len(c.in.data) > 0 || c.server.budget.mayRead(c)

@@ -47,6 +47,8 @@ func (c *Conn) inspect(now time.Time, idleTimeout time.Duration, memoryShort boo
 	}
 	switch {
 	case c.hijacked.Load() != nil:
+	case c.restraint.muted.Load() && !memoryShort:
+		seen.active = now
 	case idleTimeout > 0 && now.Sub(seen.active) >= idleTimeout:
 		c.evict(errQuiet)
 	case memoryShort && now.Sub(seen.mark) >= stallTime:

@@ -23,18 +23,22 @@ type Options struct {
 	// Descriptors is how many file descriptors connections may take, whatever the settings allow.
 	Descriptors int
 	NewSession  func(*Conn) Session
-	Logger      *slog.Logger
+	// HandshakeFailed, if it is set, hears of each client that got no TLS session.
+	HandshakeFailed func(*Conn, error)
+	Logger          *slog.Logger
 }
 
 // Server serves the connections of any number of listeners.
 type Server struct {
-	newSession func(*Conn) Session
-	logger     *slog.Logger
-	settings   atomic.Pointer[config.Broker]
-	budget     budget
-	buffers    bufferPool
-	outputs    sync.Pool
-	roster     roster
+	newSession      func(*Conn) Session
+	handshakeFailed func(*Conn, error)
+	logger          *slog.Logger
+	warnings        warnings
+	settings        atomic.Pointer[config.Broker]
+	budget          budget
+	buffers         bufferPool
+	outputs         sync.Pool
+	roster          roster
 	// The loops start with the first connection that needs them: a simulated network has none, and a goroutine in
 	// epoll_wait would keep its clock from moving.
 	loops    atomic.Pointer[loopGroup]
@@ -49,6 +53,9 @@ type Server struct {
 // NewServer returns a server that has no listeners yet.
 func NewServer(options Options) *Server {
 	s := &Server{newSession: options.NewSession, logger: options.Logger, stop: make(chan struct{})}
+	if s.handshakeFailed = options.HandshakeFailed; s.handshakeFailed == nil {
+		s.handshakeFailed = func(*Conn, error) {}
+	}
 	s.settings.Store(options.Settings)
 	s.budget.limit = options.Settings.Network.MemoryBudget
 	s.outputs.New = func() any { return new(Output) }
@@ -105,7 +112,7 @@ func (s *Server) admit(listener string, socket net.Conn, onLoops bool) {
 		}
 	}
 	if err != nil {
-		s.logger.Warn("Refused a connection", "listener", listener, "client", conn.remote, "reason", err)
+		s.warn("Refused a connection", conn, err)
 		return
 	}
 	s.open.Add(1)

@@ -30,7 +30,7 @@ func attachStream(conn *Conn, socket net.Conn) (start func()) {
 
 func (s *stream) run() {
 	s.scratch = s.conn.server.buffers.get(streamScratchBytes)
-	var err error
+	err := s.handshake()
 	for err == nil {
 		if err = s.await(); err == nil {
 			err = s.serve()
