@@ -3,6 +3,7 @@
 package apis
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -15,6 +16,7 @@ import (
 	"github.com/klamm-io/klamm/apis/internal/admin"
 	"github.com/klamm-io/klamm/coord/groups"
 	"github.com/klamm-io/klamm/coord/txn"
+	"github.com/klamm-io/klamm/internal/auth"
 	"github.com/klamm-io/klamm/internal/batch"
 	"github.com/klamm-io/klamm/internal/member"
 	"github.com/klamm-io/klamm/internal/peer"
@@ -35,6 +37,8 @@ type Options struct {
 	Transactions *txn.Coordinator
 	Metrics      *metrics.Set
 	AcceptPeer   AcceptPeer
+	Guard        *auth.Guard      // nil lets everyone do everything
+	Doors        map[string]*Door // by listener; one without a door asks nobody who they are
 }
 
 // View is a node's copy of the metadata.
@@ -46,6 +50,8 @@ type ControllerOptions struct {
 	Controller peer.Controller
 	Metrics    *metrics.Set
 	AcceptPeer AcceptPeer
+	Guard      *auth.Guard
+	Doors      map[string]*Door
 }
 
 // Server is what the sessions of all connections to one role share.
@@ -56,6 +62,9 @@ type Server struct {
 	view       View
 	admin      admin.Handlers
 	acceptPeer AcceptPeer
+	guard      *auth.Guard
+	doors      map[string]*Door
+	metrics    *metrics.Set
 
 	routes        []*route // by API key
 	hello         *route
@@ -79,6 +88,9 @@ func newServer(stopping context.Context, served role, options ControllerOptions)
 		view:          options.View,
 		admin:         admin.Handlers{View: options.View, Controller: options.Controller},
 		acceptPeer:    options.AcceptPeer,
+		guard:         cmp.Or(options.Guard, auth.NewGuard(nil, nil, nil)),
+		doors:         options.Doors,
+		metrics:       options.Metrics,
 		largeRequests: semaphore.NewWeighted(bulkRequestBytes),
 		wideReplies:   make(chan struct{}, wideReplyTurns),
 	}
@@ -93,7 +105,9 @@ func NewControllerServer(stopping context.Context, options ControllerOptions) *S
 
 // NewServer returns a broker's server, whose waiting requests give up once the context ends.
 func NewServer(stopping context.Context, options Options) *Server {
-	s := newServer(stopping, onBroker, ControllerOptions{options.Member, options.Controller, options.Metrics, options.AcceptPeer})
+	s := newServer(stopping, onBroker, ControllerOptions{
+		options.Member, options.Controller, options.Metrics, options.AcceptPeer, options.Guard, options.Doors,
+	})
 	s.admin.ProducerIDs, s.replicas, s.store = options.Member.NextProducerID, options.Replicas, options.Store
 	s.groups, s.txn = options.Groups, options.Transactions
 	s.admin.InitTransactions = s.txn.InitProducerID

@@ -1,0 +1,112 @@
+package auth
+
+import (
+	"context"
+	"hash/maphash"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	// memoSlots is how many answers a connection remembers. One that is pushed out costs only another lookup.
+	memoSlots = 16
+	// memoNameBytes is the longest name that is remembered: that of a topic.
+	memoNameBytes = 249
+)
+
+// Request names a request in the audit trail. The client id may lie in a frame.
+type Request struct {
+	API, ClientID string
+}
+
+// Pass answers for one identity. Only one goroutine at a time may call Try; any may call the other methods.
+type Pass struct {
+	guard *Guard
+	who   *Identity
+	// authorizer is nil if the identity may do everything.
+	authorizer    Authorizer
+	auditsAllowed bool
+	memo          *[memoSlots]answer
+}
+
+// answer is what one version of the authorizer said. Its name's bytes are used again by the next answer in the slot.
+type answer struct {
+	name      []byte
+	version   uint64
+	operation kmsg.ACLOperation
+	resource  kmsg.ACLResourceType
+	allowed   bool
+}
+
+// Identity returns whose pass this is.
+func (p *Pass) Identity() *Identity { return p.who }
+
+// Open reports whether Try and Allows would allow everything and record nothing.
+func (p *Pass) Open() bool { return p.authorizer == nil && !p.auditsAllowed }
+
+// Try is Allows for an event loop. If the answer is not known without waiting, nothing is recorded and Allows must
+// decide. The action's name may lie in a frame. Only an event, or a slot's longest name so far, allocates.
+func (p *Pass) Try(request Request, action Action) (allowed, known bool) {
+	if allowed, known = p.recall(action); known && (!allowed || p.auditsAllowed) {
+		p.decided(request, action, allowed)
+	}
+	return allowed, known
+}
+
+func (p *Pass) recall(action Action) (allowed, known bool) {
+	switch {
+	case p.authorizer == nil:
+		return true, true
+	case len(action.Name) > memoNameBytes:
+		return p.authorizer.Try(p.who, action)
+	case p.memo == nil:
+		p.memo = new([memoSlots]answer)
+	}
+	// The version is read first, so that a change in between makes the answer look older than it is, never newer.
+	version := p.authorizer.Version()
+	slot := &p.memo[(maphash.String(p.guard.seed, action.Name)+uint64(action.Operation))%memoSlots]
+	if slot.version == version && slot.operation == action.Operation && slot.resource == action.Resource &&
+		string(slot.name) == action.Name {
+		return slot.allowed, true
+	}
+	if allowed, known = p.authorizer.Try(p.who, action); known {
+		*slot = answer{append(slot.name[:0], action.Name...), version, action.Operation, action.Resource, allowed}
+	}
+	return allowed, known
+}
+
+// Allows decides on an action that a request needs, and records the decision. It may block.
+func (p *Pass) Allows(ctx context.Context, request Request, action Action) bool {
+	return p.decided(request, action, p.Could(ctx, action))
+}
+
+// AllowsAny is Allows for an operation that is needed on any one resource of a type.
+func (p *Pass) AllowsAny(ctx context.Context, request Request, operation kmsg.ACLOperation, on kmsg.ACLResourceType) bool {
+	allowed := p.authorizer == nil || p.authorizer.AllowsAny(ctx, p.who, operation, on)
+	return p.decided(request, Action{operation, on, "*"}, allowed)
+}
+
+// Could is Allows without a record, for what the client did not ask for by name. It may block.
+func (p *Pass) Could(ctx context.Context, action Action) bool {
+	return p.authorizer == nil || p.authorizer.Ask(ctx, p.who, action)
+}
+
+func (p *Pass) decided(request Request, action Action, allowed bool) bool {
+	kind := Denied
+	if allowed {
+		kind = Allowed
+	}
+	p.Record(request, Event{Kind: kind, Action: action})
+	return allowed
+}
+
+// Record adds who asked, and in which request, to an event and records it if its kind is wanted. The action's name
+// may lie in a frame.
+func (p *Pass) Record(request Request, event Event) {
+	if auditor := p.guard.auditor; auditor.Wants(event.Kind) {
+		event.Who, event.API, event.ClientID = p.who, request.API, strings.Clone(request.ClientID)
+		event.Action.Name = strings.Clone(event.Action.Name)
+		auditor.Record(event)
+	}
+}
