@@ -1,0 +1,41 @@
+// Package sasl is the server's side of a login: what every mechanism looks like, and those that check a password.
+package sasl
+
+import (
+	"context"
+	"time"
+
+	"github.com/klamm-io/klamm/internal/auth"
+)
+
+// Mechanism is one way to log in. Any goroutine may call it.
+type Mechanism interface {
+	Begin() Exchange
+}
+
+// Exchange is one attempt to log in.
+type Exchange interface {
+	// Step answers a token, which it must not keep. It may block. A Login or an error ends the exchange.
+	Step(ctx context.Context, fromClient []byte) (toClient []byte, done *Login, err error)
+}
+
+// Login is what a client has proved.
+type Login struct {
+	Principal auth.Principal
+	Expires   time.Time // zero if the credential never does
+	ByToken   bool      // a delegation token, whose owner is the principal
+}
+
+// Failure is an error of Step that says more than the client may hear. Of any other error the client hears nothing.
+type Failure struct {
+	// Claimed is the user that the client said it was, if it got so far.
+	Claimed string
+	// Reason is for the log and the audit trail, and holds no secret.
+	Reason error
+	// Told is the client's error message. If empty, the client hears only that its credentials are invalid.
+	Told string
+}
+
+func (f *Failure) Error() string { return f.Reason.Error() }
+
+func (f *Failure) Unwrap() error { return f.Reason }
