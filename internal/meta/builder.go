@@ -108,7 +108,33 @@ func (b *Builder) replay(r *record.Record) error {
 	case *record.Record_FeatureLevel:
 		return b.raiseLevel(int16(r.FeatureLevel.GetLevel()))
 	}
-	return errors.New("its type is unknown, so a later release probably wrote it")
+	return b.replaySecurity(r)
+}
+
+func (b *Builder) replaySecurity(r *record.Record) (err error) {
+	switch r := r.GetType().(type) {
+	case *record.Record_Acl:
+		b.next.addACL(aclOf(r.Acl))
+	case *record.Record_RemoveAcl:
+		b.next.removeACL(aclOf(r.RemoveAcl))
+	case *record.Record_Credential:
+		b.next.credentials.set(credentialOf(r.Credential))
+	case *record.Record_RemoveCredential:
+		gone := r.RemoveCredential
+		b.next.credentials.remove(Credential{User: gone.GetUser(), Mechanism: Mechanism(gone.GetMechanism())})
+	case *record.Record_Quota:
+		err = b.next.setQuota(r.Quota)
+	case *record.Record_Token:
+		b.next.tokens.set(tokenOf(r.Token))
+	case *record.Record_RemoveToken:
+		b.next.tokens.remove(Token{ID: r.RemoveToken.GetId()})
+	default:
+		return errors.New("its type is unknown, so a later release probably wrote it")
+	}
+	if b.next.Level < LevelSecurity {
+		return fmt.Errorf("it needs %s %d, and the level is %d", Feature, LevelSecurity, b.next.Level)
+	}
+	return err
 }
 
 func (b *Builder) found(r *record.Cluster) error {

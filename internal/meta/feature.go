@@ -16,6 +16,9 @@ const Feature = "klamm.version"
 // LevelCoordinators is the level that brings compaction, transactions and the settings of single groups.
 const LevelCoordinators = 2
 
+// LevelSecurity is the level that brings ACLs, SCRAM credentials, client quotas and delegation tokens.
+const LevelSecurity = 3
+
 // RaiseCommand is what an operator runs to raise the level.
 const RaiseCommand = "klamm cluster upgrade"
 
@@ -44,7 +47,7 @@ type Levels struct {
 }
 
 // Supported is the levels that this release can run.
-func Supported() Levels { return Levels{Min: 1, Max: LevelCoordinators} }
+func Supported() Levels { return Levels{Min: 1, Max: LevelSecurity} }
 
 // Contains reports whether a level is in the range.
 func (l Levels) Contains(level int16) bool { return l.Min <= level && level <= l.Max }

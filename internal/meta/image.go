@@ -36,6 +36,13 @@ type Image struct {
 	byMetricName  btree.Map[string, string]    // names with a dot or an underscore, under metricName
 	removed       btree.Map[uint64, uuid.UUID] // in order of removal
 	partitions    int
+
+	acls        sorted[ACL]
+	credentials sorted[Credential]
+	quotas      sorted[Quota]
+	tokens      sorted[Token]
+	// The sums of the digests of all ACLs, and of all quotas.
+	aclsVersion, quotasVersion uint64
 }
 
 // Topic is a topic with its partitions, in order, and its overrides of the broker's settings.
@@ -132,5 +139,7 @@ func (m *Image) fork() *Image {
 	fork.byID = *fork.byID.Copy()
 	fork.byMetricName = *fork.byMetricName.Copy()
 	fork.removed = *fork.removed.Copy()
+	fork.acls, fork.credentials = m.acls.fork(), m.credentials.fork()
+	fork.quotas, fork.tokens = m.quotas.fork(), m.tokens.fork()
 	return &fork
 }

@@ -37,5 +37,21 @@ func (m *Image) Snapshot() ([]byte, error) {
 		removed.Ids = append(removed.Ids, id[:])
 	}
 	records = append(records, &record.Record{Type: &record.Record_RemovedTopics{RemovedTopics: removed}})
-	return record.Encode(records)
+	return record.Encode(m.appendSecurity(records))
+}
+
+func (m *Image) appendSecurity(records []*record.Record) []*record.Record {
+	for acl := range m.ACLs() {
+		records = append(records, AddACL(acl))
+	}
+	for credential := range m.Credentials() {
+		records = append(records, SetCredential(credential))
+	}
+	for quota := range m.Quotas() {
+		records = append(records, SetQuota(quota))
+	}
+	for token := range m.Tokens() {
+		records = append(records, SetToken(token))
+	}
+	return records
 }

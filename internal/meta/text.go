@@ -12,7 +12,8 @@ import (
 )
 
 // Text returns a line for each record of a log entry or a snapshot: its type, then its fields as name=value. Empty
-// lists, empty text and false flags are left out. The values of broker settings are hidden, since some are secrets.
+// lists, empty text and false flags are left out. The values of broker settings are hidden, since some are secrets,
+// and so are the salts and keys of credentials.
 func Text(batch []byte) ([]string, error) {
 	records, err := record.Decode(batch)
 	if err != nil {
@@ -22,6 +23,9 @@ func Text(batch []byte) ([]string, error) {
 	for i, r := range records {
 		for key := range r.GetBrokerConfig().GetValues() {
 			r.GetBrokerConfig().Values[key] = "(hidden)"
+		}
+		if c := r.GetCredential(); c != nil {
+			c.Salt, c.StoredKey, c.ServerKey = nil, nil, nil
 		}
 		lines[i] = "unknown"
 		for field, value := range r.ProtoReflect().Range {

@@ -153,6 +153,13 @@ type Record struct {
 	//	*Record_RemoveController
 	//	*Record_FeatureLevel
 	//	*Record_GroupConfig
+	//	*Record_Acl
+	//	*Record_RemoveAcl
+	//	*Record_Credential
+	//	*Record_RemoveCredential
+	//	*Record_Quota
+	//	*Record_Token
+	//	*Record_RemoveToken
 	Type          isRecord_Type `protobuf_oneof:"type"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -348,6 +355,69 @@ func (x *Record) GetGroupConfig() *GroupConfig {
 	return nil
 }
 
+func (x *Record) GetAcl() *Acl {
+	if x != nil {
+		if x, ok := x.Type.(*Record_Acl); ok {
+			return x.Acl
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetRemoveAcl() *Acl {
+	if x != nil {
+		if x, ok := x.Type.(*Record_RemoveAcl); ok {
+			return x.RemoveAcl
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetCredential() *Credential {
+	if x != nil {
+		if x, ok := x.Type.(*Record_Credential); ok {
+			return x.Credential
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetRemoveCredential() *RemoveCredential {
+	if x != nil {
+		if x, ok := x.Type.(*Record_RemoveCredential); ok {
+			return x.RemoveCredential
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetQuota() *Quota {
+	if x != nil {
+		if x, ok := x.Type.(*Record_Quota); ok {
+			return x.Quota
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetToken() *Token {
+	if x != nil {
+		if x, ok := x.Type.(*Record_Token); ok {
+			return x.Token
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetRemoveToken() *RemoveToken {
+	if x != nil {
+		if x, ok := x.Type.(*Record_RemoveToken); ok {
+			return x.RemoveToken
+		}
+	}
+	return nil
+}
+
 type isRecord_Type interface {
 	isRecord_Type()
 }
@@ -420,6 +490,34 @@ type Record_GroupConfig struct {
 	GroupConfig *GroupConfig `protobuf:"bytes,17,opt,name=group_config,json=groupConfig,proto3,oneof"`
 }
 
+type Record_Acl struct {
+	Acl *Acl `protobuf:"bytes,18,opt,name=acl,proto3,oneof"`
+}
+
+type Record_RemoveAcl struct {
+	RemoveAcl *Acl `protobuf:"bytes,19,opt,name=remove_acl,json=removeAcl,proto3,oneof"`
+}
+
+type Record_Credential struct {
+	Credential *Credential `protobuf:"bytes,20,opt,name=credential,proto3,oneof"`
+}
+
+type Record_RemoveCredential struct {
+	RemoveCredential *RemoveCredential `protobuf:"bytes,21,opt,name=remove_credential,json=removeCredential,proto3,oneof"`
+}
+
+type Record_Quota struct {
+	Quota *Quota `protobuf:"bytes,22,opt,name=quota,proto3,oneof"`
+}
+
+type Record_Token struct {
+	Token *Token `protobuf:"bytes,23,opt,name=token,proto3,oneof"`
+}
+
+type Record_RemoveToken struct {
+	RemoveToken *RemoveToken `protobuf:"bytes,24,opt,name=remove_token,json=removeToken,proto3,oneof"`
+}
+
 func (*Record_Cluster) isRecord_Type() {}
 
 func (*Record_Broker) isRecord_Type() {}
@@ -453,6 +551,20 @@ func (*Record_RemoveController) isRecord_Type() {}
 func (*Record_FeatureLevel) isRecord_Type() {}
 
 func (*Record_GroupConfig) isRecord_Type() {}
+
+func (*Record_Acl) isRecord_Type() {}
+
+func (*Record_RemoveAcl) isRecord_Type() {}
+
+func (*Record_Credential) isRecord_Type() {}
+
+func (*Record_RemoveCredential) isRecord_Type() {}
+
+func (*Record_Quota) isRecord_Type() {}
+
+func (*Record_Token) isRecord_Type() {}
+
+func (*Record_RemoveToken) isRecord_Type() {}
 
 // Cluster is the first record of every log.
 type Cluster struct {
@@ -1622,6 +1734,546 @@ func (x *RemovedTopics) GetIds() [][]byte {
 	return nil
 }
 
+// Acl is one rule of access, with the numbers of Kafka's protocol. It and the records below need level 3.
+type Acl struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ResourceType  int32                  `protobuf:"varint,1,opt,name=resource_type,json=resourceType,proto3" json:"resource_type,omitempty"`
+	PatternType   int32                  `protobuf:"varint,2,opt,name=pattern_type,json=patternType,proto3" json:"pattern_type,omitempty"`
+	Name          string                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	Principal     string                 `protobuf:"bytes,4,opt,name=principal,proto3" json:"principal,omitempty"`
+	Host          string                 `protobuf:"bytes,5,opt,name=host,proto3" json:"host,omitempty"`
+	Operation     int32                  `protobuf:"varint,6,opt,name=operation,proto3" json:"operation,omitempty"`
+	Permission    int32                  `protobuf:"varint,7,opt,name=permission,proto3" json:"permission,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Acl) Reset() {
+	*x = Acl{}
+	mi := &file_record_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Acl) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Acl) ProtoMessage() {}
+
+func (x *Acl) ProtoReflect() protoreflect.Message {
+	mi := &file_record_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Acl.ProtoReflect.Descriptor instead.
+func (*Acl) Descriptor() ([]byte, []int) {
+	return file_record_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *Acl) GetResourceType() int32 {
+	if x != nil {
+		return x.ResourceType
+	}
+	return 0
+}
+
+func (x *Acl) GetPatternType() int32 {
+	if x != nil {
+		return x.PatternType
+	}
+	return 0
+}
+
+func (x *Acl) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Acl) GetPrincipal() string {
+	if x != nil {
+		return x.Principal
+	}
+	return ""
+}
+
+func (x *Acl) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *Acl) GetOperation() int32 {
+	if x != nil {
+		return x.Operation
+	}
+	return 0
+}
+
+func (x *Acl) GetPermission() int32 {
+	if x != nil {
+		return x.Permission
+	}
+	return 0
+}
+
+// Credential is what checks a user's password by one SCRAM mechanism: 1 is SHA-256, and 2 is SHA-512.
+type Credential struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	User          string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	Mechanism     int32                  `protobuf:"varint,2,opt,name=mechanism,proto3" json:"mechanism,omitempty"`
+	Iterations    int32                  `protobuf:"varint,3,opt,name=iterations,proto3" json:"iterations,omitempty"`
+	Salt          []byte                 `protobuf:"bytes,4,opt,name=salt,proto3" json:"salt,omitempty"`
+	StoredKey     []byte                 `protobuf:"bytes,5,opt,name=stored_key,json=storedKey,proto3" json:"stored_key,omitempty"`
+	ServerKey     []byte                 `protobuf:"bytes,6,opt,name=server_key,json=serverKey,proto3" json:"server_key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Credential) Reset() {
+	*x = Credential{}
+	mi := &file_record_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Credential) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Credential) ProtoMessage() {}
+
+func (x *Credential) ProtoReflect() protoreflect.Message {
+	mi := &file_record_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Credential.ProtoReflect.Descriptor instead.
+func (*Credential) Descriptor() ([]byte, []int) {
+	return file_record_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *Credential) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *Credential) GetMechanism() int32 {
+	if x != nil {
+		return x.Mechanism
+	}
+	return 0
+}
+
+func (x *Credential) GetIterations() int32 {
+	if x != nil {
+		return x.Iterations
+	}
+	return 0
+}
+
+func (x *Credential) GetSalt() []byte {
+	if x != nil {
+		return x.Salt
+	}
+	return nil
+}
+
+func (x *Credential) GetStoredKey() []byte {
+	if x != nil {
+		return x.StoredKey
+	}
+	return nil
+}
+
+func (x *Credential) GetServerKey() []byte {
+	if x != nil {
+		return x.ServerKey
+	}
+	return nil
+}
+
+type RemoveCredential struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	User          string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	Mechanism     int32                  `protobuf:"varint,2,opt,name=mechanism,proto3" json:"mechanism,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveCredential) Reset() {
+	*x = RemoveCredential{}
+	mi := &file_record_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveCredential) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveCredential) ProtoMessage() {}
+
+func (x *RemoveCredential) ProtoReflect() protoreflect.Message {
+	mi := &file_record_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveCredential.ProtoReflect.Descriptor instead.
+func (*RemoveCredential) Descriptor() ([]byte, []int) {
+	return file_record_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *RemoveCredential) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *RemoveCredential) GetMechanism() int32 {
+	if x != nil {
+		return x.Mechanism
+	}
+	return 0
+}
+
+// Quota replaces all quotas of an entity. With no values it removes the entity.
+type Quota struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	User          *QuotaName             `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	ClientId      *QuotaName             `protobuf:"bytes,2,opt,name=client_id,json=clientId,proto3" json:"client_id,omitempty"`
+	Ip            *QuotaName             `protobuf:"bytes,3,opt,name=ip,proto3" json:"ip,omitempty"`
+	Values        map[string]float64     `protobuf:"bytes,4,rep,name=values,proto3" json:"values,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Quota) Reset() {
+	*x = Quota{}
+	mi := &file_record_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Quota) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Quota) ProtoMessage() {}
+
+func (x *Quota) ProtoReflect() protoreflect.Message {
+	mi := &file_record_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Quota.ProtoReflect.Descriptor instead.
+func (*Quota) Descriptor() ([]byte, []int) {
+	return file_record_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *Quota) GetUser() *QuotaName {
+	if x != nil {
+		return x.User
+	}
+	return nil
+}
+
+func (x *Quota) GetClientId() *QuotaName {
+	if x != nil {
+		return x.ClientId
+	}
+	return nil
+}
+
+func (x *Quota) GetIp() *QuotaName {
+	if x != nil {
+		return x.Ip
+	}
+	return nil
+}
+
+func (x *Quota) GetValues() map[string]float64 {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+type QuotaName struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Default       bool                   `protobuf:"varint,2,opt,name=default,proto3" json:"default,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QuotaName) Reset() {
+	*x = QuotaName{}
+	mi := &file_record_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QuotaName) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QuotaName) ProtoMessage() {}
+
+func (x *QuotaName) ProtoReflect() protoreflect.Message {
+	mi := &file_record_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QuotaName.ProtoReflect.Descriptor instead.
+func (*QuotaName) Descriptor() ([]byte, []int) {
+	return file_record_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *QuotaName) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *QuotaName) GetDefault() bool {
+	if x != nil {
+		return x.Default
+	}
+	return false
+}
+
+// Token is the whole state of a delegation token. Its HMAC is derived from the id, and stored nowhere.
+type Token struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Owner         *Principal             `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
+	Requester     *Principal             `protobuf:"bytes,3,opt,name=requester,proto3" json:"requester,omitempty"`
+	Renewers      []*Principal           `protobuf:"bytes,4,rep,name=renewers,proto3" json:"renewers,omitempty"`
+	IssuedMs      int64                  `protobuf:"varint,5,opt,name=issued_ms,json=issuedMs,proto3" json:"issued_ms,omitempty"`
+	ExpiresMs     int64                  `protobuf:"varint,6,opt,name=expires_ms,json=expiresMs,proto3" json:"expires_ms,omitempty"`
+	MaxMs         int64                  `protobuf:"varint,7,opt,name=max_ms,json=maxMs,proto3" json:"max_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Token) Reset() {
+	*x = Token{}
+	mi := &file_record_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Token) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Token) ProtoMessage() {}
+
+func (x *Token) ProtoReflect() protoreflect.Message {
+	mi := &file_record_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Token.ProtoReflect.Descriptor instead.
+func (*Token) Descriptor() ([]byte, []int) {
+	return file_record_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *Token) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Token) GetOwner() *Principal {
+	if x != nil {
+		return x.Owner
+	}
+	return nil
+}
+
+func (x *Token) GetRequester() *Principal {
+	if x != nil {
+		return x.Requester
+	}
+	return nil
+}
+
+func (x *Token) GetRenewers() []*Principal {
+	if x != nil {
+		return x.Renewers
+	}
+	return nil
+}
+
+func (x *Token) GetIssuedMs() int64 {
+	if x != nil {
+		return x.IssuedMs
+	}
+	return 0
+}
+
+func (x *Token) GetExpiresMs() int64 {
+	if x != nil {
+		return x.ExpiresMs
+	}
+	return 0
+}
+
+func (x *Token) GetMaxMs() int64 {
+	if x != nil {
+		return x.MaxMs
+	}
+	return 0
+}
+
+type Principal struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Type          string                 `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
+	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Principal) Reset() {
+	*x = Principal{}
+	mi := &file_record_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Principal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Principal) ProtoMessage() {}
+
+func (x *Principal) ProtoReflect() protoreflect.Message {
+	mi := &file_record_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Principal.ProtoReflect.Descriptor instead.
+func (*Principal) Descriptor() ([]byte, []int) {
+	return file_record_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *Principal) GetType() string {
+	if x != nil {
+		return x.Type
+	}
+	return ""
+}
+
+func (x *Principal) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type RemoveToken struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveToken) Reset() {
+	*x = RemoveToken{}
+	mi := &file_record_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveToken) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveToken) ProtoMessage() {}
+
+func (x *RemoveToken) ProtoReflect() protoreflect.Message {
+	mi := &file_record_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveToken.ProtoReflect.Descriptor instead.
+func (*RemoveToken) Descriptor() ([]byte, []int) {
+	return file_record_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *RemoveToken) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
 var File_record_proto protoreflect.FileDescriptor
 
 const file_record_proto_rawDesc = "" +
@@ -1630,7 +2282,7 @@ const file_record_proto_rawDesc = "" +
 	"klamm.meta\"O\n" +
 	"\x05Batch\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12,\n" +
-	"\arecords\x18\x02 \x03(\v2\x12.klamm.meta.RecordR\arecords\"\xa9\b\n" +
+	"\arecords\x18\x02 \x03(\v2\x12.klamm.meta.RecordR\arecords\"\x9b\v\n" +
 	"\x06Record\x12/\n" +
 	"\acluster\x18\x01 \x01(\v2\x13.klamm.meta.ClusterH\x00R\acluster\x12,\n" +
 	"\x06broker\x18\x02 \x01(\v2\x12.klamm.meta.BrokerH\x00R\x06broker\x12)\n" +
@@ -1653,7 +2305,17 @@ const file_record_proto_rawDesc = "" +
 	"controller\x12K\n" +
 	"\x11remove_controller\x18\x0f \x01(\v2\x1c.klamm.meta.RemoveControllerH\x00R\x10removeController\x12?\n" +
 	"\rfeature_level\x18\x10 \x01(\v2\x18.klamm.meta.FeatureLevelH\x00R\ffeatureLevel\x12<\n" +
-	"\fgroup_config\x18\x11 \x01(\v2\x17.klamm.meta.GroupConfigH\x00R\vgroupConfigB\x06\n" +
+	"\fgroup_config\x18\x11 \x01(\v2\x17.klamm.meta.GroupConfigH\x00R\vgroupConfig\x12#\n" +
+	"\x03acl\x18\x12 \x01(\v2\x0f.klamm.meta.AclH\x00R\x03acl\x120\n" +
+	"\n" +
+	"remove_acl\x18\x13 \x01(\v2\x0f.klamm.meta.AclH\x00R\tremoveAcl\x128\n" +
+	"\n" +
+	"credential\x18\x14 \x01(\v2\x16.klamm.meta.CredentialH\x00R\n" +
+	"credential\x12K\n" +
+	"\x11remove_credential\x18\x15 \x01(\v2\x1c.klamm.meta.RemoveCredentialH\x00R\x10removeCredential\x12)\n" +
+	"\x05quota\x18\x16 \x01(\v2\x11.klamm.meta.QuotaH\x00R\x05quota\x12)\n" +
+	"\x05token\x18\x17 \x01(\v2\x11.klamm.meta.TokenH\x00R\x05token\x12<\n" +
+	"\fremove_token\x18\x18 \x01(\v2\x17.klamm.meta.RemoveTokenH\x00R\vremoveTokenB\x06\n" +
 	"\x04type\"\x19\n" +
 	"\aCluster\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"\xf6\x02\n" +
@@ -1748,7 +2410,57 @@ const file_record_proto_rawDesc = "" +
 	"\x0fRESTARTED_CLEAN\x10\x03\x12\x15\n" +
 	"\x11RESTARTED_UNCLEAN\x10\x04\"!\n" +
 	"\rRemovedTopics\x12\x10\n" +
-	"\x03ids\x18\x01 \x03(\fR\x03idsB0Z.github.com/klamm-io/klamm/internal/meta/recordb\x06proto3"
+	"\x03ids\x18\x01 \x03(\fR\x03ids\"\xd1\x01\n" +
+	"\x03Acl\x12#\n" +
+	"\rresource_type\x18\x01 \x01(\x05R\fresourceType\x12!\n" +
+	"\fpattern_type\x18\x02 \x01(\x05R\vpatternType\x12\x12\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\x12\x1c\n" +
+	"\tprincipal\x18\x04 \x01(\tR\tprincipal\x12\x12\n" +
+	"\x04host\x18\x05 \x01(\tR\x04host\x12\x1c\n" +
+	"\toperation\x18\x06 \x01(\x05R\toperation\x12\x1e\n" +
+	"\n" +
+	"permission\x18\a \x01(\x05R\n" +
+	"permission\"\xb0\x01\n" +
+	"\n" +
+	"Credential\x12\x12\n" +
+	"\x04user\x18\x01 \x01(\tR\x04user\x12\x1c\n" +
+	"\tmechanism\x18\x02 \x01(\x05R\tmechanism\x12\x1e\n" +
+	"\n" +
+	"iterations\x18\x03 \x01(\x05R\n" +
+	"iterations\x12\x12\n" +
+	"\x04salt\x18\x04 \x01(\fR\x04salt\x12\x1d\n" +
+	"\n" +
+	"stored_key\x18\x05 \x01(\fR\tstoredKey\x12\x1d\n" +
+	"\n" +
+	"server_key\x18\x06 \x01(\fR\tserverKey\"D\n" +
+	"\x10RemoveCredential\x12\x12\n" +
+	"\x04user\x18\x01 \x01(\tR\x04user\x12\x1c\n" +
+	"\tmechanism\x18\x02 \x01(\x05R\tmechanism\"\xff\x01\n" +
+	"\x05Quota\x12)\n" +
+	"\x04user\x18\x01 \x01(\v2\x15.klamm.meta.QuotaNameR\x04user\x122\n" +
+	"\tclient_id\x18\x02 \x01(\v2\x15.klamm.meta.QuotaNameR\bclientId\x12%\n" +
+	"\x02ip\x18\x03 \x01(\v2\x15.klamm.meta.QuotaNameR\x02ip\x125\n" +
+	"\x06values\x18\x04 \x03(\v2\x1d.klamm.meta.Quota.ValuesEntryR\x06values\x1a9\n" +
+	"\vValuesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"9\n" +
+	"\tQuotaName\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\adefault\x18\x02 \x01(\bR\adefault\"\xff\x01\n" +
+	"\x05Token\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12+\n" +
+	"\x05owner\x18\x02 \x01(\v2\x15.klamm.meta.PrincipalR\x05owner\x123\n" +
+	"\trequester\x18\x03 \x01(\v2\x15.klamm.meta.PrincipalR\trequester\x121\n" +
+	"\brenewers\x18\x04 \x03(\v2\x15.klamm.meta.PrincipalR\brenewers\x12\x1b\n" +
+	"\tissued_ms\x18\x05 \x01(\x03R\bissuedMs\x12\x1d\n" +
+	"\n" +
+	"expires_ms\x18\x06 \x01(\x03R\texpiresMs\x12\x15\n" +
+	"\x06max_ms\x18\a \x01(\x03R\x05maxMs\"3\n" +
+	"\tPrincipal\x12\x12\n" +
+	"\x04type\x18\x01 \x01(\tR\x04type\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\"\x1d\n" +
+	"\vRemoveToken\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02idB0Z.github.com/klamm-io/klamm/internal/meta/recordb\x06proto3"
 
 var (
 	file_record_proto_rawDescOnce sync.Once
@@ -1763,7 +2475,7 @@ func file_record_proto_rawDescGZIP() []byte {
 }
 
 var file_record_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_record_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_record_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_record_proto_goTypes = []any{
 	(SoleReplicas_Event)(0),  // 0: klamm.meta.SoleReplicas.Event
 	(*Batch)(nil),            // 1: klamm.meta.Batch
@@ -1788,9 +2500,18 @@ var file_record_proto_goTypes = []any{
 	(*ProducerIds)(nil),      // 20: klamm.meta.ProducerIds
 	(*SoleReplicas)(nil),     // 21: klamm.meta.SoleReplicas
 	(*RemovedTopics)(nil),    // 22: klamm.meta.RemovedTopics
-	nil,                      // 23: klamm.meta.TopicConfig.ValuesEntry
-	nil,                      // 24: klamm.meta.BrokerConfig.ValuesEntry
-	nil,                      // 25: klamm.meta.GroupConfig.ValuesEntry
+	(*Acl)(nil),              // 23: klamm.meta.Acl
+	(*Credential)(nil),       // 24: klamm.meta.Credential
+	(*RemoveCredential)(nil), // 25: klamm.meta.RemoveCredential
+	(*Quota)(nil),            // 26: klamm.meta.Quota
+	(*QuotaName)(nil),        // 27: klamm.meta.QuotaName
+	(*Token)(nil),            // 28: klamm.meta.Token
+	(*Principal)(nil),        // 29: klamm.meta.Principal
+	(*RemoveToken)(nil),      // 30: klamm.meta.RemoveToken
+	nil,                      // 31: klamm.meta.TopicConfig.ValuesEntry
+	nil,                      // 32: klamm.meta.BrokerConfig.ValuesEntry
+	nil,                      // 33: klamm.meta.GroupConfig.ValuesEntry
+	nil,                      // 34: klamm.meta.Quota.ValuesEntry
 }
 var file_record_proto_depIdxs = []int32{
 	2,  // 0: klamm.meta.Batch.records:type_name -> klamm.meta.Record
@@ -1811,20 +2532,34 @@ var file_record_proto_depIdxs = []int32{
 	8,  // 15: klamm.meta.Record.remove_controller:type_name -> klamm.meta.RemoveController
 	10, // 16: klamm.meta.Record.feature_level:type_name -> klamm.meta.FeatureLevel
 	19, // 17: klamm.meta.Record.group_config:type_name -> klamm.meta.GroupConfig
-	11, // 18: klamm.meta.Broker.endpoints:type_name -> klamm.meta.Endpoint
-	9,  // 19: klamm.meta.Broker.levels:type_name -> klamm.meta.Levels
-	9,  // 20: klamm.meta.Controller.levels:type_name -> klamm.meta.Levels
-	14, // 21: klamm.meta.Partitions.runs:type_name -> klamm.meta.PartitionRun
-	14, // 22: klamm.meta.PartitionChanges.runs:type_name -> klamm.meta.PartitionRun
-	23, // 23: klamm.meta.TopicConfig.values:type_name -> klamm.meta.TopicConfig.ValuesEntry
-	24, // 24: klamm.meta.BrokerConfig.values:type_name -> klamm.meta.BrokerConfig.ValuesEntry
-	25, // 25: klamm.meta.GroupConfig.values:type_name -> klamm.meta.GroupConfig.ValuesEntry
-	0,  // 26: klamm.meta.SoleReplicas.event:type_name -> klamm.meta.SoleReplicas.Event
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	23, // 18: klamm.meta.Record.acl:type_name -> klamm.meta.Acl
+	23, // 19: klamm.meta.Record.remove_acl:type_name -> klamm.meta.Acl
+	24, // 20: klamm.meta.Record.credential:type_name -> klamm.meta.Credential
+	25, // 21: klamm.meta.Record.remove_credential:type_name -> klamm.meta.RemoveCredential
+	26, // 22: klamm.meta.Record.quota:type_name -> klamm.meta.Quota
+	28, // 23: klamm.meta.Record.token:type_name -> klamm.meta.Token
+	30, // 24: klamm.meta.Record.remove_token:type_name -> klamm.meta.RemoveToken
+	11, // 25: klamm.meta.Broker.endpoints:type_name -> klamm.meta.Endpoint
+	9,  // 26: klamm.meta.Broker.levels:type_name -> klamm.meta.Levels
+	9,  // 27: klamm.meta.Controller.levels:type_name -> klamm.meta.Levels
+	14, // 28: klamm.meta.Partitions.runs:type_name -> klamm.meta.PartitionRun
+	14, // 29: klamm.meta.PartitionChanges.runs:type_name -> klamm.meta.PartitionRun
+	31, // 30: klamm.meta.TopicConfig.values:type_name -> klamm.meta.TopicConfig.ValuesEntry
+	32, // 31: klamm.meta.BrokerConfig.values:type_name -> klamm.meta.BrokerConfig.ValuesEntry
+	33, // 32: klamm.meta.GroupConfig.values:type_name -> klamm.meta.GroupConfig.ValuesEntry
+	0,  // 33: klamm.meta.SoleReplicas.event:type_name -> klamm.meta.SoleReplicas.Event
+	27, // 34: klamm.meta.Quota.user:type_name -> klamm.meta.QuotaName
+	27, // 35: klamm.meta.Quota.client_id:type_name -> klamm.meta.QuotaName
+	27, // 36: klamm.meta.Quota.ip:type_name -> klamm.meta.QuotaName
+	34, // 37: klamm.meta.Quota.values:type_name -> klamm.meta.Quota.ValuesEntry
+	29, // 38: klamm.meta.Token.owner:type_name -> klamm.meta.Principal
+	29, // 39: klamm.meta.Token.requester:type_name -> klamm.meta.Principal
+	29, // 40: klamm.meta.Token.renewers:type_name -> klamm.meta.Principal
+	41, // [41:41] is the sub-list for method output_type
+	41, // [41:41] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_record_proto_init() }
@@ -1850,6 +2585,13 @@ func file_record_proto_init() {
 		(*Record_RemoveController)(nil),
 		(*Record_FeatureLevel)(nil),
 		(*Record_GroupConfig)(nil),
+		(*Record_Acl)(nil),
+		(*Record_RemoveAcl)(nil),
+		(*Record_Credential)(nil),
+		(*Record_RemoveCredential)(nil),
+		(*Record_Quota)(nil),
+		(*Record_Token)(nil),
+		(*Record_RemoveToken)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1857,7 +2599,7 @@ func file_record_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_record_proto_rawDesc), len(file_record_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   25,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
