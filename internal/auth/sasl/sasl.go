@@ -3,9 +3,15 @@ package sasl
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/klamm-io/klamm/internal/auth"
+)
+
+var (
+	errUnknownUser   = errors.New("there is no such user")
+	errWrongPassword = errors.New("the password is wrong")
 )
 
 // Mechanism is one way to log in. Any goroutine may call it.
@@ -16,7 +22,14 @@ type Mechanism interface {
 // Exchange is one attempt to log in.
 type Exchange interface {
 	// Step answers a token, which it must not keep. It may block. A Login or an error ends the exchange.
+	// A nil answer is no token, and an empty one an empty token: clients without SaslAuthenticate see the difference.
 	Step(ctx context.Context, fromClient []byte) (toClient []byte, done *Login, err error)
+}
+
+// PasswordChecker is a mechanism that can also judge a password given in the clear, as over HTTPS.
+type PasswordChecker interface {
+	// CheckPassword may block, and takes as long for a user that does not exist.
+	CheckPassword(ctx context.Context, user, password string) (*Login, error)
 }
 
 // Login is what a client has proved.
