@@ -45,6 +45,17 @@ func (p *Pass) Identity() *Identity { return p.who }
 // Open reports whether Try and Allows would allow everything and record nothing.
 func (p *Pass) Open() bool { return p.authorizer == nil && !p.auditsAllowed }
 
+// Version changes whenever an answer may have. It is the same for every pass of a guard.
+func (p *Pass) Version() uint64 {
+	if p.guard.authorizer == nil {
+		return 0
+	}
+	return p.guard.authorizer.Version()
+}
+
+// Audits reports whether events of a kind are recorded.
+func (p *Pass) Audits(kind EventKind) bool { return p.guard.auditor.Wants(kind) }
+
 // Try is Allows for an event loop. If the answer is not known without waiting, nothing is recorded and Allows must
 // decide. The action's name may lie in a frame. Only an event, or a slot's longest name so far, allocates.
 func (p *Pass) Try(request Request, action Action) (allowed, known bool) {
@@ -63,14 +74,14 @@ func (p *Pass) recall(action Action) (allowed, known bool) {
 	case p.memo == nil:
 		p.memo = new([memoSlots]answer)
 	}
-	// The version is read first, so that a change in between makes the answer look older than it is, never newer.
 	version := p.authorizer.Version()
 	slot := &p.memo[(maphash.String(p.guard.seed, action.Name)+uint64(action.Operation))%memoSlots]
 	if slot.version == version && slot.operation == action.Operation && slot.resource == action.Resource &&
 		string(slot.name) == action.Name {
 		return slot.allowed, true
 	}
-	if allowed, known = p.authorizer.Try(p.who, action); known {
+	// A version can come back, so an answer that may be another's is not kept.
+	if allowed, known = p.authorizer.Try(p.who, action); known && p.authorizer.Version() == version {
 		*slot = answer{append(slot.name[:0], action.Name...), version, action.Operation, action.Resource, allowed}
 	}
 	return allowed, known
