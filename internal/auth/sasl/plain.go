@@ -4,8 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"crypto/subtle"
-	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/klamm-io/klamm/internal/auth"
@@ -38,15 +36,15 @@ func (p *Plain) Begin() Exchange { return p }
 func (p *Plain) Step(ctx context.Context, fromClient []byte) ([]byte, *Login, error) {
 	fields := strings.SplitN(string(fromClient), "\x00", plainFields+1)
 	if len(fields) != plainFields {
-		return nil, nil, openFailure("", fmt.Sprintf("Invalid SASL/PLAIN response: expected 3 tokens, got %d", len(fields)))
+		return nil, nil, OpenFailure("", "Invalid SASL/PLAIN response: expected 3 tokens, got %d", len(fields))
 	}
 	// The names are copied so that what keeps them does not keep the password.
 	actAs, user, password := fields[0], strings.Clone(fields[1]), fields[2]
 	switch {
 	case user == "":
-		return nil, nil, openFailure("", "Authentication failed: username not specified")
+		return nil, nil, OpenFailure("", "Authentication failed: username not specified")
 	case password == "":
-		return nil, nil, openFailure(user, "Authentication failed: password not specified")
+		return nil, nil, OpenFailure(user, "Authentication failed: password not specified")
 	}
 	login, err := p.CheckPassword(ctx, user, password)
 	if err != nil {
@@ -76,10 +74,7 @@ func (p *Plain) CheckPassword(_ context.Context, user, password string) (*Login,
 // checkActAs refuses a client that asks to act as someone else.
 func checkActAs(user, actAs string) error {
 	if actAs != "" && actAs != user {
-		return openFailure(user, "Authentication failed: Client requested an authorization id that is different from username")
+		return OpenFailure(user, "Authentication failed: Client requested an authorization id that is different from username")
 	}
 	return nil
 }
-
-// openFailure is a failure whose reason is no secret.
-func openFailure(claimed, reason string) error { return &Failure{claimed, errors.New(reason), reason} }

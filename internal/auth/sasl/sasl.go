@@ -4,6 +4,7 @@ package sasl
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/klamm-io/klamm/internal/auth"
@@ -23,6 +24,7 @@ type Mechanism interface {
 type Exchange interface {
 	// Step answers a token, which it must not keep. It may block. A Login or an error ends the exchange.
 	// A nil answer is no token, and an empty one an empty token: clients without SaslAuthenticate see the difference.
+	// An answer beside an error is a last challenge (RFC 7628): the login fails at the client's next token.
 	Step(ctx context.Context, fromClient []byte) (toClient []byte, done *Login, err error)
 }
 
@@ -47,6 +49,12 @@ type Failure struct {
 	Reason error
 	// Told is the client's error message. If empty, the client hears only that its credentials are invalid.
 	Told string
+}
+
+// OpenFailure is a failure whose reason the client may hear.
+func OpenFailure(claimed, format string, arguments ...any) error {
+	reason := fmt.Errorf(format, arguments...)
+	return &Failure{claimed, reason, reason.Error()}
 }
 
 func (f *Failure) Error() string { return f.Reason.Error() }

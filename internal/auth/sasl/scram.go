@@ -143,7 +143,7 @@ func (e *scramExchange) conclude(ctx context.Context, message string) ([]byte, *
 		return nil, nil, err
 	case final.nonce != e.nonce && final.nonce != e.first.nonce+e.nonce: // librdkafka before 2.6.1 sends the second
 		return nil, nil, errWrongNonce
-	case final.header != e.first.header:
+	case final.header != e.first.header && final.header != "n,,": // Kafka never looks, so a client may always send "n,,"
 		return nil, nil, errWrongHeader
 	}
 	signed := []byte(e.first.bare + "," + e.challenge + "," + final.withoutProof)
