@@ -67,6 +67,8 @@ type Host struct {
 	logger    *slog.Logger
 	clusterID atomic.Pointer[string]
 
+	toControllers, toBrokers Securer
+
 	mu       sync.Mutex
 	refusals map[string]time.Time // when each was last logged
 }
@@ -75,7 +77,13 @@ type Host struct {
 func NewHost(network Network, nodeID int32, logger *slog.Logger) *Host {
 	h := &Host{network: network, nodeID: nodeID, logger: logger, refusals: map[string]time.Time{}}
 	h.SetClusterID("")
+	h.SecureWith(unsecured{}, unsecured{})
 	return h
+}
+
+// SecureWith says how controller listeners and inter-broker listeners are dialled. It comes before the first dial.
+func (h *Host) SecureWith(toControllers, toBrokers Securer) {
+	h.toControllers, h.toBrokers = toControllers, toBrokers
 }
 
 // SetClusterID makes the host refuse, and be refused by, the nodes of other clusters.
@@ -88,26 +96,47 @@ func (h *Host) Dial(ctx context.Context, address string, purpose Purpose) (net.C
 }
 
 func (h *Host) dial(ctx context.Context, address string, purpose Purpose) (net.Conn, welcome, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	began := time.Now()
+	connecting, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	socket, err := h.network.Dial(ctx, address)
+	raw, err := h.network.Dial(connecting, address)
 	if err != nil {
 		return nil, welcome{}, err
 	}
-	var reply welcome
-	err = during(ctx, socket, func() (err error) {
-		reply, err = h.greet(socket, purpose)
-		return err
-	})
+	socket, reply, err := h.introduce(ctx, raw, address, purpose, patience-time.Since(began))
+	if _, refused := errors.AsType[securityRefusal](err); refused {
+		// The text may hold the time of day, so it is no part of the key.
+		h.logOnce(address, "Cannot secure the connection to another node", address, err)
+	}
 	if err == nil && reply.Refusal != nil {
 		err = reply.Refusal.err()
 		h.logRefusal("Another node refused this one", address, err)
 	}
 	if err != nil {
-		hangUp(socket)
+		hangUp(raw)
 		return nil, reply, fmt.Errorf("%s: %w", address, err)
 	}
 	return socket, reply, nil
+}
+
+// introduce secures a connection, and then waits for the answer to its hello.
+func (h *Host) introduce(
+	ctx context.Context, raw net.Conn, address string, purpose Purpose, wait time.Duration,
+) (socket net.Conn, reply welcome, err error) {
+	securer := h.toBrokers
+	if purpose == ForControl || purpose == ForRaft {
+		securer = h.toControllers
+	}
+	if socket, err = securer.Secure(ctx, raw, address); err != nil {
+		return nil, reply, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	err = during(ctx, socket, func() (err error) {
+		reply, err = h.greet(socket, purpose)
+		return err
+	})
+	return socket, reply, err
 }
 
 func (h *Host) greet(socket net.Conn, purpose Purpose) (reply welcome, err error) {
@@ -155,6 +184,13 @@ func (h *Host) Accept(services Services, correlationID int32, request []byte, so
 	}
 }
 
+// RefuseHello returns the answer, after the correlation id, to a hello that may not reach Accept. It tells nothing of
+// the cluster.
+func RefuseHello(reason error) []byte {
+	body, _ := json.Marshal(welcome{NodeID: NoNode, Refusal: failureOf(reason)}) // plain fields cannot fail
+	return body
+}
+
 // judge says why the node that sends this welcome must refuse a hello, if it must.
 func (w welcome) judge(services Services, request []byte) (greeting hello, refusal error) {
 	switch {
@@ -176,7 +212,11 @@ func (w welcome) judge(services Services, request []byte) (greeting hello, refus
 }
 
 func (h *Host) logRefusal(message, address string, reason error) {
-	key, now := address+reason.Error(), time.Now()
+	h.logOnce(address+reason.Error(), message, address, reason)
+}
+
+func (h *Host) logOnce(key, message, address string, reason error) {
+	now := time.Now()
 	h.mu.Lock()
 	for old, logged := range h.refusals {
 		if now.Sub(logged) >= refusalLogInterval {

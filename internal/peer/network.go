@@ -22,3 +22,21 @@ func (TCP) Listen(address string) (net.Listener, error) { return net.Listen("tcp
 func (TCP) Dial(ctx context.Context, address string) (net.Conn, error) {
 	return new(net.Dialer).DialContext(ctx, "tcp", address)
 }
+
+// A Securer takes a new connection through TLS and a login, as far as its listener asks for them.
+type Securer interface {
+	// Secure bounds its own waits. After an error the caller closes the socket.
+	Secure(ctx context.Context, socket net.Conn, address string) (net.Conn, error)
+}
+
+// securityRefusal is an error of a Securer, or of its connection, that names something an operator must change.
+type securityRefusal interface {
+	error
+	Refusal()
+}
+
+type unsecured struct{}
+
+func (unsecured) Secure(_ context.Context, socket net.Conn, _ string) (net.Conn, error) {
+	return socket, nil
+}

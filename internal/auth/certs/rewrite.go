@@ -38,7 +38,7 @@ func nestsClasses(pattern string) bool {
 
 func translateReplacement(replacement string, pattern *regexp.Regexp) (template string, err error) {
 	special := regexp.MustCompile(`(?s)\\.|\$(?:\d+|\{\w+\})?`)
-	return special.ReplaceAllStringFunc(replacement, func(found string) string {
+	template = special.ReplaceAllStringFunc(replacement, func(found string) string {
 		switch rest := found[1:]; {
 		case found[0] == '\\':
 			return strings.ReplaceAll(rest, "$", "$$")
@@ -56,7 +56,8 @@ func translateReplacement(replacement string, pattern *regexp.Regexp) (template 
 		}
 		err = fmt.Errorf(`%q in the replacement names no group; write \$ for a dollar sign`, found)
 		return ""
-	}), err
+	})
+	return template, err
 }
 
 // groupNumber takes as many digits as still name a group.
