@@ -1,0 +1,47 @@
+package kerberos
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+)
+
+// The logins that one generation holds. Past a limit they are refused, for forgetting one would let it be replayed.
+const (
+	maxLogins         = 1 << 20
+	maxLoginsOfClient = maxLogins / 4
+)
+
+// replays remembers authenticators for as long as their time could pass the check, which is twice the clock skew.
+type replays struct {
+	span time.Duration
+
+	mu                sync.Mutex
+	began             time.Time
+	current, previous map[[16]byte]bool
+	byClient          map[string]int // of the current generation
+}
+
+func newReplays(skew time.Duration) *replays { return &replays{span: 2 * skew} }
+
+// admit takes an authenticator's cipher text, which cannot be changed without the ticket's key.
+func (r *replays) admit(client string, authenticator []byte) error {
+	sum := sha256.Sum256(authenticator)
+	id := [16]byte(sum[:])
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if time.Since(r.began) > r.span {
+		r.began, r.previous, r.current, r.byClient = time.Now(), r.current, map[[16]byte]bool{}, map[string]int{}
+	}
+	switch {
+	case r.current[id] || r.previous[id]:
+		return errors.New("the authenticator has been used before")
+	case len(r.current) >= maxLogins || r.byClient[client] >= maxLoginsOfClient:
+		return fmt.Errorf("over %d logins of one principal, or %d in all, within %s", maxLoginsOfClient, maxLogins, r.span)
+	}
+	r.current[id] = true
+	r.byClient[client]++
+	return nil
+}
