@@ -12,6 +12,7 @@ import (
 	"github.com/VictoriaMetrics/metrics"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
 
 	"github.com/klamm-io/klamm/apis/internal/admin"
 	"github.com/klamm-io/klamm/coord/groups"
@@ -20,6 +21,7 @@ import (
 	"github.com/klamm-io/klamm/internal/batch"
 	"github.com/klamm-io/klamm/internal/member"
 	"github.com/klamm-io/klamm/internal/peer"
+	"github.com/klamm-io/klamm/internal/quota"
 	"github.com/klamm-io/klamm/internal/replica"
 	"github.com/klamm-io/klamm/internal/uuid"
 	"github.com/klamm-io/klamm/internal/wire"
@@ -63,8 +65,9 @@ type Server struct {
 	admin      admin.Handlers
 	acceptPeer AcceptPeer
 	guard      *auth.Guard
-	doors      map[string]*Door
-	metrics    *metrics.Set
+	entrances  map[string]*entrance // by listener
+	strangers  *rate.Limiter
+	quotas     *quota.Ledger
 
 	routes        []*route // by API key
 	hello         *route
@@ -89,8 +92,9 @@ func newServer(stopping context.Context, served role, options ControllerOptions)
 		admin:         admin.Handlers{View: options.View, Controller: options.Controller},
 		acceptPeer:    options.AcceptPeer,
 		guard:         cmp.Or(options.Guard, auth.NewGuard(nil, nil, nil)),
-		doors:         options.Doors,
-		metrics:       options.Metrics,
+		entrances:     newEntrances(options.Doors, options.Metrics),
+		strangers:     newStrangerAllowance(),
+		quotas:        quota.NewLedger(options.View),
 		largeRequests: semaphore.NewWeighted(bulkRequestBytes),
 		wideReplies:   make(chan struct{}, wideReplyTurns),
 	}

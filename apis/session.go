@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/internal/auth"
 	"github.com/klamm-io/klamm/internal/wire"
 	"github.com/klamm-io/klamm/netio"
 )
@@ -54,6 +55,10 @@ type session struct {
 	missedAt time.Time
 	// caller is who made the latest call.
 	caller wire.Caller
+	// identity and pass are never nil. They change only while no request is under way.
+	identity *auth.Identity
+	pass     *auth.Pass
+	login    login
 
 	producer *producer
 	fetcher  *fetcher
@@ -61,7 +66,9 @@ type session struct {
 }
 
 func newSession(server *Server, conn *netio.Conn) *session {
-	return &session{server: server, conn: conn}
+	s := &session{server: server, conn: conn}
+	s.arrive()
+	return s
 }
 
 // Receive implements netio.Session.
@@ -69,6 +76,14 @@ func (s *session) Receive(frame []byte) (taken bool, err error) {
 	if s.call != nil || s.fetcher.busy() {
 		return false, nil
 	}
+	if s.login.watchful.Load() {
+		return s.admit(frame)
+	}
+	return s.dispatch(frame, false)
+}
+
+// dispatch starts a request, or its refusal if it needs a login that the connection lacks.
+func (s *session) dispatch(frame []byte, refused bool) (taken bool, err error) {
 	header, rest, err := wire.ReadHeader(frame)
 	if err != nil {
 		return false, fmt.Errorf("malformed request header: %w", err)
@@ -90,7 +105,11 @@ func (s *session) Receive(frame []byte) (taken bool, err error) {
 		s.now = time.Now()
 	}
 	clientID := frame[clientIDStart : len(frame)-len(rest)]
-	if err = route.start(s, request{header, clientID, rest, route, s.now}); errors.Is(err, errLater) {
+	start := route.start
+	if refused {
+		start = (*session).refuseStranger
+	}
+	if err = start(s, request{header, clientID, rest, route, s.now}); errors.Is(err, errLater) {
 		return false, nil
 	}
 	return true, err
@@ -134,6 +153,8 @@ func (s *session) Advance() error {
 	switch {
 	case s.call != nil:
 		return s.finishCall(now)
+	case s.login.turn != nil:
+		return s.finishTurn(now)
 	case s.fetcher.busy():
 		s.fetcher.advance(now)
 	case s.producer != nil:
@@ -150,4 +171,5 @@ func (s *session) Close() {
 	s.producer.close()
 	s.fetcher.close()
 	s.call.close()
+	s.login.stopExpiry()
 }

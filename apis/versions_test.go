@@ -91,7 +91,7 @@ func TestABadRequestClosesOnlyItsConnection(t *testing.T) {
 		{0, 0, 0, 0},
 		{0, 0, 0, 2, 0, 3},
 		{0x7f, 0xff, 0xff, 0xff},
-		encode(kmsg.NewPtrSASLHandshakeRequest(), 0),
+		encode(kmsg.NewPtrLeaderAndISRRequest(), 0),
 		encode(topic{name: strings.Repeat("a", 250)}.fetch(0), 0),
 		resized(append(encode(kmsg.NewPtrApiVersionsRequest(), 0), make([]byte, 1<<20)...)),
 		cut(events.produce(0, values("cut").Bytes())),
