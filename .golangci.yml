@@ -196,4 +196,5 @@ linters:
           list-mode: lax
           files: ["${config-path}/test/**"]
           deny: *module
-          allow: [github.com/klamm-io/klamm/test, *history]
+          allow: [github.com/klamm-io/klamm/test, *history,
+            github.com/klamm-io/klamm/internal/auth/certs/certstest, github.com/klamm-io/klamm/internal/auth/oauth/oauthtest]

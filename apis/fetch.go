@@ -6,7 +6,9 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/klamm-io/klamm/internal/auth"
 	"github.com/klamm-io/klamm/internal/disk"
+	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/replica"
 	"github.com/klamm-io/klamm/internal/wire"
 	"github.com/klamm-io/klamm/netio"
@@ -29,6 +31,8 @@ const (
 type fetcher struct {
 	server  *Server
 	conn    *netio.Conn
+	client  *session
+	rights  readRights
 	watcher replica.Watcher
 	// planOnWorker is bound once, so that starting it allocates no closure.
 	planOnWorker func()
@@ -73,6 +77,7 @@ type slot struct {
 	aborts       []segstore.Abort
 	copied, more bool
 	bytes        int64
+	end          int64 // of the records, if that is audited
 	appendedThen int64 // the log's count of bytes, or -1 if some were not visible yet
 	told         wire.FetchResult
 	listed       bool
@@ -80,14 +85,14 @@ type slot struct {
 
 func (s *session) startFetch(r request) error {
 	if s.fetcher == nil {
-		f := &fetcher{server: s.server, conn: s.conn}
+		f := &fetcher{server: s.server, conn: s.conn, client: s}
 		f.watcher.Wake, f.planOnWorker, s.fetcher = s.conn.Wake, func() { f.plan(true) }, f
 	}
 	f := s.fetcher
 	if err := f.body.Read(r.rest, r.Version); err != nil {
 		return r.malformed(err)
 	}
-	if err := s.awaitTopics(f.body.Topics, r.Version >= wire.FetchTopicIDs); err != nil {
+	if err := s.awaitReadable(f.body.Topics, r.Version >= wire.FetchTopicIDs); err != nil {
 		return err
 	}
 	if f.rack != string(f.body.Rack) {
@@ -95,6 +100,9 @@ func (s *session) startFetch(r request) error {
 	}
 	f.request, f.rest, f.body.Rack = r, nil, nil
 	refusal, err := f.openSession()
+	if !s.pass.Open() || s.pass.Audits(auth.Fetched) {
+		f.reviewRights()
+	}
 	clear(f.body.Topics)
 	clear(f.body.ForgottenTopics)
 	if refusal != nil {
@@ -128,10 +136,13 @@ func (f *fetcher) advance(now time.Time) {
 			}
 		}
 		if f.enough || expired {
-			f.reply()
+			f.reply(now)
 			return
 		}
 		f.releaseRecords()
+		if meter := &f.client.meter; meter.Limits(meta.RequestPercentage) {
+			meter.ChargeTime(time.Since(now), now)
+		}
 		f.state = parked
 	}
 }
@@ -163,15 +174,18 @@ func (f *fetcher) mayBeEnough() bool {
 // plan finds the records to send, and reports false if it would have to wait for the disk.
 func (f *fetcher) plan(mayBlock bool) bool {
 	f.releaseRecords()
-	room := int64(min(f.body.MaxBytes, f.server.view.Settings().Broker.MaxFetchBytes))
+	room := f.client.meter.ReplyBytes(int64(min(f.body.MaxBytes, f.server.view.Settings().Broker.MaxFetchBytes)))
 	var total, copied int64
 	var ranges, fileRanges int
-	mayCopy := !f.conn.MemoryShort()
-	f.enough, f.aborts = f.session.size() == 0, f.aborts[:0]
+	mayCopy, audited := !f.conn.MemoryShort(), f.client.pass.Audits(auth.Fetched)
+	f.enough, f.aborts, f.rights.answered = f.session.size() == 0, f.aborts[:0], false
 	for _, s := range f.session.due {
 		query := segstore.Query{Offset: s.Offset, AtLeastOne: total == 0, MayBlock: mayBlock}
 		if ranges < maxRanges && fileRanges < maxFileRanges {
 			query.MaxBytes = min(int64(s.MaxBytes), room-total)
+		}
+		if audited {
+			query.End = &s.end
 		}
 		err := f.read(s, query)
 		if errors.Is(err, segstore.ErrWouldBlock) {
@@ -200,8 +214,12 @@ func (f *fetcher) plan(mayBlock bool) bool {
 // read watches the partition before it looks, so that no change can slip in between.
 func (f *fetcher) read(s *slot, query segstore.Query) (err error) {
 	var partition *replica.Partition
-	s.aborts, f.found = nil, f.found[:0]
-	s.topic, partition, err = f.server.find(&s.ref, f.session.byID, s.Index)
+	if s.topic, s.aborts, f.found = nil, nil, f.found[:0]; !f.client.pass.Open() {
+		err = f.mayRead(s, query.MayBlock)
+	}
+	if err == nil {
+		s.topic, partition, err = f.server.find(&s.ref, f.session.byID, s.Index)
+	}
 	if f.watcher.Follow(&s.watch, partition); err == nil {
 		err = f.check(partition, s)
 	}

@@ -6,22 +6,27 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/klamm-io/klamm/internal/auth"
+	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/replica"
 	"github.com/klamm-io/klamm/internal/wire"
 	"github.com/klamm-io/klamm/netio"
 )
 
+// partitionReplyBytes is about what a partition takes in a reply, beside its records.
+const partitionReplyBytes = 40
+
 // refuse answers a fetch whose session cannot be used.
 func (f *fetcher) refuse(code *kerr.Error) {
 	out := f.conn.Output()
-	reply := wire.BeginFetchReply(out.Bytes, f.Header, code.Code, 0, 0)
+	reply := wire.BeginFetchReply(out.Bytes, f.Header, 0, code.Code, 0, 0)
 	out.Bytes = reply.End(0)
 	f.answered(f.began)
 }
 
 // reply sends what the plan found. In a session that is only the partitions with news.
-func (f *fetcher) reply() {
-	due, topics := f.session.due, 0
+func (f *fetcher) reply(busySince time.Time) {
+	due, topics, bytes := f.session.due, 0, 0
 	leaders := hints{server: f.server, listener: f.conn.Listener()}
 	var previous *slot
 	for _, s := range due {
@@ -32,11 +37,11 @@ func (f *fetcher) reply() {
 			if previous == nil || s.ref != previous.ref {
 				topics++
 			}
-			previous, s.told = s, s.result
+			previous, s.told, bytes = s, s.result, bytes+int(s.bytes)+partitionReplyBytes
 		}
 	}
 	out, fileBytes := f.conn.Output(), 0
-	reply := wire.BeginFetchReply(out.Bytes, f.Header, 0, f.session.id, topics)
+	reply := wire.BeginFetchReply(out.Bytes, f.Header, f.charge(bytes, busySince), 0, f.session.id, topics)
 	for range topics {
 		due = due[slices.IndexFunc(due, func(s *slot) bool { return s.listed }):]
 		run, listed := sameTopic(due)
@@ -57,6 +62,18 @@ func (f *fetcher) reply() {
 	f.finishSession()
 	f.state = idle
 	f.answered(time.Now())
+}
+
+// charge returns the throttle time of a reply.
+func (f *fetcher) charge(bytes int, busySince time.Time) (throttleMillis int32) {
+	meter := &f.client.meter
+	if !meter.Active() {
+		return 0
+	}
+	now := time.Now()
+	meter.ChargeBytes(meta.ConsumerByteRate, bytes, now)
+	meter.ChargeTime(now.Sub(busySince), now)
+	return meter.ThrottleMillis(now)
 }
 
 // sameTopic returns the slots up to the first listed one of another topic, and how many of them are listed.
@@ -95,7 +112,9 @@ func (f *fetcher) writePartition(reply *wire.FetchReply, out *netio.Output, s *s
 		out.Bytes, fileBytes = reply.Bytes, size
 		out.AppendFile(&s.records)
 	}
-	reply.EndPartition()
+	if reply.EndPartition(); size > 0 && f.client.pass.Audits(auth.Fetched) {
+		f.auditFetched(s)
+	}
 	s.count(&f.server.replicas.Traffic)
 	if s.topic != nil {
 		s.count(s.topic.Traffic)

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/internal/batch"
+	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/replica"
 	"github.com/klamm-io/klamm/internal/wire"
 	"github.com/klamm-io/klamm/segstore"
@@ -27,7 +28,8 @@ const (
 // producer is a connection's produces, from their frames to their replies.
 type producer struct {
 	appender
-	calls []*produceCall // unanswered, oldest first
+	calls     []*produceCall // unanswered, oldest first
+	clearance clearance
 	// The first call waits for one partition at a time.
 	watcher replica.Watcher
 	watch   replica.Watch
@@ -61,30 +63,33 @@ type write struct {
 func (s *session) startProduce(r request) error {
 	if s.producer == nil {
 		s.producer = &producer{}
-		s.producer.init(s.server, s.conn)
+		s.producer.init(s.server, s.conn, &s.meter)
 		s.producer.watcher.Wake = s.conn.Wake
 	}
 	call := s.server.produceCalls.Get().(*produceCall)
 	if err := call.body.Read(r.rest, r.Version); err != nil {
 		return r.malformed(err)
 	}
-	if err := s.awaitTopics(call.body.Topics, r.Version >= wire.ProduceTopicIDs); err != nil {
+	if err := s.clearProduce(&r, &call.body); err != nil {
 		return err
 	}
+	s.meter.ChargeBytes(meta.ProducerByteRate, clientIDStart+len(r.clientID)+len(r.rest), r.began)
 	call.request, call.confirmed, call.blamed = r, 0, 0
 	call.topics = slices.Grow(call.topics[:0], len(call.body.Topics))
 	call.writes = slices.Grow(call.writes[:0], len(call.body.Partitions))
 	for i := range call.body.Topics {
 		topic := &call.body.Topics[i]
 		call.topics = append(call.topics, s.server.keep(&topic.Topic))
+		refusal := s.producer.clearance.refusal(i)
 		for _, partition := range call.body.Partitions[len(call.writes):][:topic.Partitions] {
 			call.writes = append(call.writes, write{
 				call: call, ref: &call.topics[i], index: partition.Index, records: partition.Records,
 			})
-			s.producer.stage(&call.writes[len(call.writes)-1])
+			s.producer.stage(&call.writes[len(call.writes)-1], refusal)
 		}
 		topic.Name = nil
 	}
+	s.producer.clearance.reset()
 	clear(call.body.Partitions)
 	call.rest, s.producer.calls = nil, append(s.producer.calls, call)
 	return nil
@@ -100,12 +105,13 @@ func (p *producer) advance(now time.Time) error {
 		return nil
 	}
 	answered, finished := 0, time.Now()
+	p.meter.ChargeTime(finished.Sub(now), finished)
 	defer func() { p.calls = slices.Delete(p.calls, 0, answered) }()
 	for _, call := range p.calls {
 		if call.body.Acks != 0 && !p.confirm(call, finished) {
 			return nil
 		}
-		if err := p.answer(call); err != nil {
+		if err := p.answer(call, finished); err != nil {
 			return err
 		}
 		call.answered(finished)
@@ -150,7 +156,7 @@ func (p *producer) confirm(call *produceCall, now time.Time) bool {
 }
 
 // answer writes the reply. With acks=0 there is none, and closing the connection is the only way to tell of an error.
-func (p *producer) answer(call *produceCall) error {
+func (p *producer) answer(call *produceCall, now time.Time) error {
 	if call.body.Acks == 0 {
 		for i := range call.writes {
 			if w := &call.writes[i]; w.Err != nil {
@@ -172,7 +178,7 @@ func (p *producer) answer(call *produceCall) error {
 		reply.EndTopic()
 		writes = writes[count:]
 	}
-	out.Bytes = reply.End(leaders.brokers...)
+	out.Bytes = reply.End(p.meter.ThrottleMillis(now), leaders.brokers...)
 	return nil
 }
 

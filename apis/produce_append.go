@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/internal/batch"
+	"github.com/klamm-io/klamm/internal/quota"
 	"github.com/klamm-io/klamm/internal/replica"
 	"github.com/klamm-io/klamm/internal/wire"
 	"github.com/klamm-io/klamm/netio"
@@ -28,6 +29,7 @@ const (
 type appender struct {
 	server *Server
 	conn   *netio.Conn
+	meter  *quota.Meter
 
 	chains  []chain
 	chainOf map[*replica.Partition]int
@@ -57,13 +59,21 @@ type sequence struct {
 	first int32
 }
 
-func (a *appender) init(server *Server, conn *netio.Conn) {
-	a.server, a.conn, a.chainOf = server, conn, map[*replica.Partition]int{}
-	a.finish = func() { a.appendRest(time.Now(), true) }
+func (a *appender) init(server *Server, conn *netio.Conn, meter *quota.Meter) {
+	a.server, a.conn, a.meter, a.chainOf = server, conn, meter, map[*replica.Partition]int{}
+	a.finish = func() {
+		began := time.Now()
+		a.appendRest(began, true)
+		meter.ChargeTime(min(time.Since(began), maxBusy), time.Now())
+	}
 }
 
-func (a *appender) stage(w *write) {
-	w.topic, w.partition, w.Err = a.server.find(w.ref, w.call.Version >= wire.ProduceTopicIDs, w.index)
+func (a *appender) stage(w *write, refusal *kerr.Error) {
+	if refusal != nil {
+		w.Err = refusal
+	} else {
+		w.topic, w.partition, w.Err = a.server.find(w.ref, w.call.Version >= wire.ProduceTopicIDs, w.index)
+	}
 	if acks := w.call.body.Acks; w.Err == nil && (acks < -1 || acks > 1) {
 		w.Err = kerr.InvalidRequiredAcks
 	}

@@ -7,7 +7,6 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
-	"unsafe"
 
 	"github.com/VictoriaMetrics/metrics"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -135,7 +134,7 @@ type topicRef struct {
 
 // borrow is valid only as long as the request. It allocates nothing.
 func borrow(topic *wire.Topic) topicRef {
-	return topicRef{unsafe.String(unsafe.SliceData(topic.Name), len(topic.Name)), topic.ID}
+	return topicRef{inPlace(topic.Name), topic.ID}
 }
 
 // keep allocates only for a topic that does not exist.

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/auth"
+	"github.com/klamm-io/klamm/internal/quota"
 	"github.com/klamm-io/klamm/internal/wire"
 	"github.com/klamm-io/klamm/netio"
 )
@@ -59,6 +60,7 @@ type session struct {
 	identity *auth.Identity
 	pass     *auth.Pass
 	login    login
+	meter    quota.Meter
 
 	producer *producer
 	fetcher  *fetcher
@@ -108,6 +110,8 @@ func (s *session) dispatch(frame []byte, refused bool) (taken bool, err error) {
 	start := route.start
 	if refused {
 		start = (*session).refuseStranger
+	} else if !s.withinQuota(route.key, clientID) {
+		return false, nil
 	}
 	if err = start(s, request{header, clientID, rest, route, s.now}); errors.Is(err, errLater) {
 		return false, nil
@@ -122,13 +126,18 @@ func (s *session) awaitTopics(topics []wire.RequestTopic, byID bool) error {
 	if i < 0 || s.now.Sub(s.missedAt) < topicWaitInterval || len(s.server.view.Image().Brokers()) < 2 {
 		return nil
 	}
-	s.now = time.Time{}
 	s.offloadAwait(s.server.keep(&topics[i].Topic), byID)
 	return errLater
 }
 
+// pause runs work that blocks, after which the clock is read again.
+func (s *session) pause(work func()) {
+	s.now = time.Time{}
+	s.conn.Offload(work)
+}
+
 func (s *session) offloadAwait(ref topicRef, byID bool) {
-	s.conn.Offload(func() {
+	s.pause(func() {
 		ctx, cancel := context.WithTimeout(s.server.stopping, topicWait)
 		defer cancel()
 		for {
@@ -150,6 +159,7 @@ func (s *session) Advance() error {
 	if s.now = (time.Time{}); now.IsZero() {
 		now = time.Now()
 	}
+	s.muteDebtor(now)
 	switch {
 	case s.call != nil:
 		return s.finishCall(now)

@@ -22,6 +22,8 @@ type Query struct {
 	MayBlock bool
 	// Aborts, an empty list, is for a read_committed consumer. It gets those that overlap the range.
 	Aborts *[]Abort
+	// End, if set, gets an offset that the range does not reach. It is exact but for small batches and one that is cut.
+	End *int64
 }
 
 // Read returns a range of one segment, which may end inside a batch, and whether there is more below the limit.
@@ -56,6 +58,12 @@ func (l *Log) readSegment(q Query) (r reader, records disk.Range, more bool, err
 	if r, err = l.openReader(q.Offset, q.MayBlock); err == nil {
 		if records, more, err = r.read(q); records.File == nil {
 			r.file.Release()
+		} else if q.End != nil {
+			length := records.Length
+			if *q.End, err = r.bound(q.Offset, &records); err != nil {
+				records.Release()
+			}
+			*q.End, more = min(*q.End, q.Limit), more || records.Length < length
 		}
 	}
 	return r, records, more, err

@@ -119,12 +119,12 @@ type FetchReply struct {
 }
 
 // BeginFetchReply starts the reply to a request at the end of dst.
-func BeginFetchReply(dst []byte, request Header, code int16, sessionID int32, topics int) FetchReply {
+func BeginFetchReply(dst []byte, request Header, throttleMillis int32, code int16, sessionID int32, topics int) FetchReply {
 	flexible := request.Version >= fetchFlexible
 	reply := FetchReply{
 		writer: writer{BeginReply(dst, request.CorrelationID, flexible), flexible}, version: request.Version, start: len(dst),
 	}
-	reply.int32(0) // throttle time
+	reply.int32(throttleMillis)
 	if request.Version >= fetchSessions {
 		reply.int16(code)
 		reply.int32(sessionID)

@@ -120,8 +120,8 @@ func (w *ProduceReply) Partition(result *ProduceResult) {
 func (w *ProduceReply) EndTopic() { w.noTags() }
 
 // End finishes the reply, with the addresses of the leaders that it names, and returns the buffer.
-func (w *ProduceReply) End(leaders ...Broker) []byte {
-	if w.int32(0); w.version < produceLeaderHints { // the throttle time
+func (w *ProduceReply) End(throttleMillis int32, leaders ...Broker) []byte {
+	if w.int32(throttleMillis); w.version < produceLeaderHints {
 		leaders = nil
 	}
 	w.brokersTag(leaders)

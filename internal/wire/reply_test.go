@@ -64,16 +64,18 @@ func checkProduceReply(t *rapid.T) {
 	if want.Version < 10 {
 		want.Brokers = nil
 	}
-	wantReply(t, reply.End(leaders...), want)
+	want.ThrottleMillis = int32s.Draw(t, "throttle")
+	wantReply(t, reply.End(want.ThrottleMillis, leaders...), want)
 }
 
 func checkFetchReply(t *rapid.T) {
 	want := &kmsg.FetchResponse{
 		Version:   rapid.Int16Range(4, 18).Draw(t, "version"),
 		ErrorCode: rapid.Int16().Draw(t, "code"), SessionID: int32s.Draw(t, "session"),
+		ThrottleMillis: int32s.Draw(t, "throttle"),
 	}
 	topics, header := few.Draw(t, "topics"), Header{Version: want.Version, CorrelationID: 7}
-	reply := BeginFetchReply([]byte(earlier), header, want.ErrorCode, want.SessionID, topics)
+	reply := BeginFetchReply([]byte(earlier), header, want.ThrottleMillis, want.ErrorCode, want.SessionID, topics)
 	for range topics {
 		topic := kmsg.FetchResponseTopic{Topic: names.Draw(t, "name"), TopicID: ids.Draw(t, "id")}
 		results := rapid.SliceOfN(rapid.Make[FetchResult](), 0, 3).Draw(t, "results")
