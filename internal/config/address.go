@@ -10,13 +10,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-const plaintext = "PLAINTEXT"
-
 var (
 	hostPattern         = regexp.MustCompile(`^[\w.:%-]*$`)
 	listenerNamePattern = regexp.MustCompile(`^[\w-]+$`)
 
-	protocol = oneOf(plaintext, "SSL", "SASL_PLAINTEXT", "SASL_SSL")
+	protocol = oneOf(Plaintext, SSL, SASLPlaintext, SASLSSL)
 
 	listenerName = kind{kmsg.ConfigTypeString, "a name of letters, digits, _ and -", func(s string) (string, bool) {
 		return strings.ToUpper(s), listenerNamePattern.MatchString(s)

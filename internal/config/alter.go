@@ -85,7 +85,7 @@ func (s *Settings) Alter(scope Scope, current map[string]string, changes []Chang
 			return nil, err
 		}
 	}
-	if err := scope.invalid(s.checkTogether(scope, next)); err != nil {
+	if err := scope.invalid(s.Conceal(s.checkTogether(scope, next))); err != nil {
 		return nil, err
 	}
 	return next, nil
@@ -101,7 +101,7 @@ func (scope Scope) apply(values map[string]string, change Change) error {
 		return clientErrorf(kerr.InvalidRequest, "%s: unknown operation %d", quote(key), change.Op)
 	case change.Value == nil:
 		return clientErrorf(kerr.InvalidRequest, "%s: a null value is not supported", quote(key))
-	case len(*change.Value) > maxValueBytes:
+	case len(*change.Value) > maxValueBytes && !scope.takesSealed(key):
 		return clientErrorf(kerr.InvalidConfig, "%s: the value is longer than %d bytes", quote(key), maxValueBytes)
 	}
 	d, err := scope.find(key)
@@ -114,6 +114,9 @@ func (scope Scope) apply(values map[string]string, change Change) error {
 			return clientErrorf(kerr.InvalidConfig, "%s is not a list, so it can only be set or deleted", quote(key))
 		}
 		raw = d.editList(values, change)
+	}
+	if scope.takesSealed(key) && !strings.HasPrefix(raw, sealedPrefix) {
+		return clientErrorf(kerr.InvalidRequest, "%s can only be set by asking the broker that it is for", key)
 	}
 	if d != nil {
 		raw, err = d.parse(key, raw)
@@ -141,6 +144,8 @@ func (scope Scope) find(key string) (*setting, error) {
 	switch {
 	case len(key) > maxKeyBytes || !keyPattern.MatchString(key):
 		return nil, fmt.Errorf("%s: want a name of 1 to %d letters, digits and . _ -", quote(key), maxKeyBytes)
+	case d != nil && d.store && !d.isLive(key):
+		return nil, fmt.Errorf("%s can only be changed for a listener, as %sNAME.%s", key, listenerPrefix, d.name)
 	case d != nil && !d.live:
 		return nil, fmt.Errorf("%s cannot be changed dynamically; set it in the node's settings and restart", key)
 	case d != nil && d.perBroker && scope == ClusterScope:
@@ -163,7 +168,7 @@ var (
 // mayHoldSecret judges a key that is not declared by its name.
 func mayHoldSecret(key string) bool {
 	f := findFamily(key)
-	return f != nil && f.secret || secretPattern.MatchString(key)
+	return f != nil && f.secret || secretPattern.MatchString(key) || strings.HasPrefix(key, providersKey)
 }
 
 func (d *setting) editList(values map[string]string, change Change) string {

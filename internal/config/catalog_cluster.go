@@ -31,7 +31,8 @@ var quorumSettings = []setting{
 	{name: controllerNamesKey, kind: listOf(listenerName), combined: true,
 		doc: "Listeners that are for controllers, not clients. Other nodes call the first. A single node needs none."},
 	{name: interBrokerKey, kind: listenerName.orEmpty(), null: true, combined: true,
-		doc: "Listener that brokers replicate over. If not set, the one named PLAINTEXT, or else the only one."},
+		doc: "Listener that brokers replicate over. If not set, the one that security.inter.broker.protocol " +
+			"names, or else the only one."},
 }
 
 var livenessSettings = []setting{
@@ -55,10 +56,8 @@ var livenessSettings = []setting{
 		doc:    "Whether leadership returns to each partition's first replica once that is in sync.",
 		broker: func(b *Broker, v value) { b.Liveness.AutoRebalance = v.bool() }},
 	{name: "leader.imbalance.check.interval.seconds", kind: longFrom(1), initial: "300",
-		doc: "How often auto.leader.rebalance.enable acts.",
-		broker: func(b *Broker, v value) {
-			b.Liveness.RebalanceInterval = time.Duration(min(v.int64(), maxRebalanceSeconds)) * time.Second
-		}},
+		doc:    "How often auto.leader.rebalance.enable acts.",
+		broker: func(b *Broker, v value) { b.Liveness.RebalanceInterval = v.seconds(maxRebalanceSeconds) }},
 }
 
 var replicationSettings = []setting{

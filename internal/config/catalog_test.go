@@ -12,7 +12,8 @@ import (
 // ownDefaults are the Kafka settings whose default differs here on purpose.
 var ownDefaults = []string{
 	"node.id", "broker.id", "process.roles", "controller.listener.names", "listeners", "log.dir",
-	"socket.send.buffer.bytes", "socket.receive.buffer.bytes",
+	"socket.send.buffer.bytes", "socket.receive.buffer.bytes", "sasl.server.max.receive.size",
+	"sasl.oauthbearer.clock.skew.seconds", "sasl.oauthbearer.jwks.endpoint.refresh.ms",
 }
 
 func TestDeclarationsMatchKafka(t *testing.T) {

@@ -6,28 +6,21 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-const (
-	noPolicies = "Java policy classes cannot run here; remove it, and limit topics with " +
-		"auto.create.topics.enable, delete.topic.enable and klamm.max.partitions"
-	noEncryption = "TLS and SASL are not supported; use PLAINTEXT on a network that only trusted clients can reach"
-)
+const noPolicies = "Java policy classes cannot run here; remove it, and limit topics with " +
+	"auto.create.topics.enable, delete.topic.enable and klamm.max.partitions"
 
 var javaClass = text.as(kmsg.ConfigTypeClass)
 
 // refusedSettings stop the start, since ignoring one would leave a node less protected than its operator believes.
 var refusedSettings = []setting{
-	{name: "authorizer.class.name", kind: text, doc: "Class that checks ACLs.",
-		refusal: "ACLs are not supported, so every client may do everything; " +
-			"remove it, and listen only where trusted clients can connect"},
 	{name: "principal.builder.class", kind: javaClass, doc: "Class that names a client.",
 		initial: "org.apache.kafka.common.security.authenticator.DefaultKafkaPrincipalBuilder",
-		refusal: "Java classes cannot run here and every client is anonymous; remove it to use the default builder"},
+		refusal: "Java classes cannot run here; remove it to use the default builder, and shape names with " +
+			"ssl.principal.mapping.rules or sasl.kerberos.principal.to.local.rules"},
 	{name: "create.topic.policy.class.name", kind: javaClass, null: true, refusal: noPolicies,
 		doc: "Class that vets new topics."},
 	{name: "alter.config.policy.class.name", kind: javaClass, null: true, refusal: noPolicies,
 		doc: "Class that vets changes of settings."},
-	{name: "security.inter.broker.protocol", kind: protocol.orEmpty(), initial: plaintext, refusal: noEncryption,
-		doc: "Protocol between brokers."},
 	{name: "zookeeper.connect", kind: text, null: true, doc: "ZooKeeper ensemble of a cluster before Kafka 4.",
 		refusal: "Klamm keeps its own metadata and cannot join a ZooKeeper cluster; " +
 			"remove it, and the node founds a cluster by itself"},
@@ -49,8 +42,6 @@ var idleSettings = []setting{
 		doc: "Length of Kafka's request queue. See klamm.memory.budget.bytes."},
 	{name: "queued.max.request.bytes", kind: anyLong, initial: "-1",
 		doc: "Size of Kafka's request queue. See klamm.memory.budget.bytes."},
-	{name: "max.connection.creation.rate", kind: intFrom(0), initial: maxInt, live: true,
-		doc: "Most new connections in a second."},
 	{name: "broker.heartbeat.interval.ms", kind: anyInt, initial: "2000",
 		doc: "Time between Kafka's heartbeats. See klamm.heartbeat.interval.ms."},
 	{name: "replica.fetch.max.bytes", kind: intFrom(0), initial: "1048576",
@@ -67,11 +58,10 @@ type family struct {
 }
 
 var families = []family{
-	{subject: "TLS, SASL and ACLs", secret: true, prefixes: []string{
-		"ssl.", "sasl.", "security.providers", "delegation.token.", "super.users", "allow.everyone.if.no.acl.found",
-		"connections.max.reauth.ms", "connection.failed.authentication.delay.ms", "early.start.listeners",
+	{subject: "Java's own TLS and SASL", secret: true, prefixes: []string{
+		"ssl.", "sasl.", "security.providers", "delegation.token.", "early.start.listeners",
 	}},
-	{subject: "config providers", secret: true, prefixes: []string{"config.providers"}},
+	{subject: "the Java plug-in for Open Policy Agent", secret: true, prefixes: []string{"opa.authorizer."}},
 	{subject: "tiered storage", secret: true, prefixes: []string{"remote.", "rsm.config.", "rlmm.config."}},
 	{subject: "share and streams groups", prefixes: []string{
 		"group.share.", "group.streams.", "share.", "errors.deadletterqueue.",
@@ -81,7 +71,9 @@ var families = []family{
 		"transaction.", "transactional.", "add.partitions.to.txn.",
 	}},
 	{subject: "Kafka's own log cleaner", prefixes: []string{"log.cleaner."}},
-	{subject: "quotas", prefixes: []string{"quota.", "client.quota.", "replication.quota.", "alter.log.dirs."}},
+	{subject: "Kafka's own quota managers", prefixes: []string{
+		"quota.", "client.quota.", "replication.quota.", "alter.log.dirs.",
+	}},
 	{subject: "Kafka's own quorum and replica fetchers", prefixes: []string{
 		"controller.", "replica.", "num.replica.", "follower.fetch.", "leader.imbalance.",
 		"unclean.leader.election.interval.ms", "initial.broker.", "request.timeout.ms", "socket.connection.setup.",

@@ -113,7 +113,7 @@ func (l *loader) checkBrokerOnly(isVoter bool) {
 
 func (l *loader) resolveInterBrokerListener() {
 	listeners, wanted := l.Broker.Listeners, string(l.get(interBrokerKey))
-	name := cmp.Or(wanted, plaintext)
+	name := cmp.Or(wanted, string(l.get(peerProtocolKey)), Plaintext)
 	switch {
 	case len(listeners) == 0: // already refused
 	case slices.ContainsFunc(listeners, func(listener Listener) bool { return listener.Name == name }):
@@ -123,6 +123,11 @@ func (l *loader) resolveInterBrokerListener() {
 	default:
 		l.refuse(interBrokerKey, "want the name of one of listeners, %s, that is not in %s",
 			quote(string(l.get("listeners"))), controllerNamesKey)
+	}
+	i, asked := listenerIndex(listeners, l.Broker.InterBrokerListener), l.static[peerProtocolKey]
+	if i >= 0 && asked != "" && asked != listeners[i].Protocol {
+		l.refuse(peerProtocolKey, "brokers use the listener %s, which is %s; remove it, and set only %s",
+			listeners[i].Name, listeners[i].Protocol, interBrokerKey)
 	}
 }
 

@@ -40,7 +40,7 @@ func (s *Settings) DescribeTopic(overrides map[string]string) []Entry {
 		for _, source := range d.sources() {
 			entry.Synonyms = append(entry.Synonyms, s.values(source.name)...)
 		}
-		entries[i] = entry
+		entries[i] = s.withoutProvided(entry, s.isProvided(from) && entry.Source == from.Source)
 	}
 	return entries
 }
@@ -62,7 +62,7 @@ func (s *Settings) DescribeGroup(overrides map[string]string) []Entry {
 		}
 		if len(entry.Synonyms) > 0 {
 			entry.Value, entry.Source = entry.Synonyms[0].Value, entry.Synonyms[0].Source
-			entries = append(entries, entry)
+			entries = append(entries, s.withoutProvided(entry, s.isProvided(entry.Synonyms[0])))
 		}
 	}
 	return entries
@@ -104,14 +104,36 @@ func (s *Settings) describeKey(key string) Entry {
 	if len(entry.Synonyms) > 0 {
 		entry.Value, entry.Source = entry.Synonyms[0].Value, entry.Synonyms[0].Source
 	}
-	if d := findBrokerKey(key); d != nil {
-		entry.Type, entry.ReadOnly, entry.Doc = d.kind.wire, !d.live, d.describe()
-		return entry
+	d := findBrokerKey(key)
+	if d == nil {
+		entry.ReadOnly = mayHoldSecret(key)
+	} else {
+		entry.Type, entry.ReadOnly, entry.Doc = d.kind.wire, !d.isLive(key), d.describe()
+	}
+	if d != nil && !d.isSecret() {
+		return s.withoutProvided(entry, len(entry.Synonyms) > 0 && s.isProvided(entry.Synonyms[0]))
 	}
 	// As in Kafka, a value of unknown type is taken for a secret.
-	entry.Value, entry.Sensitive, entry.ReadOnly = nil, true, mayHoldSecret(key)
+	entry.Value, entry.Sensitive = nil, true
 	for i := range entry.Synonyms {
 		entry.Synonyms[i].Value = nil
+	}
+	return entry
+}
+
+func (s *Settings) isProvided(v Synonym) bool {
+	return v.Source == kmsg.ConfigSourceStaticBrokerConfig && s.provided[v.Name]
+}
+
+// withoutProvided drops the values that came from a provider, which may be the one in force.
+func (s *Settings) withoutProvided(entry Entry, inForce bool) Entry {
+	if inForce {
+		entry.Value, entry.Sensitive = nil, true
+	}
+	for i, synonym := range entry.Synonyms {
+		if s.isProvided(synonym) {
+			entry.Synonyms[i].Value = nil
+		}
 	}
 	return entry
 }

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -40,7 +39,7 @@ var variableToKey = strings.NewReplacer("___", "-", "__", "_", "_", ".")
 
 // read merges the sources. Keys come back trimmed and in lower case, values as they were given.
 func (in Input) read() (map[string]string, error) {
-	given := map[string]string{}
+	given := in.javaSettings()
 	set := func(key, raw string) { given[strings.ToLower(strings.TrimSpace(key))] = raw }
 	if in.File != "" {
 		file, err := readProperties(in.File)
@@ -71,32 +70,72 @@ func (in Input) read() (map[string]string, error) {
 
 // variable returns the last value that the environment gives a name, trimmed.
 func (in Input) variable(name string) string {
+	raw, _ := in.lookUp(name)
+	return strings.TrimSpace(raw)
+}
+
+func (in Input) lookUp(name string) (raw string, set bool) {
 	for _, variable := range slices.Backward(in.Environment) {
 		if raw, ok := strings.CutPrefix(variable, name+"="); ok {
-			return strings.TrimSpace(raw)
+			return raw, true
 		}
 	}
-	return ""
+	return "", false
+}
+
+// javaProperties returns the -Dname=value options of KAFKA_OPTS, which Kafka's scripts split at spaces.
+func (in Input) javaProperties() map[string]string {
+	found := map[string]string{}
+	for _, option := range strings.Fields(in.variable("KAFKA_OPTS")) {
+		if property, ok := strings.CutPrefix(strings.Trim(option, `"'`), "-D"); ok {
+			name, raw, _ := strings.Cut(property, "=")
+			found[name] = strings.Trim(raw, `"'`)
+		}
+	}
+	return found
+}
+
+// javaSettings returns the settings that Kafka takes as system properties.
+func (in Input) javaSettings() map[string]string {
+	settings := map[string]string{}
+	for name, raw := range in.javaProperties() {
+		switch name {
+		case "java.security.auth.login.config": // Java allows a second = and a URL
+			settings[jaasFileKey] = strings.TrimPrefix(strings.TrimPrefix(raw, "="), "file:")
+		case "java.security.krb5.conf":
+			settings[kerberosFileKey] = raw
+		case "org.apache.kafka." + allowedURLsKey:
+			settings[allowedURLsKey] = raw
+		}
+	}
+	return settings
 }
 
 func readProperties(path string) (*properties.Properties, error) {
+	content, err := readText(path)
+	if err != nil {
+		return nil, err
+	}
+	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
+	return loader.LoadBytes([]byte(content + "\n"))
+}
+
+// readText ends lines with LF alone: the parser of properties would end a continued line in the middle of a CRLF.
+func readText(path string) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, errors.Unwrap(err) // the caller names the path
+		return "", errors.Unwrap(err) // the caller names the path
 	}
 	defer file.Close() //nolint:errcheck // it is only read
 	decoded := transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
 	content, err := io.ReadAll(io.LimitReader(decoded, maxFileBytes+1))
 	switch {
 	case err != nil:
-		return nil, err
+		return "", err
 	case len(content) > maxFileBytes:
-		return nil, fmt.Errorf("it is larger than %d bytes", maxFileBytes)
-	case bytes.IndexByte(content, 0) >= 0:
-		return nil, errors.New("it holds zero bytes; save it as UTF-8 text")
+		return "", fmt.Errorf("it is larger than %d bytes", maxFileBytes)
+	case slices.Contains(content, 0):
+		return "", errors.New("it holds zero bytes; save it as UTF-8 text")
 	}
-	// The parser ends a continued line at the LF of a CRLF.
-	content = bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))
-	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
-	return loader.LoadBytes(append(content, '\n'))
+	return strings.ReplaceAll(string(content), "\r\n", "\n"), nil
 }

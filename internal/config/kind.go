@@ -151,9 +151,15 @@ func (v value) millis() time.Duration {
 	return time.Duration(min(max(v.int64(), 0), math.MaxInt64/int64(time.Millisecond))) * time.Millisecond
 }
 
-func (v value) list() []string {
+func (v value) seconds(most int64) time.Duration {
+	return time.Duration(min(v.int64(), most)) * time.Second
+}
+
+func (v value) list() []string { return v.split(",") }
+
+func (v value) split(separator string) []string {
 	var items []string
-	for item := range strings.SplitSeq(string(v), ",") {
+	for item := range strings.SplitSeq(string(v), separator) {
 		if item = strings.TrimSpace(item); item != "" {
 			items = append(items, item)
 		}

@@ -59,8 +59,7 @@ func (l *loader) resolveListeners() {
 		switch {
 		case l.isForControllers(e):
 		case l.hasRole("broker"):
-			l.checkProtocol(e.name, false)
-			l.Broker.Listeners = append(l.Broker.Listeners, l.listener(e, advertised))
+			l.Broker.Listeners = append(l.Broker.Listeners, l.listener(e, advertised, l.protocolOf(e.name, false)))
 		default:
 			l.refuse("listeners", "%s is for clients, but the node lacks the broker role; want only listeners in %s",
 				e.name, controllerNamesKey)
@@ -75,19 +74,23 @@ func (l *loader) resolveListeners() {
 // resolveControllerListeners also checks the protocol of those that the node only calls.
 func (l *loader) resolveControllerListeners(bound, advertised []endpoint) {
 	_, mapped := l.static["listener.security.protocol.map"]
-	for _, name := range l.get(controllerNamesKey).list() {
-		l.checkProtocol(name, !mapped)
+	secured := slices.ContainsFunc(l.Broker.Listeners, func(own Listener) bool { return own.Protocol != Plaintext })
+	for i, name := range l.get(controllerNamesKey).list() {
+		protocol := l.protocolOf(name, !mapped && !secured)
+		if i == 0 {
+			l.controllerProtocol = protocol
+		}
 		switch e, ok := findEndpoint(bound, name); {
 		case !ok:
 		case l.hasRole("controller"):
-			l.Broker.ControllerListeners = append(l.Broker.ControllerListeners, l.listener(e, advertised))
+			l.Broker.ControllerListeners = append(l.Broker.ControllerListeners, l.listener(e, advertised, protocol))
 		default:
 			l.refuse("listeners", "%s is in %s, but the node lacks the controller role", name, controllerNamesKey)
 		}
 	}
 }
 
-func (l *loader) listener(bound endpoint, advertised []endpoint) Listener {
+func (l *loader) listener(bound endpoint, advertised []endpoint, protocol string) Listener {
 	public, ok := findEndpoint(advertised, bound.name)
 	if !ok {
 		public = endpoint{host: bound.host}
@@ -100,6 +103,7 @@ func (l *loader) listener(bound endpoint, advertised []endpoint) Listener {
 	}
 	return Listener{
 		Name: bound.name, Host: bound.host, Port: bound.port, AdvertisedHost: public.host, AdvertisedPort: public.port,
+		Protocol: protocol,
 	}
 }
 
@@ -135,23 +139,24 @@ func (l *loader) checkAdvertised(bound, advertised []endpoint) {
 	}
 }
 
-// checkProtocol may take a listener that has no protocol for PLAINTEXT, as Kafka does with those of controllers.
-func (l *loader) checkProtocol(listener string, assumePlaintext bool) {
+// protocolOf may take a listener that has no protocol for PLAINTEXT, as Kafka does with those of controllers.
+func (l *loader) protocolOf(listener string, assumePlaintext bool) string {
 	const key = "listener.security.protocol.map"
-	chosen, known := protocol.clean(listener)
+	var found []string
 	for _, item := range l.get(key).list() {
 		if name, mapped := cutLast(item, ":"); name == listener {
-			chosen, known = mapped, true
-			if mapped != plaintext {
-				break // a second entry for the name must not weaken it
-			}
+			found = append(found, mapped)
 		}
 	}
-	switch {
-	case !known && assumePlaintext:
-	case !known:
-		l.refuse(key, "listener %s has no protocol; add %[1]s:PLAINTEXT", listener)
-	case chosen != plaintext:
-		l.refuse("listeners", "%s uses %s, but %s", listener, chosen, noEncryption)
+	switch named, isProtocol := protocol.clean(listener); {
+	case len(found) == 1:
+		return found[0]
+	case len(found) > 1:
+		l.refuse(key, "listener %s has several protocols; want one", listener)
+	case isProtocol:
+		return named
+	case !assumePlaintext:
+		l.refuse(key, "listener %s has no protocol; add %[1]s:PLAINTEXT, or a secure one", listener)
 	}
+	return Plaintext
 }

@@ -6,24 +6,32 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 )
 
 const maxClusterIDBytes = 255
 
-// providerReference is how Kafka's config providers are asked for a value: ${provider:key}.
-var providerReference = regexp.MustCompile(`\$\{[^}]*:[^}]*\}`)
-
 // loader collects every problem, so that one failed start shows them all.
 type loader struct {
 	*Settings
-	hostname string
-	problems []error
+	providers providers
+	hostname  string
+	problems  []error
+	// controllerProtocol is that of the listener on which this node calls controllers.
+	controllerProtocol string
 	// invalid holds the keys whose values were refused. Checks that read one are skipped, since they would blame
 	// the default that stands in for it.
 	invalid map[string]bool
+}
+
+func newLoader(in Input, given map[string]string) *loader {
+	return &loader{
+		Settings: &Settings{
+			Broker: &Broker{}, static: map[string]string{}, provided: map[string]bool{}, faults: map[string]error{},
+		},
+		providers: providers{given, in}, invalid: map[string]bool{}, controllerProtocol: Plaintext,
+	}
 }
 
 // Load reads and checks a node's static settings. Its error has one line for each bad setting.
@@ -32,18 +40,11 @@ func Load(in Input) (*Settings, error) {
 	if err != nil {
 		return nil, err
 	}
-	hostname, err := os.Hostname()
-	if err != nil {
+	l := newLoader(in, given)
+	if l.hostname, err = os.Hostname(); err != nil {
 		return nil, fmt.Errorf("reading the host name: %w", err)
 	}
-	l := loader{
-		Settings: &Settings{Broker: &Broker{}, static: map[string]string{}},
-		hostname: hostname,
-		invalid:  map[string]bool{},
-	}
-	for _, key := range slices.Sorted(maps.Keys(given)) {
-		l.accept(key, given[key])
-	}
+	l.acceptAll()
 	if in.variable("KAFKA_ADVERTISED_LISTENERS") != "" {
 		l.listenWhereAdvertised()
 	}
@@ -51,18 +52,25 @@ func Load(in Input) (*Settings, error) {
 	l.resolveDirectories()
 	if l.valid("listeners", "advertised.listeners", "listener.security.protocol.map", controllerNamesKey, rolesKey) {
 		l.resolveListeners()
-		if l.valid("node.id", "broker.id", votersKey, bootstrapKey, interBrokerKey) {
+		if l.valid("node.id", "broker.id", votersKey, bootstrapKey, interBrokerKey, peerProtocolKey) {
 			l.resolveCluster()
+			l.resolveSecurity()
 		}
 	}
 	l.checkLiveness()
 	if err := errors.Join(append(l.problems, l.conflicts())...); err != nil {
-		return nil, err
+		return nil, l.Conceal(err)
 	}
 	_, httpListenerIsSet := l.static["klamm.http.listener"]
 	l.Broker.HTTPListenerIsDefault = !httpListenerIsSet
 	l.bind()
 	return l.Settings, nil
+}
+
+func (l *loader) acceptAll() {
+	for _, key := range slices.Sorted(maps.Keys(l.providers.given)) {
+		l.accept(key, l.providers.given[key])
+	}
 }
 
 func (l *loader) accept(key, raw string) {
@@ -72,23 +80,34 @@ func (l *loader) accept(key, raw string) {
 		l.noteUndeclared(key)
 		return
 	}
-	cleaned, err := d.parse(key, raw)
-	if err == nil && d.hasEffect() && providerReference.MatchString(raw) {
-		err = badValue(key, raw, "config providers are not supported; give the value itself, or a KAFKA_ variable")
-	}
-	if err != nil {
+	switch cleaned, err := l.clean(d, key, raw); {
+	case err == nil:
+		l.static[key] = cleaned
+		if !d.hasEffect() {
+			l.note("setting %s has no effect", quote(key))
+		}
+	case d.onDemand:
+		l.faults[key] = err
+	default:
 		l.problems = append(l.problems, err)
 		l.invalid[key] = true
-		return
 	}
-	l.static[key] = cleaned
-	if !d.hasEffect() {
-		l.note("setting %s has no effect", quote(key))
+}
+
+func (l *loader) clean(d *setting, key, raw string) (string, error) {
+	resolved, err := l.resolve(d, key, raw)
+	if err == nil {
+		return d.parse(key, resolved)
 	}
+	if cleaned, bad := d.parse(key, raw); bad == nil && !d.hasEffect() {
+		return cleaned, nil
+	}
+	return "", err
 }
 
 func (l *loader) noteUndeclared(key string) {
 	switch f := findFamily(key); {
+	case strings.HasPrefix(key, providersKey+"."): // it is read where a value has a reference
 	case f != nil:
 		l.note("setting %s has no effect: it is for %s", quote(key), f.subject)
 	case brokerCatalog.find(baseName(key)) != nil:
@@ -121,10 +140,10 @@ func (l *loader) resolveIdentity(clusterID string) {
 	case brokerID == "" || brokerID == "-1":
 		delete(l.static, "broker.id")
 		if nodeID != "" {
-			l.static["broker.id"] = nodeID
+			l.static["broker.id"], l.provided["broker.id"] = nodeID, l.provided["node.id"]
 		}
 	case nodeID == "":
-		l.static["node.id"] = brokerID
+		l.static["node.id"], l.provided["node.id"] = brokerID, l.provided["broker.id"]
 	case nodeID != brokerID:
 		l.refuse("broker.id", "want the same as node.id, %s, or remove it", nodeID)
 	}

@@ -41,7 +41,10 @@ func reference(t *testing.T) string {
 		"Replication": brokerTable(replicationSettings), "Cleaner": brokerTable(cleanerSettings),
 		"Offsets": brokerTable(offsetSettings), "Groups": brokerTable(groupSettings),
 		"Transactions": brokerTable(transactionSettings),
-		"OneGroup":     groupTable(consumerGroupSettings), "IdleGroups": groupTable(idleGroupSettings),
+		"TLS":          brokerTable(tlsSettings), "SASL": brokerTable(saslSettings), "OAuth": brokerTable(oauthSettings),
+		"NodeLogins": brokerTable(nodeLoginSettings), "Authorizer": brokerTable(authorizerSettings),
+		"Audit": brokerTable(auditSettings), "HTTP": brokerTable(httpSettings), "Quotas": brokerTable(quotaSettings),
+		"OneGroup": groupTable(consumerGroupSettings), "IdleGroups": groupTable(idleGroupSettings),
 		"Topics": topicTable(without(topicSettings, idle)), "IdleTopics": topicTable(without(topicSettings, active)),
 		"Idle": brokerTable(idleSettings), "Refused": refusedTable(), "Families": familyTable(),
 		"ScriptVariables": codes(scriptVariables...),
@@ -71,6 +74,8 @@ func brokerTable(settings []setting) string {
 	for _, d := range settings {
 		live := ""
 		switch {
+		case d.store:
+			live = "per listener"
 		case d.perBroker:
 			live = "per broker"
 		case d.live:

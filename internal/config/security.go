@@ -44,6 +44,8 @@ type Security struct {
 	AllowEveryoneIfNoACL bool     // allow.everyone.if.no.acl.found
 	OPA                  OPA
 
+	FirstUsers string // klamm.first.users
+
 	Tokens Tokens
 	Audit  Audit
 	HTTP   HTTP
@@ -73,6 +75,8 @@ type TLS struct {
 	// ClientAuth is ssl.client.auth: none, requested or required. On SASL_SSL only the listener's own key counts.
 	ClientAuth     string
 	PrincipalRules string // ssl.principal.mapping.rules
+	// AllowNewSubject and AllowFewerNames are ssl.allow.dn.changes and ssl.allow.san.changes.
+	AllowNewSubject, AllowFewerNames bool
 }
 
 // Store is a key store or a trust store: a file, or PEM text.
@@ -81,7 +85,7 @@ type Store struct {
 	Location string
 	Password string
 	// Certificates is ssl.keystore.certificate.chain or ssl.truststore.certificates, and PrivateKey is
-	// ssl.keystore.key. They are never set together with Location.
+	// ssl.keystore.key. They are never set together with Location, but for a client.
 	Certificates, PrivateKey string
 	KeyPassword              string // ssl.key.password; in a JKS or PKCS12 store, Password stands in for an empty one
 }
@@ -169,8 +173,8 @@ type Audit struct {
 // HTTP is the security of the HTTP listener.
 type HTTP struct {
 	TLS *TLS // nil without TLS
-	// Open says that /metrics needs no login: klamm.http.metrics.open is set, or no client listener requires one.
-	Open bool
+	// Open is klamm.http.metrics.open, and NeedsLogin says that one of LoginListeners lets nobody in without a login.
+	Open, NeedsLogin bool
 }
 
 // Quota is the settings that quotas are measured with.

@@ -6,11 +6,15 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 const (
 	// maxValueBytes is Kafka's limit on a value that a client sets. It also bounds every list.
 	maxValueBytes = math.MaxInt16
+	// maxSecretBytes bounds a static password, which may be a bundle of certificates or a list of users.
+	maxSecretBytes = 1 << 20
 	// maxQuotedBytes is how much of a user's text a message repeats.
 	maxQuotedBytes = 200
 )
@@ -25,6 +29,13 @@ type setting struct {
 	live    bool // a broker setting that clients may change
 	// A live setting may be limited to one scope: a single broker, or the default of all.
 	perBroker, clusterWide bool
+	// perListener marks a setting that may follow listener.name.<listener>., and then a mechanism's name.
+	perListener bool
+	// store marks a part of a key or trust store. It is live only for a listener.
+	store     bool
+	sensitive bool // never shown, like a password
+	// onDemand marks a setting whose bad value stops the start only if something in use reads it.
+	onDemand bool
 
 	// A setting with no function and no mark below is accepted and has no effect.
 	broker func(*Broker, value)
@@ -53,6 +64,14 @@ func (d *setting) hasEffect() bool {
 	return d.broker != nil || d.topic != nil || d.group != nil || d.combined
 }
 
+func (d *setting) isPassword() bool { return d.kind.wire == kmsg.ConfigTypePassword }
+func (d *setting) isSecret() bool   { return d.sensitive || d.isPassword() }
+
+// isLive reports whether clients may change the setting under this form of its name.
+func (d *setting) isLive(key string) bool {
+	return d.live && (!d.store || strings.HasPrefix(key, listenerPrefix) && baseName(key) == d.name)
+}
+
 // sources lists the broker settings that a topic setting inherits from, strongest first.
 func (d *setting) sources() []fallback {
 	if d.parent == "" {
@@ -63,17 +82,28 @@ func (d *setting) sources() []fallback {
 
 // parse checks and cleans a value given under key, which is the setting's name or a listener's form of it.
 func (d *setting) parse(key, raw string) (string, error) {
-	if len(raw) > maxValueBytes {
-		return "", badValue(key, raw, "want at most %d bytes", maxValueBytes)
+	limit := maxValueBytes
+	if d.isPassword() {
+		limit = maxSecretBytes
+	}
+	if len(raw) > limit {
+		return "", d.refuse(key, raw, fmt.Sprintf("want at most %d bytes", limit))
 	}
 	cleaned, ok := d.kind.clean(strings.TrimSpace(raw))
 	switch {
 	case !ok:
-		return "", badValue(key, raw, "want %s", d.kind.allowed)
+		return "", d.refuse(key, raw, "want "+d.kind.allowed)
 	case d.refusal != "" && cleaned != "" && cleaned != d.initial:
-		return "", badValue(key, raw, "%s", d.refusal)
+		return "", d.refuse(key, raw, d.refusal)
 	}
 	return cleaned, nil
+}
+
+func (d *setting) refuse(key, raw, reason string) error {
+	if d.isSecret() {
+		return fmt.Errorf("%s: %s", key, reason)
+	}
+	return badValue(key, raw, "%s", reason)
 }
 
 func badValue(key, raw, format string, args ...any) error {
@@ -98,6 +128,8 @@ var (
 		nodeSettings, networkSettings, storageSettings, requestSettings, operationSettings,
 		quorumSettings, livenessSettings, replicationSettings,
 		offsetSettings, groupSettings, transactionSettings, cleanerSettings,
+		tlsSettings, saslSettings, oauthSettings, nodeLoginSettings,
+		authorizerSettings, auditSettings, httpSettings, quotaSettings,
 		topicDefaults(), fallbackSettings, refusedSettings, idleSettings,
 	)
 )
@@ -129,10 +161,18 @@ func baseName(key string) string {
 	return key
 }
 
-// findBrokerKey is brokerCatalog.find that also knows the settings that count on a single listener.
+// findBrokerKey is brokerCatalog.find that also knows the forms for a single listener, or one of its mechanisms.
 func findBrokerKey(key string) *setting {
-	d := brokerCatalog.find(baseName(key))
-	if d != nil && d.name != key && d.name != maxConnections && d.refusal == "" {
+	name := baseName(key)
+	if rest, ok := strings.CutPrefix(key, httpPrefix); ok && strings.HasPrefix(rest, "ssl.") {
+		name = rest
+	} else if first, rest, _ := strings.Cut(name, "."); name != key && moduleOf[strings.ToUpper(first)] != "" {
+		if d := brokerCatalog.find(rest); d != nil && d.onDemand {
+			name = rest
+		}
+	}
+	d := brokerCatalog.find(name)
+	if d != nil && name != key && !d.perListener && d.refusal == "" {
 		return nil
 	}
 	return d

@@ -1,11 +1,10 @@
 package config
 
 import (
+	"cmp"
 	"errors"
-	"math"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -18,6 +17,11 @@ type Settings struct {
 	topic                 *Topic            // of a topic without overrides
 	group                 *Group            // likewise
 	notices               []string
+
+	provided  map[string]bool  // the static keys whose values came from a provider
+	concealed []string         // pairs of such a value and what to write in its place
+	faults    map[string]error // of static keys that are read on demand
+	passed    []error          // why dynamic stores were passed over
 }
 
 // Notices returns lines to log once, on settings that are unknown or have no effect. They hold no secrets.
@@ -36,20 +40,25 @@ func (s *Settings) WithDynamic(cluster, node map[string]string) *Settings {
 	broker := *s.Broker
 	next.Broker = &broker
 	next.bind()
+	next.bindStores()
 	return next
 }
 
 // layered replaces the dynamic values and resolves nothing.
 func (s *Settings) layered(cluster, node map[string]string) *Settings {
-	return &Settings{static: s.static, cluster: cleanDynamic(cluster), node: cleanDynamic(node), notices: s.notices}
+	next := &Settings{
+		static: s.static, notices: s.notices, provided: s.provided, concealed: s.concealed, faults: s.faults,
+	}
+	next.cluster, next.node = cleanDynamic(cluster, false), cleanDynamic(node, true)
+	return next
 }
 
-func cleanDynamic(stored map[string]string) map[string]string {
+func cleanDynamic(stored map[string]string, ofNode bool) map[string]string {
 	cleaned := make(map[string]string, len(stored))
 	for key, raw := range stored {
 		if d := findBrokerKey(key); d == nil {
 			cleaned[key] = ""
-		} else if v, err := d.parse(key, raw); err == nil && d.live {
+		} else if v, err := d.parse(key, raw); err == nil && d.isLive(key) && (ofNode || !d.store) {
 			cleaned[key] = v
 		}
 	}
@@ -105,11 +114,9 @@ func (s *Settings) bind() {
 
 func (s *Settings) withLimits(listeners []Listener) []Listener {
 	listeners = slices.Clone(listeners)
-	for i := range listeners {
-		listeners[i].MaxConnections = math.MaxInt32
-		if limit := s.get(listenerPrefix + strings.ToLower(listeners[i].Name) + "." + maxConnections); limit != "" {
-			listeners[i].MaxConnections = limit.int()
-		}
+	for i, listener := range listeners {
+		limit := func(name string) int { return cmp.Or(s.get(listenerKey(listener.Name, name)), maxInt).int() }
+		listeners[i].MaxConnections, listeners[i].MaxConnectionRate = limit(maxConnections), limit(connectionRateKey)
 	}
 	return listeners
 }
