@@ -82,7 +82,7 @@ func (c *Controller) takeTurn(ctx context.Context, act func(*tenure) error) (*te
 	}
 	if !t.settled {
 		d := c.begin(t)
-		d.takeOver(c.ClusterID(), c.machine.levels, c.firstLevel)
+		d.takeOver(c.ClusterID(), c.machine.levels, c.firstLevel, credentialRecords(c.firstUsers)...)
 		if err := c.propose(t, d); err != nil {
 			return nil, err
 		}
@@ -119,12 +119,12 @@ func (c *Controller) begin(t *tenure) *decision {
 }
 
 // takeOver is the first decision of a tenure.
-func (d *decision) takeOver(clusterID string, levels meta.Levels, firstLevel int16) {
+func (d *decision) takeOver(clusterID string, levels meta.Levels, firstLevel int16, firstUsers ...*record.Record) {
 	if d.image().ClusterID == "" {
 		if !levels.Contains(firstLevel) {
 			firstLevel = levels.Max
 		}
-		d.write(meta.FoundCluster(clusterID), meta.RaiseLevel(firstLevel))
+		d.write(append([]*record.Record{meta.FoundCluster(clusterID), meta.RaiseLevel(firstLevel)}, firstUsers...)...)
 	}
 	d.registerController(d.settings.Broker.NodeID, levels)
 	d.settleAll("a new controller took over")

@@ -34,6 +34,9 @@ type Options struct {
 	JoinOnly bool
 	// FirstLevel is the feature level of a cluster that this controller founds, or 0 to leave that to the settings.
 	FirstLevel int16
+	// FirstUsers are the credentials of a cluster that this controller founds. They also answer LoginImage, so they
+	// must be left out if the directory has committed metadata.
+	FirstUsers []meta.Credential
 
 	// Address is where other nodes reach this controller, and Transport leads to their Receive and Answer. A node
 	// without a controller listener has neither.
@@ -52,6 +55,7 @@ type Controller struct {
 	machine    *machine
 	node       *raft.Node
 	firstLevel int16
+	firstUsers *meta.Image // holds nothing else
 	// turn is held from deciding to proposing. The raft driver never needs it, so a long decision delays no commit.
 	turn chan struct{}
 
@@ -68,6 +72,11 @@ type Controller struct {
 // Open starts to replay the metadata log, or to found or join one. It waits for neither that nor other nodes.
 func Open(options Options) (*Controller, error) {
 	broker := options.Settings.Broker
+	firstLevel := cmp.Or(options.FirstLevel, broker.Quorum.FirstLevel)
+	firstUsers, err := imageOfUsers(options.FirstUsers, firstLevel)
+	if err != nil {
+		return nil, err
+	}
 	state := newMachine(options.ClusterID, meta.Supported(), options.Logger)
 	node, err := raft.Open(raftOptions(options, state))
 	if err != nil {
@@ -79,7 +88,7 @@ func Open(options Options) (*Controller, error) {
 		machine: state, node: node, turn: make(chan struct{}, 1), refusals: map[string]time.Time{},
 		liveness: newLiveness(broker.Liveness, broker.NodeID, time.Now()),
 		looks:    make(chan struct{}, 1), chores: state.leads, stopWorkers: stop,
-		firstLevel: cmp.Or(options.FirstLevel, broker.Quorum.FirstLevel),
+		firstLevel: firstLevel, firstUsers: firstUsers,
 	}
 	c.workers.Go(func() { c.watch(ctx) })
 	c.workers.Go(func() { c.tend(ctx) })

@@ -23,6 +23,7 @@ type machine struct {
 	committed *meta.Builder
 	latest    *meta.Image // of committed, if anybody has asked since it changed
 	journal   journal
+	replayed  bool          // some metadata, even if it then failed
 	tenure    *tenure       // nil while this node does not lead
 	changed   chan struct{} // closed and replaced whenever any of the above changes
 }
@@ -43,7 +44,8 @@ type tenure struct {
 	settled    bool        // no decision has been left half made
 	reports    reports
 	rebalanced time.Time
-	suggested  bool // a higher feature level
+	swept      time.Time // for expired tokens
+	suggested  bool      // a higher feature level
 }
 
 func newMachine(clusterID string, levels meta.Levels, logger *slog.Logger) *machine {
@@ -98,6 +100,7 @@ func (m *machine) replay(index uint64, batch []byte) error {
 	if err == nil {
 		err = m.check(m.committed.View())
 	}
+	m.replayed = m.replayed || err != nil || m.committed.View().ClusterID != ""
 	if err != nil {
 		// The node is about to stop. Until then nobody may be given half a batch, or another cluster's topics.
 		m.committed, m.tenure = meta.NewBuilder(&meta.Image{}), nil

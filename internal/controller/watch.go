@@ -97,7 +97,8 @@ func (c *Controller) doChores(t *tenure) error {
 	settings := c.settings.Broker.Liveness
 	rebalance := settings.AutoRebalance && time.Since(t.rebalanced) >= settings.RebalanceInterval
 	c.suggestUpgrade(t, voters)
-	if len(verdicts)+len(newcomers) == 0 && !rebalance && len(dueToGrow(t.tip, c.settings)) == 0 {
+	expired := c.expiredTokens(t)
+	if len(verdicts)+len(newcomers)+len(expired) == 0 && !rebalance && len(dueToGrow(t.tip, c.settings)) == 0 {
 		return nil
 	}
 	d := c.begin(t)
@@ -106,6 +107,7 @@ func (c *Controller) doChores(t *tenure) error {
 		d.registerController(id, newcomers[id])
 	}
 	d.growInternalTopics()
+	d.removeTokens(expired)
 	if rebalance {
 		t.rebalanced = d.now
 		d.rebalance()
@@ -120,7 +122,7 @@ func (c *Controller) suggestUpgrade(t *tenure, voters []int32) {
 		return
 	}
 	t.suggested = true
-	c.logger.Warn("Every node can run a higher feature level, which compaction and transactions need; "+
+	c.logger.Warn("Every node can run a higher feature level, which some features need; "+
 		"raising it rules out a return to the last release",
 		"feature", meta.Feature, "level", t.tip.Level, "available", highest, "command", meta.RaiseCommand)
 }

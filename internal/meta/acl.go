@@ -34,6 +34,8 @@ func (a ACL) compare(b ACL) int {
 		cmp.Compare(a.Operation, b.Operation), cmp.Compare(a.Permission, b.Permission))
 }
 
+func (a ACL) size() int { return len(a.Name) + len(a.Principal) + len(a.Host) }
+
 // ACLs yields every ACL, in order.
 func (m *Image) ACLs() iter.Seq[ACL] { return m.acls.all }
 
@@ -48,8 +50,8 @@ func (m *Image) HasACL(acl ACL) bool {
 	return found
 }
 
-// ACLCount is the number of ACLs.
-func (m *Image) ACLCount() int { return m.acls.len() }
+// ACLUsage measures the ACLs.
+func (m *Image) ACLUsage() Usage { return m.acls.usage() }
 
 // ACLsVersion is equal for images with the same ACLs, and 0 for none. It does not rise: it is a digest.
 func (m *Image) ACLsVersion() uint64 { return m.aclsVersion }

@@ -10,7 +10,10 @@ import (
 	"iter"
 	"strings"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/klamm-io/klamm/internal/meta/record"
+	"github.com/klamm-io/klamm/internal/wire"
 )
 
 // Mechanism is a SCRAM mechanism, by its number in Kafka's protocol.
@@ -27,6 +30,9 @@ const (
 	MinIterations = 4096
 	MaxIterations = 16384
 )
+
+// maxSaltBytes keeps the first reply of a login small.
+const maxSaltBytes = 1024
 
 // Mechanisms returns every mechanism.
 func Mechanisms() [2]Mechanism { return [...]Mechanism{ScramSHA256, ScramSHA512} }
@@ -87,8 +93,38 @@ func (c Credential) WithKeys(saltedPassword []byte) Credential {
 	return c
 }
 
+// CheckUser refuses a user name or a mechanism that no credential can have.
+func CheckUser(user string, mechanism Mechanism) error {
+	switch {
+	case user == "":
+		return wire.Errorf(kerr.UnacceptableCredential, "The user name is empty.")
+	case mechanism != ScramSHA256 && mechanism != ScramSHA512:
+		return wire.Errorf(kerr.UnsupportedSaslMechanism, "SCRAM mechanism %d is not known.", mechanism)
+	}
+	return CheckText(kerr.UnacceptableCredential, "The user name", user)
+}
+
+// Check refuses a credential, with or without its keys, that may not be stored.
+func (c Credential) Check() error {
+	switch err := CheckUser(c.User, c.Mechanism); {
+	case err != nil:
+		return err
+	case c.Iterations < MinIterations || c.Iterations > MaxIterations:
+		return wire.Errorf(kerr.UnacceptableCredential, "A credential takes %d to %d iterations, not %d.",
+			MinIterations, MaxIterations, c.Iterations)
+	case len(c.Salt) > maxSaltBytes:
+		return wire.Errorf(kerr.UnacceptableCredential, "The salt is %d bytes long, and the limit is %d.",
+			len(c.Salt), maxSaltBytes)
+	}
+	return nil
+}
+
 func (c Credential) compare(other Credential) int {
 	return cmp.Or(strings.Compare(c.User, other.User), cmp.Compare(c.Mechanism, other.Mechanism))
+}
+
+func (c Credential) size() int {
+	return len(c.User) + len(c.Salt) + len(c.StoredKey) + len(c.ServerKey)
 }
 
 // Credential returns a user's credential for a mechanism.
@@ -99,8 +135,8 @@ func (m *Image) Credential(user string, mechanism Mechanism) (credential Credent
 // Credentials yields every credential, by user and then mechanism.
 func (m *Image) Credentials() iter.Seq[Credential] { return m.credentials.all }
 
-// CredentialCount is the number of credentials.
-func (m *Image) CredentialCount() int { return m.credentials.len() }
+// CredentialUsage measures the credentials.
+func (m *Image) CredentialUsage() Usage { return m.credentials.usage() }
 
 // SetCredential is the record that creates or replaces a credential.
 func SetCredential(c Credential) *record.Record {

@@ -1,9 +1,11 @@
 package meta
 
 import (
+	"math"
 	"strings"
 	"unicode"
 	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -31,6 +33,19 @@ func CheckTopicName(name string) error {
 func illegalInName(c rune) bool {
 	legal := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || c == '.' || c == '_' || c == '-'
 	return !legal
+}
+
+// CheckText refuses names that a record, or a reply in an old version, could not carry.
+func CheckText(code *kerr.Error, what string, texts ...string) error {
+	for _, text := range texts {
+		if len(text) > math.MaxInt16 {
+			return wire.Errorf(code, "%s is %d bytes long, and the limit is %d.", what, len(text), math.MaxInt16)
+		}
+		if !utf8.ValidString(text) {
+			return wire.Errorf(code, "%s is not UTF-8.", what)
+		}
+	}
+	return nil
 }
 
 // The topics in which the coordinators keep their state.

@@ -91,6 +91,10 @@ func (q Quota) compare(other Quota) int {
 	return cmp.Or(a.IP.compare(b.IP), a.User.compare(b.User), a.ClientID.compare(b.ClientID))
 }
 
+func (q Quota) size() int {
+	return len(q.Entity.User.Name) + len(q.Entity.ClientID.Name) + len(q.Entity.IP.Name)
+}
+
 // Quota returns the quotas of exactly this entity. It does not allocate.
 func (m *Image) Quota(entity QuotaEntity) QuotaValues {
 	quota, _ := m.quotas.get(Quota{Entity: entity})
@@ -100,11 +104,11 @@ func (m *Image) Quota(entity QuotaEntity) QuotaValues {
 // Quotas yields every entity that has a quota, in order.
 func (m *Image) Quotas() iter.Seq[Quota] { return m.quotas.all }
 
-// QuotaCount is the number of entities that have a quota.
-func (m *Image) QuotaCount() int { return m.quotas.len() }
+// QuotaUsage measures the entities that have a quota.
+func (m *Image) QuotaUsage() Usage { return m.quotas.usage() }
 
 // HasQuotas reports whether any entity has a quota.
-func (m *Image) HasQuotas() bool { return m.QuotaCount() > 0 }
+func (m *Image) HasQuotas() bool { return m.QuotaUsage().Count > 0 }
 
 // QuotasVersion is equal for images with the same quotas, and 0 for none. It does not rise: it is a digest.
 func (m *Image) QuotasVersion() uint64 { return m.quotasVersion }

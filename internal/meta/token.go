@@ -29,14 +29,22 @@ func (t Token) Involves(principal auth.Principal) bool {
 
 func (t Token) compare(other Token) int { return strings.Compare(t.ID, other.ID) }
 
+func (t Token) size() int {
+	size := len(t.ID)
+	for _, principal := range append([]auth.Principal{t.Owner, t.Requester}, t.Renewers...) {
+		size += len(principal.Type) + len(principal.Name)
+	}
+	return size
+}
+
 // Token returns the delegation token with that id, which may have expired.
 func (m *Image) Token(id string) (token Token, found bool) { return m.tokens.get(Token{ID: id}) }
 
 // Tokens yields every delegation token, by id.
 func (m *Image) Tokens() iter.Seq[Token] { return m.tokens.all }
 
-// TokenCount is the number of delegation tokens.
-func (m *Image) TokenCount() int { return m.tokens.len() }
+// TokenUsage measures the delegation tokens.
+func (m *Image) TokenUsage() Usage { return m.tokens.usage() }
 
 // SetToken is the record that creates or renews a delegation token.
 func SetToken(t Token) *record.Record {

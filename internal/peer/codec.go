@@ -9,18 +9,20 @@ import (
 type carriedResult struct {
 	Topic *meta.Topic `json:",omitempty"`
 	Err   *failure    `json:",omitempty"`
+	ACLs  []meta.ACL  `json:",omitempty"`
+	Token *meta.Token `json:",omitempty"`
 }
 
 // MarshalJSON carries the error as its Kafka code and message.
 func (r Result) MarshalJSON() ([]byte, error) {
-	return json.Marshal(carriedResult{r.Topic, failureOf(r.Err)})
+	return json.Marshal(carriedResult{r.Topic, failureOf(r.Err), r.ACLs, r.Token})
 }
 
 // UnmarshalJSON implements json.Unmarshaler.
 func (r *Result) UnmarshalJSON(data []byte) error {
 	var carried carriedResult
 	err := json.Unmarshal(data, &carried)
-	*r = Result{carried.Topic, carried.Err.err()}
+	*r = Result{carried.Topic, carried.Err.err(), carried.ACLs, carried.Token}
 	return err
 }
 

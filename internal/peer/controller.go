@@ -55,6 +55,8 @@ type Controller interface {
 	RemoveVoter(ctx context.Context, voter Voter) error
 
 	DescribeQuorum(ctx context.Context) (Quorum, error)
+
+	Security
 }
 
 // NotActive is NOT_CONTROLLER from a controller that has done nothing with the call, so it is safe to try another.
@@ -146,4 +148,6 @@ type Reply struct {
 type Result struct {
 	Topic *meta.Topic // that was created or deleted
 	Err   error
+	ACLs  []meta.ACL  `since:"3"` // that a filter deleted
+	Token *meta.Token `since:"3"` // as the call left it
 }

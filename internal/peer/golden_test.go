@@ -190,11 +190,14 @@ func (c tappedConn) Read(into []byte) (int, error) {
 	return count, err
 }
 
-// callEach makes every call of the interface through the client, and compares both ends.
+// callEach makes every call of the first release through the client, and compares both ends.
 func callEach(s *stage, client *peer.Client, served *recorder) {
 	calls := reflect.TypeFor[peer.Controller]()
 	for i := range calls.NumMethod() {
 		method := calls.Method(i)
+		if _, later := reflect.TypeFor[peer.Security]().MethodByName(method.Name); later {
+			continue
+		}
 		in, sent := []reflect.Value{reflect.ValueOf(s.within(time.Minute))}, []any(nil)
 		for j := 1; j < method.Type.NumIn(); j++ {
 			arg := reflect.New(method.Type.In(j)).Elem()

@@ -131,4 +131,10 @@ var handlers = map[string]func(context.Context, Local, []byte) (any, error){
 	addVoter.name:             addVoter.serve,
 	removeVoter.name:          removeVoter.serve,
 	describeQuorum.name:       describeQuorum.serve,
+	createACLs.name:           createACLs.serve,
+	deleteACLs.name:           deleteACLs.serve,
+	alterCredentials.name:     alterCredentials.serve,
+	alterQuotas.name:          alterQuotas.serve,
+	createToken.name:          createToken.serve,
+	alterToken.name:           alterToken.serve,
 }

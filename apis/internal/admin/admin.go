@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/internal/auth/token"
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/peer"
@@ -42,6 +43,7 @@ type Handlers struct {
 	Controller       peer.Controller
 
 	rounds rounds
+	tokens token.Finder
 }
 
 // Caller is who sent a request.

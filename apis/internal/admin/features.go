@@ -61,12 +61,20 @@ func (h *Handlers) DescribeFeatures(response *kmsg.ApiVersionsResponse) {
 	}
 }
 
-// requireCoordinatorLevel catches up before it refuses, since the level may just have been raised on another node.
-func (h *Handlers) requireCoordinatorLevel(ctx context.Context, what string) error {
-	if h.View.Image().Level < meta.LevelCoordinators {
+// requireLevel catches up before it refuses, since the level may just have been raised on another node.
+func (h *Handlers) requireLevel(ctx context.Context, level int16, what string) error {
+	if h.View.Image().Level < level {
 		h.refresh(ctx)
 	}
-	return h.View.Image().RequireLevel(meta.LevelCoordinators, what)
+	return h.View.Image().RequireLevel(level, what)
+}
+
+func (h *Handlers) requireCoordinatorLevel(ctx context.Context, what string) error {
+	return h.requireLevel(ctx, meta.LevelCoordinators, what)
+}
+
+func (h *Handlers) requireSecurityLevel(ctx context.Context, what string) error {
+	return h.requireLevel(ctx, meta.LevelSecurity, what)
 }
 
 // UpdateFeatures serves versions 0 to 2, and makes all of the updates or none. Version 1 adds dry runs and kinds of
