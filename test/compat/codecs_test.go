@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/klamm-io/klamm/test/internal/broker"
+	"github.com/klamm-io/klamm/test/internal/jvm"
 )
 
 const recordsPerRun = 20
@@ -19,14 +20,14 @@ var producers = []struct {
 }{
 	{"console-producer", func(t *testing.T, node *broker.Node, codec, line string) {
 		t.Helper()
-		feed(t, kafka(t, "console-producer", "--topic mixed --compression-codec "+codec, "--bootstrap-server", node.Address), line)
+		feed(t, jvm.Kafka(t, "console-producer", "--topic mixed --compression-codec "+codec, "--bootstrap-server", node.Address), line)
 	}},
 	{"producer-perf-test", func(t *testing.T, node *broker.Node, codec, line string) {
 		t.Helper()
-		payload := file(t, "payload", line)
+		payload := broker.File(t, "payload", line)
 		flags := fmt.Sprintf("--topic mixed --throughput -1 --num-records %d --command-property compression.type=%s",
 			recordsPerRun, codec)
-		report := kafka(t, "producer-perf-test", flags, "--payload-file", payload, "--bootstrap-server", node.Address).Run(t)
+		report := jvm.Kafka(t, "producer-perf-test", flags, "--payload-file", payload, "--bootstrap-server", node.Address).Run(t)
 		broker.Contains(t, report, fmt.Sprint(recordsPerRun, " records sent"))
 	}},
 	{"kcat", func(t *testing.T, node *broker.Node, codec, line string) {
@@ -60,7 +61,7 @@ func TestEveryClientWritesAndReadsEveryCodec(t *testing.T) {
 	count := strings.Count(written, "\n")
 
 	for name, read := range map[string]string{
-		"console-consumer": kafka(t, "console-consumer", "--topic mixed --partition 0 --from-beginning",
+		"console-consumer": jvm.Kafka(t, "console-consumer", "--topic mixed --partition 0 --from-beginning",
 			"--max-messages", fmt.Sprint(count), "--bootstrap-server", node.Address).Run(t),
 		"kcat":  kcat(node, "-C -t mixed -e").Run(t),
 		"klamm": broker.Klamm(t, node.Address, "consume", "mixed", "--until-end").Run(t),
@@ -69,9 +70,9 @@ func TestEveryClientWritesAndReadsEveryCodec(t *testing.T) {
 			t.Errorf("%s read %d lines that differ from the %d written", name, strings.Count(read, "\n"), count)
 		}
 	}
-	tools := startTools(t, node.Address)
-	broker.Contains(t, tools.ask("get-offsets", "--topic mixed"), fmt.Sprintf("mixed:0:%d\n", count))
-	broker.Contains(t, tools.ask("get-offsets", "--topic mixed --time 1000"), "mixed:0:0\n")
+	tools := jvm.StartTools(t, node.Address)
+	broker.Contains(t, tools.Ask("get-offsets", "--topic mixed"), fmt.Sprintf("mixed:0:%d\n", count))
+	broker.Contains(t, tools.Ask("get-offsets", "--topic mixed --time 1000"), "mixed:0:0\n")
 	checkDump(t, node, count)
 }
 
@@ -85,7 +86,7 @@ func checkDump(t *testing.T, node *broker.Node, count int) {
 	t.Helper()
 	segments, err := filepath.Glob(filepath.Join(node.Dir, "mixed-0", "*.log"))
 	broker.Must(t, err)
-	dump := kafka(t, "dump-log", "--print-data-log --files", strings.Join(segments, ",")).Start(t)
+	dump := jvm.Kafka(t, "dump-log", "--print-data-log --files", strings.Join(segments, ",")).Start(t)
 	if code := dump.Wait(); code != 0 || dump.Stderr() != "" {
 		t.Errorf("kafka-dump-log complains, and exits with %d", code)
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/klamm-io/klamm/test/internal/broker"
+	"github.com/klamm-io/klamm/test/internal/jvm"
 )
 
 // A member is a consumer of the topic "shared" in the group "mixed". It tells of its partitions and records in a file,
@@ -105,13 +106,13 @@ const heartbeatMillis = 200
 
 func javaMember(t *testing.T, seeds, name, flags string) *member {
 	t.Helper()
-	return newMember(t, name, javaDialect).start(t, kafka(t, "verifiable-consumer",
+	return newMember(t, name, javaDialect).start(t, jvm.Kafka(t, "verifiable-consumer",
 		"--topic shared --group-id mixed --verbose --bootstrap-server "+seeds+" "+flags))
 }
 
 func classicJavaMember(t *testing.T, seeds, assignor string) *member {
 	t.Helper()
-	settings := file(t, "consumer.properties", fmt.Sprint("heartbeat.interval.ms=", heartbeatMillis))
+	settings := broker.File(t, "consumer.properties", fmt.Sprint("heartbeat.interval.ms=", heartbeatMillis))
 	return javaMember(t, seeds, "Java",
 		"--command-config "+settings+" --assignment-strategy org.apache.kafka.clients.consumer."+assignor)
 }

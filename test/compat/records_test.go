@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-io/klamm/test/internal/broker"
+	"github.com/klamm-io/klamm/test/internal/jvm"
 )
 
 // readCommitted returns a topic's committed records, once no transaction is open on it.
@@ -43,27 +44,27 @@ func readCommitted(t *testing.T, seeds, topic string) (records []*kgo.Record) {
 }
 
 // format reads all of a topic with kafka-console-consumer and one of Kafka's formatters.
-func (k *tools) format(topic, formatter string) string {
-	k.t.Helper()
-	count := len(readCommitted(k.t, k.address, topic))
-	printed := k.ask("console-consumer", fmt.Sprintf("--topic %s --partition 0 --offset earliest --max-messages %d "+
+func format(k *jvm.Tools, topic, formatter string) string {
+	k.T.Helper()
+	count := len(readCommitted(k.T, k.Address, topic))
+	printed := k.Ask("console-consumer", fmt.Sprintf("--topic %s --partition 0 --offset earliest --max-messages %d "+
 		"--isolation-level read_committed --formatter org.apache.kafka.tools.consumer.%s", topic, count, formatter))
-	broker.Contains(k.t, printed, fmt.Sprintf("Processed a total of %d messages", count))
+	broker.Contains(k.T, printed, fmt.Sprintf("Processed a total of %d messages", count))
 	return printed
 }
 
 // dump runs kafka-dump-log on a partition's segments, of which it must understand every line.
-func (k *tools) dump(node *broker.Node, partition, flags string) string {
-	k.t.Helper()
+func dump(k *jvm.Tools, node *broker.Node, partition, flags string) string {
+	k.T.Helper()
 	segments, err := filepath.Glob(filepath.Join(node.Dir, partition, "*.log"))
-	broker.Must(k.t, err)
-	printed := k.run("dump-log", flags+" --files "+strings.Join(segments, ","))
+	broker.Must(k.T, err)
+	printed := k.Run("dump-log", flags+" --files "+strings.Join(segments, ","))
 	// It lists the gaps of any compacted log.
 	sound := regexp.MustCompile(`^(Dumping |Log starting offset: |baseOffset: .* isvalid: true|\| offset: |` +
 		`Non-consecutive offsets in |  \d+ is followed by )`)
 	for line := range strings.Lines(printed) {
 		if !sound.MatchString(line) || strings.Contains(line, "Unknown") || strings.Contains(line, "Error") {
-			k.t.Errorf("kafka-dump-log says: %s", line)
+			k.T.Errorf("kafka-dump-log says: %s", line)
 		}
 	}
 	return printed

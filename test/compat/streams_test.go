@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-io/klamm/test/internal/broker"
+	"github.com/klamm-io/klamm/test/internal/jvm"
 )
 
 // Order n belongs to customer n % customers, and its amount is n+1. Its payment comes paymentLag orders later, so that
@@ -86,7 +87,7 @@ func startStreams(t *testing.T) *streamsRig {
 
 func (s *streamsRig) startInstance() *broker.Process {
 	settings := fmt.Sprintf("%sbootstrap.servers=%s\nstate.dir=%s\n", streamsSettings, s.cluster.Seeds(), s.t.TempDir())
-	instance := java(s.t, "io.klamm.compat.Totals", file(s.t, "streams.properties", settings)).Start(s.t)
+	instance := jvm.Java(s.t, "io.klamm.compat.Totals", broker.File(s.t, "streams.properties", settings)).Start(s.t)
 	s.t.Cleanup(func() {
 		if s.t.Failed() {
 			s.t.Logf("an instance printed:\n%s", instance.Stdout())

@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/klamm-io/klamm/test/internal/broker"
+	"github.com/klamm-io/klamm/test/internal/jvm"
 )
 
 // A transactor is a transactional producer of the topic "orders".
@@ -90,30 +91,30 @@ func TestKafkaTransactions(t *testing.T) {
 	t.Parallel()
 	const tool, partition = "transactions", " --topic orders --partition 0"
 	node := broker.Start(t, "transaction.state.log.num.partitions=1", "transaction.partition.verification.enable=false")
-	tools := startTools(t, node.Address)
-	tools.ask("topics", "--create --topic orders")
+	tools := jvm.StartTools(t, node.Address)
+	tools.Ask("topics", "--create --topic orders")
 	done, open := newTransactor(t, node, "done"), newTransactor(t, node, "open")
 	done.begin("a=1").end(kgo.TryCommit)
 	broker.Contains(t, committedPairs(t, node), "a=1") // waits for the marker, so that the offsets below are known
 	hang(t, node, 4242)
 	doneID, openID := done.id(), open.begin("b=2").id()
 
-	tools.shows(tool, "list", "done 1 "+doneID+" CompleteCommit", "open 1 "+openID+" Ongoing")
-	tools.shows(tool, "list --duration-filter 0 --transactional-id-pattern op.*", "open 1 "+openID+" Ongoing")
-	tools.shows(tool, "list --duration-filter 3600000 --transactional-id-pattern op.*")
-	tools.shows(tool, "describe --transactional-id open", "1 open "+openID+" 0 Ongoing 600000 * * orders-0")
-	broker.Contains(t, tools.refused(tool, "describe --transactional-id absent"), "could not be found")
-	tools.shows(tool, "describe-producers"+partition,
+	tools.Shows(tool, "list", "done 1 "+doneID+" CompleteCommit", "open 1 "+openID+" Ongoing")
+	tools.Shows(tool, "list --duration-filter 0 --transactional-id-pattern op.*", "open 1 "+openID+" Ongoing")
+	tools.Shows(tool, "list --duration-filter 3600000 --transactional-id-pattern op.*")
+	tools.Shows(tool, "describe --transactional-id open", "1 open "+openID+" 0 Ongoing 600000 * * orders-0")
+	broker.Contains(t, tools.Refused(tool, "describe --transactional-id absent"), "could not be found")
+	tools.Shows(tool, "describe-producers"+partition,
 		doneID+" 1 0 -1 * None", "4242 0 -1 0 * 2", openID+" 0 -1 0 * 3")
 
-	tools.shows(tool, "find-hanging --broker-id 1", "orders 0 4242 0 -1 2 * *")
-	tools.shows(tool, "find-hanging --max-transaction-timeout 0"+partition, "orders 0 4242 0 -1 2 * *")
-	tools.shows(tool, "abort --start-offset 2"+partition)
-	tools.shows(tool, "find-hanging --broker-id 1")
+	tools.Shows(tool, "find-hanging --broker-id 1", "orders 0 4242 0 -1 2 * *")
+	tools.Shows(tool, "find-hanging --max-transaction-timeout 0"+partition, "orders 0 4242 0 -1 2 * *")
+	tools.Shows(tool, "abort --start-offset 2"+partition)
+	tools.Shows(tool, "find-hanging --broker-id 1")
 	hang(t, node, 4343)
-	tools.shows(tool, "abort --producer-id 4343 --producer-epoch 0 --coordinator-epoch 0"+partition)
+	tools.Shows(tool, "abort --producer-id 4343 --producer-epoch 0 --coordinator-epoch 0"+partition)
 
-	tools.shows(tool, "forceTerminateTransaction --transactionalId open")
+	tools.Shows(tool, "forceTerminateTransaction --transactionalId open")
 	err := open.client.EndTransaction(broker.Context(t), kgo.TryCommit)
 	if !errors.Is(err, kerr.ProducerFenced) {
 		t.Errorf("the commit of a terminated transaction gives %v", err)
@@ -123,26 +124,26 @@ func TestKafkaTransactions(t *testing.T) {
 		t.Errorf("committed: %s", got)
 	}
 
-	broker.Contains(t, tools.format("__transaction_state", "TransactionLogMessageFormatter"),
+	broker.Contains(t, format(tools, "__transaction_state", "TransactionLogMessageFormatter"),
 		`"data":{"transactionalId":"done"}`, `"data":{"producerId":`+openID, `"transactionTimeoutMs":600000`,
 		`"transactionStatus":"Ongoing","transactionPartitions":[{"topic":"orders","partitionIds":[0]}]`,
 		`"transactionStatus":"CompleteCommit"`, `"transactionStatus":"CompleteAbort"`)
-	broker.Contains(t, tools.dump(node, "__transaction_state-0", "--transaction-log-decoder"), `"transactionalId":"open"`)
+	broker.Contains(t, dump(tools, node, "__transaction_state-0", "--transaction-log-decoder"), `"transactionalId":"open"`)
 }
 
 func TestKafkaDumpLogReadsACompactedTransactionalLog(t *testing.T) {
 	t.Parallel()
 	node := broker.Start(t, "transaction.state.log.num.partitions=1", "log.cleaner.backoff.ms=100")
-	tools := startTools(t, node.Address)
-	tools.ask("topics", "--create --topic orders --config cleanup.policy=compact")
+	tools := jvm.StartTools(t, node.Address)
+	tools.Ask("topics", "--create --topic orders --config cleanup.policy=compact")
 	producer := newTransactor(t, node, "writer")
 	producer.begin("a=1", "b=1", "c=1", "d=1").end(kgo.TryCommit)
 	producer.begin("a=aborted", "d=aborted").end(kgo.TryAbort)
 	producer.begin("b=2", "c=").end(kgo.TryCommit)
 
-	tools.ask("configs", "--alter --topic orders --add-config max.compaction.lag.ms=100")
+	tools.Ask("configs", "--alter --topic orders --add-config max.compaction.lag.ms=100")
 	broker.Await(t, "compaction", func() bool { return committedPairs(t, node) == "a=1 d=1 b=2 c=" })
-	dump := tools.dump(node, "orders-0", "--print-data-log")
+	dump := dump(tools, node, "orders-0", "--print-data-log")
 	var records []string
 	record := regexp.MustCompile(`(?m)^\| offset: (\d+) .* headerKeys: \[\] (key: \w+(?: payload: \w+)?|endTxnMarker: \w+)`)
 	for _, match := range record.FindAllStringSubmatch(dump, -1) {

@@ -2,6 +2,8 @@ package broker
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -43,4 +45,12 @@ func Contains(t testing.TB, text string, parts ...string) {
 			t.Errorf("no %q in:\n%s", part, text)
 		}
 	}
+}
+
+// File writes a file that goes with the test, and returns its path.
+func File(t testing.TB, name, content string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	Must(t, os.WriteFile(path, []byte(content), 0o600))
+	return path
 }

@@ -1,4 +1,5 @@
-package compat_test
+// Package jvm runs Kafka's tools and the programs in test/compat/java, with the jars that test/install-tools fetches.
+package jvm
 
 import (
 	"fmt"
@@ -15,6 +16,8 @@ import (
 )
 
 var toolClasses = map[string]string{
+	"acls":                "AclCommand",
+	"delegation-tokens":   "DelegationTokenCommand",
 	"cluster":             "ClusterTool",
 	"configs":             "ConfigCommand",
 	"console-consumer":    "consumer.ConsoleConsumer",
@@ -34,16 +37,22 @@ var toolClasses = map[string]string{
 	"verifiable-consumer": "VerifiableConsumer",
 }
 
-func toolClass(tool string) string { return "org.apache.kafka.tools." + toolClasses[tool] }
+// ToolClass is the main class of kafka-TOOL.sh.
+func ToolClass(tool string) string { return "org.apache.kafka.tools." + toolClasses[tool] }
 
-// classPath compiles the programs in java/, and names them and Kafka's jars.
+// classPath compiles the programs in test/compat/java, and names them and Kafka's jars.
 var classPath = sync.OnceValues(func() (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", err
 	}
-	jars, classes := filepath.Join(cache, "klamm", "kafka", "libs", "*"), "../../.cache/compat/classes"
-	sources, err := filepath.Glob("java/*.java")
+	suite, err := os.Getwd() // each gets a copy of its own, since suites may run at once
+	if err != nil {
+		return "", err
+	}
+	jars := filepath.Join(cache, "klamm", "kafka", "libs", "*")
+	classes := filepath.Join("../../.cache", filepath.Base(suite), "classes")
+	sources, err := filepath.Glob("../compat/java/*.java")
 	if err != nil {
 		return "", err
 	}
@@ -54,8 +63,8 @@ var classPath = sync.OnceValues(func() (string, error) {
 	return classes + string(os.PathListSeparator) + jars, nil
 })
 
-// java runs a class on a JVM that starts quickly, and whose temporary files end with the test.
-func java(t *testing.T, class string, args ...string) broker.Command {
+// Java runs a class on a JVM that starts quickly, and whose temporary files end with the test.
+func Java(t *testing.T, class string, args ...string) broker.Command {
 	t.Helper()
 	path, err := classPath()
 	broker.Must(t, err)
@@ -65,80 +74,75 @@ func java(t *testing.T, class string, args ...string) broker.Command {
 	}, args...)}
 }
 
-// kafka is what kafka-TOOL.sh runs. The words of the line are its arguments.
-func kafka(t *testing.T, tool, line string, more ...string) broker.Command {
+// Kafka is what kafka-TOOL.sh runs. The words of the line are its arguments.
+func Kafka(t *testing.T, tool, line string, more ...string) broker.Command {
 	t.Helper()
-	return java(t, toolClass(tool), slices.Concat(strings.Fields(line), more)...)
+	return Java(t, ToolClass(tool), slices.Concat(strings.Fields(line), more)...)
 }
 
-func file(t *testing.T, name, content string) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), name)
-	broker.Must(t, os.WriteFile(path, []byte(content), 0o600))
-	return path
-}
-
-// tools is one JVM that runs Kafka's tools in turn. See java/Tools.java.
-type tools struct {
-	t       *testing.T
-	address string
+// Tools is one JVM that runs Kafka's tools in turn. See test/compat/java/Tools.java.
+type Tools struct {
+	T       *testing.T
+	Address string
 	jvm     *broker.Process
 	input   *os.File
 	// read is how much of the JVM's output belongs to earlier tools.
 	read int
 }
 
-func startTools(t *testing.T, address string) *tools {
+// StartTools returns tools whose questions go to an address.
+func StartTools(t *testing.T, address string) *Tools {
 	t.Helper()
-	command := java(t, "io.klamm.compat.Tools")
+	command := Java(t, "io.klamm.compat.Tools")
 	reader, writer, err := os.Pipe()
 	broker.Must(t, err)
 	t.Cleanup(func() { broker.Must(t, writer.Close()) })
 	command.Input = reader
 	jvm := command.Start(t)
 	broker.Must(t, reader.Close())
-	return &tools{t: t, address: address, jvm: jvm, input: writer}
+	return &Tools{T: t, Address: address, jvm: jvm, input: writer}
 }
 
-// expect returns what a tool printed to both streams. The words of the line are its arguments.
-func (k *tools) expect(code, tool, line string) string {
-	k.t.Helper()
-	_, err := fmt.Fprintln(k.input, toolClass(tool)+"\t"+strings.Join(strings.Fields(line), "\t"))
-	broker.Must(k.t, err)
+// Expect returns what a tool printed to both streams. The words of the line are its arguments.
+func (k *Tools) Expect(code, tool, line string) string {
+	k.T.Helper()
+	_, err := fmt.Fprintln(k.input, ToolClass(tool)+"\t"+strings.Join(strings.Fields(line), "\t"))
+	broker.Must(k.T, err)
 	var parts []string
-	broker.Await(k.t, fmt.Sprintf("kafka-%s %s", tool, line), func() bool {
+	broker.Await(k.T, fmt.Sprintf("kafka-%s %s", tool, line), func() bool {
 		parts = strings.Split(k.jvm.Stdout()[k.read:], "\x00")
 		return len(parts) == 3 || k.jvm.Exited()
 	})
 	if len(parts) != 3 || parts[1] != code {
-		k.t.Fatalf("kafka-%s %s: want exit code %s after:\n%s", tool, line, code, strings.Join(parts, "\n"))
+		k.T.Fatalf("kafka-%s %s: want exit code %s after:\n%s", tool, line, code, strings.Join(parts, "\n"))
 	}
 	k.read += len(parts[0]) + len(code) + 2
 	return parts[0]
 }
 
-func (k *tools) run(tool, line string) string {
-	k.t.Helper()
-	return k.expect("0", tool, line)
+// Run runs a tool that must succeed.
+func (k *Tools) Run(tool, line string) string {
+	k.T.Helper()
+	return k.Expect("0", tool, line)
 }
 
-// ask runs a tool against the broker.
-func (k *tools) ask(tool, line string) string {
-	k.t.Helper()
-	return k.run(tool, "--bootstrap-server "+k.address+" "+line)
+// Ask runs a tool against the broker.
+func (k *Tools) Ask(tool, line string) string {
+	k.T.Helper()
+	return k.Run(tool, "--bootstrap-server "+k.Address+" "+line)
 }
 
-// refused is ask for a tool that must fail.
-func (k *tools) refused(tool, line string) string {
-	k.t.Helper()
-	return k.expect("1", tool, "--bootstrap-server "+k.address+" "+line)
+// Refused is Ask for a tool that must fail.
+func (k *Tools) Refused(tool, line string) string {
+	k.T.Helper()
+	return k.Expect("1", tool, "--bootstrap-server "+k.Address+" "+line)
 }
 
-// shows is ask for a tool that prints a table. Below its headings, the table must have just these rows, in any order.
+// Shows is Ask for a tool that prints a table. Below its headings, the table must have just these rows, in any order.
 // Columns are one space apart, and * stands for the rest of a column.
-func (k *tools) shows(tool, line string, rows ...string) {
-	k.t.Helper()
-	printed := k.ask(tool, line)
+func (k *Tools) Shows(tool, line string, rows ...string) {
+	k.T.Helper()
+	printed := k.Ask(tool, line)
 	var unexpected []string
 	for row := range strings.Lines(printed) {
 		row = strings.Join(strings.Fields(row), " ")
@@ -150,7 +154,7 @@ func (k *tools) shows(tool, line string, rows ...string) {
 		}
 	}
 	if len(rows)+len(unexpected) > 0 {
-		k.t.Errorf("kafka-%s %s: want %q and not %q in:\n%s", tool, line, rows, unexpected, printed)
+		k.T.Errorf("kafka-%s %s: want %q and not %q in:\n%s", tool, line, rows, unexpected, printed)
 	}
 }
 
