@@ -10,14 +10,15 @@ import (
 	"golang.org/x/text/language"
 
 	"github.com/klamm-io/klamm/internal/auth"
+	"github.com/klamm-io/klamm/internal/auth/rewrite"
 )
 
 // Rules is ssl.principal.mapping.rules. The first rule that matches a whole subject gives its user's name.
 type Rules []rule
 
 type rule struct {
-	rewrite    *rewrite // nil for DEFAULT
-	letterCase string   // "L", "U" or empty
+	rewrite    *rewrite.Rewrite // nil for DEFAULT
+	letterCase string           // "L", "U" or empty
 }
 
 // ParseRules reads a list of DEFAULT and RULE:pattern/replacement/[LU], with commas between them.
@@ -36,11 +37,11 @@ func ParseRules(text string) (Rules, error) {
 		case match[1] != "":
 			rules = append(rules, rule{})
 		case match[2] != "":
-			rewrite, err := newRewrite(match[3], match[4])
+			compiled, err := rewrite.New(match[3], match[4])
 			if err != nil {
 				return nil, fmt.Errorf("ssl.principal.mapping.rules: %q: %w", strings.Trim(match[0], " ,"), err)
 			}
-			rules = append(rules, rule{rewrite, match[5]})
+			rules = append(rules, rule{compiled, match[5]})
 		}
 	}
 	return rules, nil
@@ -64,12 +65,15 @@ func (r rule) apply(subject string) (name string, matches bool) {
 	if r.rewrite == nil {
 		return subject, true
 	}
-	name, matches = r.rewrite.apply(subject)
+	if !r.rewrite.Matches(subject) {
+		return "", false
+	}
+	name = r.rewrite.All(subject)
 	switch r.letterCase {
 	case "L":
 		name = cases.Lower(language.English).String(name)
 	case "U":
 		name = cases.Upper(language.English).String(name)
 	}
-	return name, matches
+	return name, true
 }

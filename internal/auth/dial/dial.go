@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/klamm-io/klamm/internal/auth/certs"
+	"github.com/klamm-io/klamm/internal/auth/kerberos"
 	"github.com/klamm-io/klamm/internal/auth/oauth"
 	"github.com/klamm-io/klamm/internal/config"
 )
@@ -59,6 +60,8 @@ func newMechanism(settings config.PeerSecurity, logger *slog.Logger) (sasl.Mecha
 	switch {
 	case settings.Mechanism == config.OAuthBearer:
 		return oauth.NewClient(settings.OAuth, logger)
+	case settings.Mechanism == config.GSSAPI:
+		return kerberos.NewClient(settings.Kerberos, settings.Login)
 	case login.User == "" || login.Pass == "":
 		return nil, fmt.Errorf(`sasl.jaas.config needs username="..." and password="..." to log in by %s`, settings.Mechanism)
 	case settings.Mechanism == config.ScramSHA256:

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/text/cases"
 	"golang.org/x/text/language"
 
-	"github.com/klamm-io/klamm/internal/auth/certs"
+	"github.com/klamm-io/klamm/internal/auth/rewrite"
 )
 
 const rulesSetting = "sasl.kerberos.principal.to.local.rules"
@@ -48,7 +48,7 @@ func parseRules(texts []string, defaultRealm string) (rules, error) {
 type translation struct {
 	parts              int
 	format             string         // $0 is the realm, and $1 and $2 are the parts of the name
-	filter, substitute *certs.Rewrite // either may be nil
+	filter, substitute *rewrite.Rewrite // either may be nil
 	everyMatch         bool
 	letterCase         string
 }
@@ -66,12 +66,12 @@ func parseRule(text string) (_ rule, err error) {
 		}
 	}
 	if match[3] != "" {
-		if t.filter, err = certs.NewRewrite(match[4], ""); err != nil {
+		if t.filter, err = rewrite.New(match[4], ""); err != nil {
 			return nil, err
 		}
 	}
 	if match[5] != "" {
-		if t.substitute, err = certs.NewRewrite(match[6], match[7]); err != nil {
+		if t.substitute, err = rewrite.New(match[6], match[7]); err != nil {
 			return nil, err
 		}
 	}

@@ -1,4 +1,5 @@
-package certs
+// Package rewrite gives the patterns and replacements of principal rules the meaning that they have in Java.
+package rewrite
 
 import (
 	"errors"
@@ -8,16 +9,17 @@ import (
 	"unicode/utf8"
 )
 
-// A rewrite is a pattern and its replacement, with the meaning that Java gives them.
-type rewrite struct {
+// A Rewrite is a pattern and its replacement.
+type Rewrite struct {
 	anywhere, whole *regexp.Regexp
 	// second matches from a text's second character on, where ^ does not hold.
 	second   *regexp.Regexp
 	template string // for Regexp.Expand
 }
 
-func newRewrite(pattern, replacement string) (r *rewrite, err error) {
-	r = &rewrite{}
+// New refuses a pattern that Go cannot match as Java would, and a replacement that Java would fail on.
+func New(pattern, replacement string) (r *Rewrite, err error) {
+	r = &Rewrite{}
 	if r.anywhere, err = regexp.Compile(pattern); err != nil {
 		return nil, fmt.Errorf("%w (Java's look-arounds, back-references and possessive forms cannot be used)", err)
 	}
@@ -72,11 +74,20 @@ func groupNumber(number string, groups int) (group, digits int) {
 	return group, digits
 }
 
-// apply replaces every match, if the pattern can match the whole text.
-func (r *rewrite) apply(text string) (string, bool) {
-	if !r.whole.MatchString(text) {
-		return "", false
+// Matches reports whether the pattern can match the whole text.
+func (r *Rewrite) Matches(text string) bool { return r.whole.MatchString(text) }
+
+// First replaces the first match.
+func (r *Rewrite) First(text string) string {
+	match := r.anywhere.FindStringSubmatchIndex(text)
+	if match == nil {
+		return text
 	}
+	return text[:match[0]] + string(r.anywhere.ExpandString(nil, r.template, text, match)) + text[match[1]:]
+}
+
+// All replaces every match.
+func (r *Rewrite) All(text string) string {
 	var result []byte
 	done := 0
 	for _, match := range r.anywhere.FindAllStringSubmatchIndex(text, -1) {
@@ -88,5 +99,5 @@ func (r *rewrite) apply(text string) (string, bool) {
 			result = r.anywhere.ExpandString(result, r.template, "", nil)
 		}
 	}
-	return string(result) + text[done:], true
+	return string(result) + text[done:]
 }
