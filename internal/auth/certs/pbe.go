@@ -50,12 +50,14 @@ type decrypter interface {
 	Decrypt(dst, src []byte)
 }
 
-// decryptKey reads an encrypted PKCS#8 key.
+// sealedKey is PKCS#8's EncryptedPrivateKeyInfo.
+type sealedKey struct {
+	Algorithm pkix.AlgorithmIdentifier
+	Data      []byte
+}
+
 func decryptKey(der []byte, password string) (crypto.PrivateKey, error) {
-	var sealed struct {
-		Algorithm pkix.AlgorithmIdentifier
-		Data      []byte
-	}
+	var sealed sealedKey
 	if err := unmarshal(der, &sealed); err != nil {
 		return nil, err
 	}
@@ -194,11 +196,7 @@ func derivePKCS12(newHash func() hash.Hash, purpose byte, password string, salt 
 	fill := func(pattern []byte) []byte { // to a whole number of blocks
 		return bytes.Repeat(pattern, width)[:(len(pattern)+width-1)/width*width]
 	}
-	var wide []byte
-	for _, unit := range utf16.Encode([]rune(password + "\x00")) {
-		wide = binary.BigEndian.AppendUint16(wide, unit)
-	}
-	input := slices.Concat(fill([]byte{purpose}), fill(salt), fill(wide))
+	input := slices.Concat(fill([]byte{purpose}), fill(salt), fill(widen(password+"\x00")))
 	var derived []byte
 	for len(derived) < size {
 		sum := rehash(digest, input, rounds)
@@ -212,6 +210,14 @@ func derivePKCS12(newHash func() hash.Hash, purpose byte, password string, salt 
 		}
 	}
 	return derived[:size]
+}
+
+// widen returns the bytes of Java's characters.
+func widen(password string) (wide []byte) {
+	for _, unit := range utf16.Encode([]rune(password)) {
+		wide = binary.BigEndian.AppendUint16(wide, unit)
+	}
+	return wide
 }
 
 func rehash(digest hash.Hash, input []byte, rounds int) []byte {
