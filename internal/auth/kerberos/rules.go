@@ -47,7 +47,7 @@ func parseRules(texts []string, defaultRealm string) (rules, error) {
 // translation is a rule other than DEFAULT.
 type translation struct {
 	parts              int
-	format             string         // $0 is the realm, and $1 and $2 are the parts of the name
+	format             string           // $0 is the realm, and $1 and $2 are the parts of the name
 	filter, substitute *rewrite.Rewrite // either may be nil
 	everyMatch         bool
 	letterCase         string

@@ -20,9 +20,9 @@ import (
 // Client logs a node or a command in. Any goroutine may call it.
 type Client struct {
 	franzsasl.Mechanism
-	source     *endpoint.Endpoint
-	grant      clientcredentials.Config
-	logger     *slog.Logger
+	source *endpoint.Endpoint
+	grant  clientcredentials.Config
+	logger *slog.Logger
 
 	// turn is held while the fields below are used, so that many logins at once ask for one token.
 	turn             chan struct{}
@@ -36,10 +36,14 @@ func NewClient(settings config.OAuth, logger *slog.Logger) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("sasl.oauthbearer.token.endpoint.url: %w", err)
 	}
+	return newClient(source, settings, logger), nil
+}
+
+func newClient(source *endpoint.Endpoint, settings config.OAuth, logger *slog.Logger) *Client {
 	c := &Client{source: source, logger: logger, turn: make(chan struct{}, 1)}
 	c.grant = clientcredentials.Config{
 		ClientID: settings.ClientID, ClientSecret: settings.ClientSecret, Scopes: strings.Fields(settings.Scope),
-		TokenURL: settings.TokenURL, AuthStyle: oauth2.AuthStyleInHeader,
+		TokenURL: settings.TokenURL,
 	}
 	c.Mechanism = franzoauth.Oauth(func(ctx context.Context) (franzoauth.Auth, error) {
 		token, err := c.currentToken(ctx)
@@ -48,7 +52,7 @@ func NewClient(settings config.OAuth, logger *slog.Logger) (*Client, error) {
 		}
 		return franzoauth.Auth{Token: token, Extensions: settings.Extensions}, nil
 	})
-	return c, nil
+	return c
 }
 
 // Stop is for after the last login. It is not named Close, or each kgo client that shares the mechanism would call it.

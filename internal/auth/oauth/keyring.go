@@ -44,18 +44,14 @@ type keyring struct {
 	demandedAt time.Time
 }
 
-func openKeyring(settings config.OAuth, logger *slog.Logger) (*keyring, error) {
-	source, err := endpoint.Open(settings.KeysURL, settings.TLS, issuerTimeout, logger)
-	if err != nil {
-		return nil, err
-	}
+func startKeyring(source *endpoint.Endpoint, settings config.OAuth, logger *slog.Logger) *keyring {
 	ctx, stop := context.WithCancel(context.Background())
 	k := &keyring{
 		source: source, logger: logger, demand: make(chan struct{}, 1), stop: stop, stopped: make(chan struct{}),
 		fetched: make(chan struct{}),
 	}
 	go k.run(ctx, settings)
-	return k, nil
+	return k
 }
 
 func (k *keyring) close() {

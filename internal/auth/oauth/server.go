@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 
+	"github.com/klamm-io/klamm/internal/auth/endpoint"
 	"github.com/klamm-io/klamm/internal/auth/sasl"
 	"github.com/klamm-io/klamm/internal/config"
 )
@@ -23,11 +24,11 @@ type Server struct {
 
 // NewServer starts to fetch the issuer's keys. It neither waits for them nor fails without them.
 func NewServer(settings config.OAuth, logger *slog.Logger) (*Server, error) {
-	keys, err := openKeyring(settings, logger)
+	source, err := endpoint.Open(settings.KeysURL, settings.TLS, issuerTimeout, logger)
 	if err != nil {
 		return nil, fmt.Errorf("sasl.oauthbearer.jwks.endpoint.url: %w", err)
 	}
-	return &Server{settings, keys}, nil
+	return &Server{settings, startKeyring(source, settings, logger)}, nil
 }
 
 // Close stops fetching keys.

@@ -28,15 +28,9 @@ const (
 	maxNameBytes = math.MaxInt16
 )
 
-// agent is an endpoint, as far as the authorizer uses one.
-type agent interface {
-	Post(ctx context.Context, body []byte) ([]byte, error)
-	Close()
-}
-
 // Authorizer is an auth.Authorizer. Whatever the agent has not allowed is denied.
 type Authorizer struct {
-	agent    agent
+	agent    *endpoint.Endpoint
 	settings config.OPA
 	logger   *slog.Logger
 	started  time.Time
@@ -58,7 +52,7 @@ func New(settings config.OPA, logger *slog.Logger) (*Authorizer, error) {
 	return newAuthorizer(agent, settings, logger.With("url", agent.String())), nil
 }
 
-func newAuthorizer(agent agent, settings config.OPA, logger *slog.Logger) *Authorizer {
+func newAuthorizer(agent *endpoint.Endpoint, settings config.OPA, logger *slog.Logger) *Authorizer {
 	a := &Authorizer{
 		agent: agent, settings: settings, logger: logger, started: time.Now(),
 		answers: cache{limit: settings.CacheSize, entries: map[question]answer{}},
