@@ -55,7 +55,7 @@ func (c *canvas) box(p paint, x1, y1, x2, y2 float64) {
 // text centres a line on y.
 func (c *canvas) text(p paint, anchor string, size, x, y float64, text string) {
 	fmt.Fprintf(c, `<text class="%s" fill="%s" text-anchor="%s" font-size="%g" x="%.1f" y="%.1f">%s</text>`+"\n",
-		p.class, p.light, anchor, size, x, y+size*0.35, html.EscapeString(printable(text)))
+		p.class, p.light, anchor, size, x, y+size*0.35, html.EscapeString(Printable(text)))
 }
 
 // whisker marks the spread of a bar.

@@ -34,7 +34,7 @@ func (c *Case) advantage(figure Figure) (median, worst, best float64) {
 func advantageChart(cases []Case, figure Figure, file, title string) chart {
 	const rowHeight, left, right = 22, 290, 680
 	cases = slices.DeleteFunc(slices.Clone(cases), func(c Case) bool {
-		return c.ratio(figure, Klamm, Rival) == 0 || figure.isRate() && c.Offered > 0
+		return c.ratio(figure, Klamm, Rival) == 0 || figure.isRate() && !c.Saturated
 	})
 	if len(cases) == 0 {
 		return chart{}
@@ -86,14 +86,14 @@ func publishedChart(cases []Case) chart {
 	const title = "LinkedIn's benchmark of 2014, in records a second"
 	const groupHeight, barHeight, left, right = 88, 18, 110, 830
 	cases = slices.DeleteFunc(slices.Clone(cases), func(c Case) bool {
-		return c.Published == 0 || c.Measured[Klamm][Records].Median == 0
+		return c.Published[Records] == 0 || c.Measured[Klamm][Records].Median == 0
 	})
 	if len(cases) == 0 {
 		return chart{}
 	}
 	var most float64
 	for _, c := range cases {
-		most = max(most, c.Published, c.Measured[Klamm][Records].Max, c.Measured[Rival][Records].Max)
+		most = max(most, c.Published[Records], c.Measured[Klamm][Records].Max, c.Measured[Rival][Records].Max)
 	}
 	x := func(rate float64) float64 { return left + rate/most*(right-left) }
 	page := newCanvas(title, publishedNote+" Whiskers span the rounds.", plotTop+float64(len(cases)*groupHeight))
@@ -113,7 +113,7 @@ func publishedChart(cases []Case) chart {
 		}
 		bar(ours, "Klamm", c.Measured[Klamm][Records])
 		bar(theirs, c.Setup.rivalName(), c.Measured[Rival][Records])
-		bar(outsider, "LinkedIn", Spread{Median: c.Published})
+		bar(outsider, "LinkedIn", Spread{Median: c.Published[Records]})
 	}
 	return chart{"linkedin.svg", title, page.finish()}
 }

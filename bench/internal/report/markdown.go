@@ -68,7 +68,7 @@ func (p *page) overview(cases []Case) {
 		for _, figure := range []Figure{Records, CPUPerRecord, P50, P99, Memory} {
 			row = append(row, ratioWords(c.ratio(figure, Klamm, Rival)))
 		}
-		if c.Offered > 0 {
+		if !c.Saturated {
 			row[4] = "fixed rate"
 		}
 		rows = append(rows, append(row, ratioWords(c.ratio(CPUPerRequest, Klamm, Floor))))
@@ -88,25 +88,35 @@ func (c *Case) outcome() string {
 }
 
 func (p *page) published(cases []Case) {
-	rows := [][]string{{"Experiment", "Klamm", "Rival", "LinkedIn", "Klamm ÷ LinkedIn"}}
+	rows := [][]string{{"Experiment", "Figure", "Klamm", "Rival", "LinkedIn", "Klamm ÷ LinkedIn"}}
 	for _, c := range cases {
-		if ours := c.Measured[Klamm][Records]; c.Published > 0 {
-			rows = append(rows, []string{c.Title, ours.words(), c.Measured[Rival][Records].words(),
-				short(c.Published), ratioWords(ours.Median / c.Published)})
+		klamm, rival := c.Measured[Klamm], c.Measured[Rival]
+		if c.Published[P50] > 0 && c.Measured[OurToolOnKlamm] != nil {
+			// Kafka's tool rounds latency down to milliseconds.
+			klamm, rival = c.Measured[OurToolOnKlamm], c.Measured[OurToolOnRival]
+		}
+		for _, figure := range []Figure{Records, P50, P99, P999} {
+			if published := c.Published[figure]; published > 0 {
+				rows = append(rows, []string{c.Title, figure.words(), klamm[figure].words(), rival[figure].words(),
+					short(published), ratioWords(klamm[figure].Median / published)})
+			}
 		}
 	}
 	if len(rows) > 1 {
-		p.WriteString("\n## Beside LinkedIn's benchmark of 2014\n\nRecords a second. " + publishedNote + "\n")
-		p.table(rows, 1)
+		p.WriteString("\n## Beside LinkedIn's benchmark of 2014\n\n" + publishedNote + "\n")
+		p.table(rows, 2)
 	}
 }
 
 func (p *page) details(c *Case) {
 	fmt.Fprintf(p, "\n### %s\n\n%s. Nodes: %d.", escape(c.Name), escape(c.Title), c.Nodes)
 	if c.Offered > 0 {
-		fmt.Fprintf(p, " Offered: %s records a second.", short(c.Offered))
+		fmt.Fprintf(p, " Latency is at %s records a second.", short(c.Offered))
 	}
-	fmt.Fprintf(p, " Rounds of up to %g s, on %s", c.RoundSeconds, c.Date.Format(time.DateOnly))
+	if c.PhaseSeconds > 0 {
+		fmt.Fprintf(p, " A phase lasts up to %g s.", c.PhaseSeconds)
+	}
+	fmt.Fprintf(p, " Measured on %s", c.Date.Format(time.DateOnly))
 	if c.Commit != "" {
 		fmt.Fprintf(p, " at %s", escape(c.Commit))
 	}
@@ -144,5 +154,5 @@ func escape(text string) string {
 	for _, special := range strings.Split("\\`*_[]<>|&#~", "") {
 		pairs = append(pairs, special, `\`+special)
 	}
-	return strings.NewReplacer(pairs...).Replace(printable(text))
+	return strings.NewReplacer(pairs...).Replace(Printable(text))
 }

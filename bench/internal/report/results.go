@@ -10,12 +10,13 @@ import (
 // A Figure is a thing measured. Its name is a key of the JSON.
 type Figure string
 
-// The figures. Latency is in microseconds, and MiB are of the records' keys and values.
+// The figures. Latency is in microseconds, and MiB are of whole batches, or for tools of values.
 const (
 	Records       Figure = "records_per_s"
 	Mebibytes     Figure = "mib_per_s"
 	CPUPerRecord  Figure = "cpu_us_per_record"
 	CPUPerRequest Figure = "cpu_us_per_request"
+	Mean          Figure = "mean_us"
 	P50           Figure = "p50_us"
 	P99           Figure = "p99_us"
 	P999          Figure = "p99_9_us"
@@ -33,8 +34,9 @@ const (
 	// Rival is Kafka, unless Setup.Rival says otherwise.
 	Rival Subject = "rival"
 	Floor Subject = "floor"
-	// Baseline is Klamm without the burden that the case is about.
-	Baseline Subject = "baseline"
+	// Baseline is Klamm in another case, and Undisturbed is Klamm without the drain of a backlog.
+	Baseline    Subject = "baseline"
+	Undisturbed Subject = "undisturbed"
 	// In a case that runs Kafka's tool as Klamm and Rival, these are our tool on the same brokers.
 	OurToolOnKlamm Subject = "our_tool_on_klamm"
 	OurToolOnRival Subject = "our_tool_on_rival"
@@ -79,12 +81,14 @@ type Case struct {
 	Date   time.Time `json:"date"`
 	Commit string    `json:"commit,omitempty"`
 	Setup  Setup     `json:"setup"`
-	// RoundSeconds is the most that a round lasted.
-	RoundSeconds float64 `json:"round_seconds"`
-	// Offered is the fixed rate in records a second, or 0 if the load went as fast as it could.
+	// PhaseSeconds is the most that a phase lasted.
+	PhaseSeconds float64 `json:"phase_seconds,omitempty"`
+	// Saturated says that rates and CPU are those of a load that went as fast as it could.
+	Saturated bool `json:"saturated"`
+	// Offered is the fixed rate at which latency was measured, in records a second.
 	Offered float64 `json:"offered_records_per_s,omitempty"`
-	// Published is LinkedIn's records a second.
-	Published float64                       `json:"published_records_per_s,omitempty"`
+	// Published is LinkedIn's figures.
+	Published Sample                        `json:"published,omitempty"`
 	Measured  map[Subject]map[Figure]Spread `json:"measured,omitempty"`
 	// Minutes is the records a second in each minute of a long run.
 	Minutes  map[Subject][]float64 `json:"records_per_s_by_minute,omitempty"`

@@ -24,7 +24,7 @@ func (c *Case) Text() string {
 	if c.Failure != "" {
 		fmt.Fprintf(&text, "  FAILED  %s\n", strings.ReplaceAll(c.Failure, "\n", "\n          "))
 	}
-	return printable(text.String())
+	return Printable(text.String())
 }
 
 func (c *Case) sentence(v Verdict) string {
@@ -35,18 +35,18 @@ func (c *Case) sentence(v Verdict) string {
 func (c *Case) Shortfalls() (lines []string) {
 	if c.Failure != "" {
 		first, _, _ := strings.Cut(c.Failure, "\n")
-		lines = append(lines, printable(fmt.Sprintf("%s FAILED: %s", c.Name, first)))
+		lines = append(lines, Printable(fmt.Sprintf("%s FAILED: %s", c.Name, first)))
 	}
 	for _, v := range c.Verdicts {
 		if !v.Met {
-			lines = append(lines, printable(fmt.Sprintf("%s MISSED %s", c.Name, c.sentence(v))))
+			lines = append(lines, Printable(fmt.Sprintf("%s MISSED %s", c.Name, c.sentence(v))))
 		}
 	}
 	return lines
 }
 
-// printable keeps names and other programs' output from steering a terminal, and from breaking XML.
-func printable(text string) string {
+// Printable keeps names and other programs' output from steering a terminal, and from breaking XML.
+func Printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if r == '\n' || unicode.IsGraphic(r) {
 			return r

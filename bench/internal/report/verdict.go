@@ -17,12 +17,7 @@ type Verdict struct {
 	Met   bool    `json:"met"`
 }
 
-const (
-	memoryShare = 0.1
-	toolFactor  = 2
-	// endurance is the share of its first minute's rate, or of the disk's, that a long run must end with.
-	endurance = 0.9
-)
+const memoryShare = 0.1
 
 func (f Figure) isRate() bool { return f == Records || f == Mebibytes || f == Written }
 
@@ -40,23 +35,20 @@ func (c *Case) Judge(own []Goal, rivalIsKafka bool) {
 
 func (c *Case) commonGoals() []Goal {
 	goals := []Goal{{CPUPerRecord, Klamm, Rival, 1}, {P99, Klamm, Rival, 1}, {Memory, Klamm, Rival, memoryShare}}
-	if c.Offered == 0 {
-		goals = slices.Insert(goals, 0, Goal{Records, Klamm, Rival, 1})
+	if c.Saturated {
+		return slices.Insert(goals, 0, Goal{Records, Klamm, Rival, 1})
 	}
-	steady, diskBound := Goal{Records, LastMinute, FirstMinute, endurance}, Goal{Written, LastMinute, Disk, endurance}
-	if !c.verdict(steady).Met && c.verdict(diskBound).Met {
-		return append(goals, diskBound)
-	}
-	return append(goals, steady)
+	return goals
 }
 
-// ToolGoals are those of a case that runs our producer beside Kafka's.
-func ToolGoals() []Goal {
-	return []Goal{{Records, OurToolOnKlamm, Klamm, toolFactor}, {Records, OurToolOnRival, Rival, toolFactor}}
-}
-
+// verdict lets a long run slow down, as long as it ends at the disk's own limit.
 func (c *Case) verdict(goal Goal) Verdict {
 	ratio := c.ratio(goal.Figure, goal.Of, goal.Over)
+	if goal.Over == FirstMinute && !goal.allows(ratio) {
+		if diskBound := c.verdict(Goal{Written, LastMinute, Disk, goal.Limit}); diskBound.Met {
+			return diskBound
+		}
+	}
 	return Verdict{goal, ratio, goal.allows(ratio)}
 }
 

@@ -26,7 +26,7 @@ func short(value float64) string {
 func (f Figure) words() string {
 	return map[Figure]string{
 		Records: "records/s", Mebibytes: "MiB/s", CPUPerRecord: "CPU µs/record", CPUPerRequest: "CPU µs/request",
-		P50: "p50 µs", P99: "p99 µs", P999: "p99.9 µs", Memory: "resident MiB", Written: "MiB/s written",
+		Mean: "mean µs", P50: "p50 µs", P99: "p99 µs", P999: "p99.9 µs", Memory: "resident MiB", Written: "MiB/s written",
 	}[f]
 }
 
@@ -41,7 +41,7 @@ func (s Setup) rivalName() string {
 func (c *Case) words(subject Subject) string {
 	rival := c.Setup.rivalName()
 	names := map[Subject]string{
-		Klamm: "Klamm", Rival: rival, Floor: "floor", Baseline: "baseline",
+		Klamm: "Klamm", Rival: rival, Floor: "floor", Baseline: "baseline", Undisturbed: "undisturbed",
 		OurToolOnKlamm: "our tool on Klamm", OurToolOnRival: "our tool on " + rival,
 		FirstMinute: "first minute", LastMinute: "last minute", Disk: "disk",
 	}
@@ -91,7 +91,7 @@ func (c *Case) table() [][]string {
 	var subjects []Subject
 	heading := []string{"Figure"}
 	for _, subject := range []Subject{
-		Klamm, Rival, Floor, Baseline, OurToolOnKlamm, OurToolOnRival, FirstMinute, LastMinute, Disk,
+		Klamm, Rival, Floor, Baseline, Undisturbed, OurToolOnKlamm, OurToolOnRival, FirstMinute, LastMinute, Disk,
 	} {
 		if c.Measured[subject] != nil {
 			subjects, heading = append(subjects, subject), append(heading, c.words(subject))
@@ -99,14 +99,17 @@ func (c *Case) table() [][]string {
 	}
 	var pairs [][2]Subject
 	for _, pair := range [][2]Subject{
-		{Klamm, Rival}, {Klamm, Floor}, {Klamm, Baseline}, {OurToolOnKlamm, Klamm}, {OurToolOnRival, Rival},
+		{Klamm, Rival}, {Klamm, Floor}, {Klamm, Baseline}, {Klamm, Undisturbed}, {LastMinute, FirstMinute},
+		{OurToolOnKlamm, OurToolOnRival}, {OurToolOnKlamm, Klamm},
 	} {
 		if c.Measured[pair[0]] != nil && c.Measured[pair[1]] != nil {
 			pairs, heading = append(pairs, pair), append(heading, c.words(pair[0])+" ÷ "+c.words(pair[1]))
 		}
 	}
 	rows := [][]string{heading}
-	for _, figure := range []Figure{Records, Mebibytes, Written, CPUPerRecord, CPUPerRequest, P50, P99, P999, Memory} {
+	for _, figure := range []Figure{
+		Records, Mebibytes, Written, CPUPerRecord, CPUPerRequest, Mean, P50, P99, P999, Memory,
+	} {
 		row := []string{figure.words()}
 		for _, subject := range subjects {
 			row = append(row, c.Measured[subject][figure].words())

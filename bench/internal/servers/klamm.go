@@ -17,10 +17,10 @@ type Klamm struct {
 func FindKlamm(ctx context.Context, path string) (*Klamm, error) {
 	version, err := child.Output(ctx, path, "version")
 	if err != nil {
-		return nil, fmt.Errorf("%s does not run; 'make build' builds bin/klamm: %w", path, err)
+		return nil, fmt.Errorf("%s does not run; 'make compare' and 'make profile' build theirs: %w", path, err)
 	}
 	if !strings.HasPrefix(version, "klamm ") {
-		return nil, fmt.Errorf("%s is not Klamm; 'make build' builds bin/klamm", path)
+		return nil, fmt.Errorf("%s is not Klamm: its version is %q", path, child.Tail(version))
 	}
 	return &Klamm{path, "Klamm " + strings.Fields(version)[1]}, nil
 }

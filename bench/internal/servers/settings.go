@@ -24,14 +24,29 @@ type Spec struct {
 	Nodes int
 	// TLS adds a listener for clients. Nodes still talk to each other in plain text.
 	TLS bool
-	// Authorizer turns on Kafka's StandardAuthorizer. What no ACL mentions is open to everyone.
-	Authorizer bool
-	// Settings win over the generated ones.
+	// Settings win over the generated ones, but for ids, addresses and paths.
 	Settings map[string]string
 }
 
-// Key is the same for specs that one cluster can serve.
-func (s Spec) Key() string { return fmt.Sprint(s.Authorizer, s.TLS, s.Nodes, s.Settings) }
+// Key is the same for specs that one cluster can serve, if it has the TLS listener. Plainer ones sort first.
+func (s Spec) Key() string { return fmt.Sprint(s.Nodes, len(s.common()), s.common()) }
+
+// common is the settings that all nodes share.
+func (s Spec) common() map[string]string {
+	values := map[string]string{
+		"process.roles":                    "broker,controller",
+		"controller.listener.names":        "CONTROLLER",
+		"offsets.topic.replication.factor": strconv.Itoa(min(s.Nodes, 3)),
+		"group.initial.rebalance.delay.ms": "0",
+		// What a round has written must be gone before the next begins.
+		"log.segment.delete.delay.ms":     "100",
+		"log.initial.task.delay.ms":       "0",
+		"log.retention.check.interval.ms": "200",
+		"klamm.http.listener":             "",
+	}
+	maps.Copy(values, s.Settings)
+	return values
+}
 
 // serverProperties is the same text for Klamm and for Kafka, but for ports and paths.
 func (s Spec) serverProperties(n *node, all []*node, keystore string) ([]byte, error) {
@@ -39,32 +54,14 @@ func (s Spec) serverProperties(n *node, all []*node, keystore string) ([]byte, e
 	for _, each := range all {
 		voters = append(voters, fmt.Sprintf("%d@%s", each.id, each.controller))
 	}
-	replicas, inSync := strconv.Itoa(min(s.Nodes, 3)), strconv.Itoa(min(s.Nodes, 2))
-	values := map[string]string{
-		"process.roles":                    "broker,controller",
-		"node.id":                          strconv.Itoa(n.id),
-		"controller.quorum.voters":         strings.Join(voters, ","),
-		"controller.listener.names":        "CONTROLLER",
-		"listeners":                        "PLAINTEXT://" + n.plain + ",CONTROLLER://" + n.controller,
-		"log.dirs":                         filepath.Join(n.dir, "data"),
-		"offsets.topic.replication.factor": replicas,
-		"transaction.state.log.replication.factor": replicas,
-		"transaction.state.log.min.isr":            inSync,
-		"group.initial.rebalance.delay.ms":         "0",
-		// What a round has written must be gone before the disk fills up.
-		"log.segment.delete.delay.ms": "1000",
-		"log.initial.task.delay.ms":   "0",
-		"klamm.http.listener":         "",
-	}
+	values := s.common()
+	values["node.id"], values["log.dirs"] = strconv.Itoa(n.id), filepath.Join(n.dir, "data")
+	values["controller.quorum.voters"] = strings.Join(voters, ",")
+	values["listeners"] = "PLAINTEXT://" + n.plain + ",CONTROLLER://" + n.controller
 	if s.TLS {
 		values["listeners"] += ",SSL://" + n.secure
 		values["ssl.keystore.type"], values["ssl.keystore.location"] = "PEM", keystore
 	}
-	if s.Authorizer {
-		values["authorizer.class.name"] = "org.apache.kafka.metadata.authorizer.StandardAuthorizer"
-		values["allow.everyone.if.no.acl.found"] = "true"
-	}
-	maps.Copy(values, s.Settings)
 	file := properties.LoadMap(values)
 	file.Sort()
 	var text strings.Builder
