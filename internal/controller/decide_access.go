@@ -14,61 +14,61 @@ import (
 // maxExaminedACLs bounds the time for which the filters of one request keep the controller from other decisions.
 const maxExaminedACLs = 20_000_000
 
-func (d *decision) createACLs(acls []meta.ACL) (outcome, error) {
-	o, added := outcome{results: make([]peer.Result, len(acls))}, map[meta.ACL]bool{}
+func (d *decision) createACLs(acls []meta.ACL) (plan, error) {
+	p, added := plan{results: make([]peer.Result, len(acls))}, map[meta.ACL]bool{}
 	for _, acl := range acls {
 		if !added[acl] && !d.image().HasACL(acl) {
-			added[acl], o.records = true, append(o.records, meta.AddACL(acl))
+			added[acl], p.records = true, append(p.records, meta.AddACL(acl))
 		}
 	}
-	d.noteCount("Created ACLs", o)
-	return o, nil
+	d.noteCount("Created ACLs", p)
+	return p, nil
 }
 
-func (d *decision) deleteACLs(filters []meta.ACLFilter) (o outcome, err error) {
+func (d *decision) deleteACLs(filters []meta.ACLFilter) (p plan, err error) {
 	removed, examined, bytes := map[meta.ACL]bool{}, 0, 0
 	for _, filter := range filters {
 		found, count := d.image().FindACLs(filter)
 		if examined += count; examined > maxExaminedACLs {
-			return o, wire.Errorf(kerr.PolicyViolation,
+			return p, wire.Errorf(kerr.PolicyViolation,
 				"The filters of one request may look at %d ACLs; send fewer, or name their resources.", maxExaminedACLs)
 		}
 		for _, acl := range found {
 			removal := meta.RemoveACL(acl)
 			// An ACL counts for each filter that selects it, since the reply lists it each time.
 			if bytes += proto.Size(removal); bytes > maxDecisionBytes {
-				return o, wire.Errorf(kerr.PolicyViolation,
+				return p, wire.Errorf(kerr.PolicyViolation,
 					"One request may delete %d bytes of ACLs; use narrower filters.", maxDecisionBytes)
 			}
 			if !removed[acl] {
-				removed[acl], o.records = true, append(o.records, removal)
+				removed[acl], p.records = true, append(p.records, removal)
 			}
 		}
-		o.results = append(o.results, peer.Result{ACLs: found})
+		p.results = append(p.results, peer.Result{ACLs: found})
 	}
-	d.noteCount("Deleted ACLs", o)
-	return o, nil
+	d.noteCount("Deleted ACLs", p)
+	return p, nil
 }
 
-func (d *decision) alterCredentials(changes []peer.CredentialChange) (outcome, error) {
-	o := outcome{results: make([]peer.Result, len(changes))}
+func (d *decision) alterCredentials(changes []peer.CredentialChange) (plan, error) {
+	p := plan{results: make([]peer.Result, len(changes))}
 	for i, change := range changes {
 		c := change.Credential
 		switch _, exists := d.image().Credential(c.User, c.Mechanism); {
 		case !change.Delete:
-			o.records = append(o.records, meta.SetCredential(c))
+			p.records = append(p.records, meta.SetCredential(c))
 		case exists:
-			o.records = append(o.records, meta.RemoveCredential(c.User, c.Mechanism))
+			p.records = append(p.records, meta.RemoveCredential(c.User, c.Mechanism))
 		default:
-			o.results[i].Err = wire.Errorf(kerr.ResourceNotFound, "User %q has no credential for %v.", c.User, c.Mechanism)
+			p.results[i].Err = wire.Errorf(kerr.ResourceNotFound, "User %q has no credential for %v.", c.User, c.Mechanism)
 		}
 	}
-	d.noteCount("Altered SCRAM credentials", o)
-	return o, nil
+	d.noteCount("Altered SCRAM credentials", p)
+	return p, nil
 }
 
-func (d *decision) alterQuotas(changes []peer.QuotaChange) (outcome, error) {
-	o := outcome{results: make([]peer.Result, len(changes))}
+func (d *decision) alterQuotas(changes []peer.QuotaChange) (plan, error) {
+	p := plan{results: make([]peer.Result, len(changes))}
 	for _, change := range changes {
 		current := d.image().Quota(change.Entity)
 		var values meta.QuotaValues
@@ -81,15 +81,15 @@ func (d *decision) alterQuotas(changes []peer.QuotaChange) (outcome, error) {
 			values[key] = value
 		}
 		if values != current {
-			o.records = append(o.records, meta.SetQuota(meta.Quota{Entity: change.Entity, Values: values}))
+			p.records = append(p.records, meta.SetQuota(meta.Quota{Entity: change.Entity, Values: values}))
 		}
 	}
-	d.noteCount("Altered client quotas", o)
-	return o, nil
+	d.noteCount("Altered client quotas", p)
+	return p, nil
 }
 
-func (d *decision) noteCount(message string, o outcome) {
-	if len(o.records) > 0 {
-		d.account.note(message, "count", len(o.records))
+func (d *decision) noteCount(message string, p plan) {
+	if len(p.records) > 0 {
+		d.account.note(message, "count", len(p.records))
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/klamm-io/klamm/internal/wire"
 )
 
-func (d *decision) createToken(request peer.NewToken) (outcome, error) {
+func (d *decision) createToken(request peer.NewToken) (plan, error) {
 	settings := d.static.Broker.Security.Tokens
 	token := meta.Token{
 		ID: d.newID().String(), Owner: request.Owner, Requester: request.Requester, Renewers: request.Renewers,
@@ -21,35 +21,35 @@ func (d *decision) createToken(request peer.NewToken) (outcome, error) {
 	}
 	token.ExpiresMs = min(token.MaxMs, d.after(settings.Expiry.Milliseconds()))
 	d.account.note("Created a delegation token", "token", token.ID, "owner", token.Owner.String())
-	return tokenOutcome(token, meta.SetToken(token)), nil
+	return tokenPlan(token, meta.SetToken(token)), nil
 }
 
-func (d *decision) alterToken(change peer.TokenChange) (outcome, error) {
+func (d *decision) alterToken(change peer.TokenChange) (plan, error) {
 	token, found := d.image().Token(change.ID)
 	// As in Kafka, to have requested a token for another gives no say in it.
 	allowed := token.Owner == change.By || slices.Contains(token.Renewers, change.By)
 	switch {
 	case !found:
-		return outcome{}, wire.Errorf(kerr.DelegationTokenNotFound, "The token does not exist.")
+		return plan{}, wire.Errorf(kerr.DelegationTokenNotFound, "The token does not exist.")
 	case allowed && change.Expire && change.PeriodMs < 0:
 		token.ExpiresMs = d.now.UnixMilli()
 		d.account.note("Removed a delegation token", "token", token.ID)
-		return tokenOutcome(token, meta.RemoveToken(token.ID)), nil
+		return tokenPlan(token, meta.RemoveToken(token.ID)), nil
 	case token.Expired(d.now):
-		return outcome{}, wire.Errorf(kerr.DelegationTokenExpired, "The token has expired.")
+		return plan{}, wire.Errorf(kerr.DelegationTokenExpired, "The token has expired.")
 	case !allowed:
-		return outcome{}, wire.Errorf(kerr.DelegationTokenOwnerMismatch, "Only its owner and renewers may change a token.")
+		return plan{}, wire.Errorf(kerr.DelegationTokenOwnerMismatch, "Only its owner and renewers may change a token.")
 	}
 	period := change.PeriodMs
 	if !change.Expire {
 		period = atMost(d.static.Broker.Security.Tokens.Expiry, period)
 	}
 	token.ExpiresMs = min(token.MaxMs, d.after(period))
-	return tokenOutcome(token, meta.SetToken(token)), nil
+	return tokenPlan(token, meta.SetToken(token)), nil
 }
 
-func tokenOutcome(token meta.Token, r *record.Record) outcome {
-	return outcome{[]peer.Result{{Token: &token}}, []*record.Record{r}}
+func tokenPlan(token meta.Token, r *record.Record) plan {
+	return plan{[]peer.Result{{Token: &token}}, []*record.Record{r}}
 }
 
 // atMost returns the milliseconds that were asked for if they are positive and within a limit, or else the limit.

@@ -33,21 +33,21 @@ func tokenStock() stock {
 	return stock{"delegation tokens", (*meta.Image).TokenUsage, meta.Usage{Count: 100_000, Bytes: 16 << 20}}
 }
 
-// An outcome is what a request comes to, before any of it is written.
-type outcome struct {
+// A plan is what a request comes to, before any of it is written.
+type plan struct {
 	results []peer.Result
 	records []*record.Record
 }
 
 // restock makes a request's changes in one step, or none of them: half of a set of ACLs can allow what the whole denies.
-func restock[Args any](s stock, args Args, decide func(*decision, Args) (outcome, error)) request {
+func restock[Args any](s stock, args Args, decide func(*decision, Args) (plan, error)) request {
 	return func(d *decision) ([]peer.Result, error) {
 		if err := d.image().RequireLevel(meta.LevelSecurity, s.name); err != nil {
 			return nil, err
 		}
-		o, err := decide(d, args)
-		if err == nil && len(o.records) > 0 {
-			err = d.emit(o.records...)
+		p, err := decide(d, args)
+		if err == nil && len(p.records) > 0 {
+			err = d.emit(p.records...)
 		}
 		if err == nil {
 			err = s.check(d.image())
@@ -56,7 +56,7 @@ func restock[Args any](s stock, args Args, decide func(*decision, Args) (outcome
 			d.discard()
 			return nil, err
 		}
-		return o.results, nil
+		return p.results, nil
 	}
 }
 

@@ -111,6 +111,7 @@ func TestUnknownFieldsAreSkipped(t *testing.T) {
 func FuzzReplay(f *testing.F) {
 	f.Add(encode(f, everyRecord()...))
 	f.Add(encode(f, meta.FoundCluster("c")))
+	f.Add(encode(f, append([]*record.Record{meta.RaiseLevel(3)}, securityRecords()...)...))
 	f.Fuzz(func(t *testing.T, batch []byte) {
 		builder := meta.NewBuilder(&meta.Image{})
 		// A long batch can stand for millions of partitions.

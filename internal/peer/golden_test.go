@@ -190,28 +190,30 @@ func (c tappedConn) Read(into []byte) (int, error) {
 	return count, err
 }
 
-// callEach makes every call of the first release through the client, and compares both ends.
+// callEach makes every call of the first release.
 func callEach(s *stage, client *peer.Client, served *recorder) {
-	calls := reflect.TypeFor[peer.Controller]()
-	for i := range calls.NumMethod() {
-		method := calls.Method(i)
-		if _, later := reflect.TypeFor[peer.Security]().MethodByName(method.Name); later {
-			continue
+	for method := range reflect.TypeFor[peer.Controller]().Methods() {
+		if _, later := reflect.TypeFor[peer.Security]().MethodByName(method.Name); !later {
+			callBothEnds(s, client, served, method)
 		}
-		in, sent := []reflect.Value{reflect.ValueOf(s.within(time.Minute))}, []any(nil)
-		for j := 1; j < method.Type.NumIn(); j++ {
-			arg := reflect.New(method.Type.In(j)).Elem()
-			fill(arg, new(10*j))
-			in, sent = append(in, arg), append(sent, arg.Interface())
-		}
-		got := reflect.ValueOf(client).MethodByName(method.Name).Call(in)
-		if !reflect.DeepEqual(served.args, sent) {
-			s.Errorf("%s was sent %+v, and got %+v", method.Name, sent, served.args)
-		}
-		for j, want := range reflect.ValueOf(served).MethodByName(method.Name).Call(in) {
-			if !reflect.DeepEqual(got[j].Interface(), want.Interface()) {
-				s.Errorf("%s answered %+v, and the client got %+v", method.Name, want, got[j])
-			}
+	}
+}
+
+// callBothEnds makes a call through the client, and compares both ends.
+func callBothEnds(s *stage, client *peer.Client, served *recorder, method reflect.Method) {
+	in, sent := []reflect.Value{reflect.ValueOf(s.within(time.Minute))}, []any(nil)
+	for j := 1; j < method.Type.NumIn(); j++ {
+		arg := reflect.New(method.Type.In(j)).Elem()
+		fill(arg, new(10*j))
+		in, sent = append(in, arg), append(sent, arg.Interface())
+	}
+	got := reflect.ValueOf(client).MethodByName(method.Name).Call(in)
+	if !reflect.DeepEqual(served.args, sent) {
+		s.Errorf("%s was sent %+v, and got %+v", method.Name, sent, served.args)
+	}
+	for j, want := range reflect.ValueOf(served).MethodByName(method.Name).Call(in) {
+		if !reflect.DeepEqual(got[j].Interface(), want.Interface()) {
+			s.Errorf("%s answered %+v, and the client got %+v", method.Name, want, got[j])
 		}
 	}
 }
