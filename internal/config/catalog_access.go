@@ -70,12 +70,10 @@ var httpSettings = []setting{
 
 var quotaSettings = []setting{
 	{name: "quota.window.size.seconds", kind: intFrom(1), initial: "1", onDemand: true,
-		doc:    "With quota.window.num, how long a client may save up its quota for a burst.",
+		doc:    "How long a client may save up its quota for a burst.",
 		broker: func(b *Broker, v value) { b.Security.Quota.Window = v.seconds(maxWindowSeconds) }},
-	{name: "quota.window.num", kind: intFrom(1), initial: "11", onDemand: true, doc: "See quota.window.size.seconds.",
-		broker: func(b *Broker, v value) { b.Security.Quota.Samples = min(v.int(), maxWindows) }},
 	{name: "controller.quota.window.size.seconds", kind: intFrom(1), initial: "1", onDemand: true,
-		doc:    "The same for the quota on creating and deleting partitions.",
+		doc:    "With controller.quota.window.num, how long the quota on creating and deleting partitions saves up.",
 		broker: func(b *Broker, v value) { b.Security.Quota.MutationWindow = v.seconds(maxWindowSeconds) }},
 	{name: "controller.quota.window.num", kind: intFrom(1), initial: "11", onDemand: true,
 		doc:    "See controller.quota.window.size.seconds.",

@@ -180,7 +180,6 @@ type HTTP struct {
 // Quota is the settings that quotas are measured with.
 type Quota struct {
 	Window            time.Duration // quota.window.size.seconds
-	Samples           int           // quota.window.num
 	MutationWindow    time.Duration // controller.quota.window.size.seconds
 	MutationSamples   int           // controller.quota.window.num
 	MaxConnectionRate int           // max.connection.creation.rate; math.MaxInt32 for no limit

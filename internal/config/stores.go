@@ -83,10 +83,18 @@ func (s *Settings) storeDirs() []string {
 	return dirs
 }
 
+// StoreChange is what a change of dynamic settings does to the stores of one listener.
+type StoreChange struct {
+	Listener string
+	Old, New *TLS
+	// BetweenNodes says that this node also uses the stores to call others.
+	BetweenNodes bool
+}
+
 // Prepare checks changes to this broker's own dynamic settings, as far as that needs its static ones. It returns them
-// with their passwords encrypted and, if they touch a store, the settings that they lead to. With replace, they drop
+// with their passwords encrypted, and the stores that they lead to, which the caller tries. With replace, they drop
 // the settings that they do not name. Its error is like Alter's.
-func (s *Settings) Prepare(changes []Change, replace bool) (sealed []Change, next *Settings, err error) {
+func (s *Settings) Prepare(changes []Change, replace bool) (sealed []Change, _ []StoreChange, err error) {
 	if err := s.CheckOwn(changes); err != nil {
 		return nil, nil, err
 	}
@@ -112,8 +120,34 @@ func (s *Settings) Prepare(changes []Change, replace bool) (sealed []Change, nex
 	if !touched {
 		return sealed, nil, nil
 	}
-	next = s.WithDynamic(s.cluster, stores)
-	return sealed, next, NodeScope.invalid(s.Conceal(next.PassedOver()))
+	changed, err := s.storeChanges(s.WithDynamic(s.cluster, stores))
+	return sealed, changed, NodeScope.invalid(s.Conceal(err))
+}
+
+func (s *Settings) storeChanges(next *Settings) (changes []StoreChange, _ error) {
+	if err := next.PassedOver(); err != nil {
+		return nil, err
+	}
+	b, before := next.Broker, s.Broker.storeUsers()
+	for i, listener := range b.storeUsers() {
+		old, now := before[i].TLS, listener.TLS
+		switch {
+		case now == nil || old.Key == now.Key && old.Trust == now.Trust:
+		case old.Key.IsSet() && !now.Key.IsSet():
+			return nil, fmt.Errorf("the listener %s would have no key store", listener.Name)
+		default:
+			changes = append(changes, StoreChange{listener.Name, old, now,
+				listener.Name == b.InterBrokerListener && b.Security.InterBroker.TLS != nil ||
+					listener.Name == b.Quorum.Listener && b.Security.Controller.TLS != nil})
+		}
+	}
+	return changes, nil
+}
+
+// storeUsers are the listeners, and last the one that controllers are called on.
+func (b *Broker) storeUsers() []Listener {
+	return slices.Concat(b.Listeners, b.ControllerListeners,
+		[]Listener{{Name: b.Quorum.Listener, TLS: b.Security.Controller.TLS}})
 }
 
 func (s *Settings) prepareStore(change *Change) error {
@@ -138,8 +172,6 @@ func (s *Settings) prepareStore(change *Change) error {
 }
 
 func (s *Settings) usesStoresOf(key string) bool {
-	b := s.Broker
-	dialled := Listener{Name: b.Quorum.Listener, TLS: b.Security.Controller.TLS}
-	return slices.ContainsFunc(slices.Concat(b.Listeners, b.ControllerListeners, []Listener{dialled}),
+	return slices.ContainsFunc(s.Broker.storeUsers(),
 		func(l Listener) bool { return l.TLS != nil && strings.HasPrefix(key, listenerKey(l.Name, "")) })
 }

@@ -31,6 +31,7 @@ const ownDescriptors = 256
 // broker is the parts of the broker role. It implements member.Broker.
 type broker struct {
 	level    *slog.LevelVar
+	security *security
 	marks    *levelMarks
 	store    *segstore.Store
 	replicas *replica.Manager
@@ -48,6 +49,7 @@ func (b *broker) Begin(epoch int64) { b.replicas.Begin(epoch); b.store.SetBroker
 func (b *broker) Apply(delta *meta.Delta, settings *config.Settings) {
 	b.level.Set(settings.Broker.LogLevel)
 	b.marks.raise(delta.Image.Level) // before anything of that level is stored
+	b.security.apply(delta.Image, settings)
 	b.store.Reconfigure(settings.Broker)
 	b.replicas.Apply(delta, settings)
 	b.groups.Apply(delta, settings)
@@ -71,7 +73,7 @@ func (n *Node) startBroker(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	b := &broker{level: &n.level}
+	b := &broker{level: &n.level, security: &n.security}
 	n.broker = b
 	if b.store, err = n.openStore(files); err != nil { // its recovery needs no quorum, so it comes first
 		return err
@@ -86,7 +88,7 @@ func (n *Node) startBroker(ctx context.Context) error {
 			return n.host.Dial(ctx, address, peer.ForReplication)
 		},
 	})
-	n.onClose(func() error { b.replicas.Close(); return nil })
+	n.onStop(b.replicas.Close)
 	n.startCoordinators(b)
 	if err := n.waitFor("the controller to register this broker", func() error { return n.register(ctx, b) }); err != nil {
 		return err
@@ -124,7 +126,7 @@ func (n *Node) register(ctx context.Context, b *broker) (err error) {
 	if err != nil {
 		return err
 	}
-	n.onClose(func() error { b.member.Close(); return nil })
+	n.onStop(b.member.Close)
 	n.watch(b.member.Done(), b.member.Err)
 	return nil
 }
@@ -133,7 +135,7 @@ func (n *Node) serveClients(b *broker, descriptors int) {
 	serving, stop := context.WithCancel(context.Background())
 	handlers := apis.NewServer(serving, apis.Options{
 		Member: b.member, Controller: n.active, Replicas: b.replicas, Store: b.store, Metrics: n.metrics,
-		Groups: b.groups, Transactions: b.transactions,
+		Groups: b.groups, Transactions: b.transactions, Doors: n.security.doors, Guard: n.security.brokerGuard,
 		AcceptPeer: func(listener string, correlationID int32, hello []byte, socket net.Conn) {
 			services := peer.Services{}
 			if listener == n.settings.Broker.InterBrokerListener {
@@ -145,6 +147,7 @@ func (n *Node) serveClients(b *broker, descriptors int) {
 	})
 	server := netio.NewServer(netio.Options{
 		Settings: b.member.Settings().Broker, Descriptors: descriptors, NewSession: handlers.NewSession, Logger: n.logger,
+		HandshakeFailed: handlers.HandshakeFailed,
 	})
 	b.server.Store(server)
 	n.onClose(func() error {
@@ -152,7 +155,7 @@ func (n *Node) serveClients(b *broker, descriptors int) {
 		return server.Close()
 	})
 	for _, listener := range n.listeners {
-		server.Serve(listener.Name, listener.socket)
+		server.Serve(listener.Name, n.security.encrypt(listener.Name, handlers.Pace(listener.Name, listener.socket)))
 	}
 }
 

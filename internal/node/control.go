@@ -68,13 +68,15 @@ func (n *Node) startControl(mayFound bool) error {
 			return err
 		}
 		options.Local = n.controller
+		n.security.controllerOpen.Store(true)
 	}
 	n.active = peer.NewClient(options)
-	n.onClose(func() error { n.active.Close(); return nil })
+	n.onStop(n.active.Close)
 	n.watchers.Go(func() { n.fail(n.host.CheckCluster(n.running, options.Bootstrap)) })
 	if len(n.controllerListeners) == 0 {
 		return nil
 	}
+	n.watchers.Go(n.borrowLogins)
 	return n.serveControllerListeners()
 }
 
@@ -88,12 +90,16 @@ func (d *directories) formatAlone() error {
 }
 
 func (n *Node) openController(mayFound bool, address string) (err error) {
+	firstUsers, err := n.dirs.firstUsers(mayFound)
+	if err != nil {
+		return err
+	}
 	transport := peer.NewRaftTransport(n.host)
-	n.onClose(func() error { transport.Close(); return nil })
+	n.onStop(transport.Close)
 	n.controller, err = controller.Open(controller.Options{
 		Files: n.files, Dir: metadataPath(n.settings.Broker), Settings: n.settings, ClusterID: n.dirs.clusterID,
 		JoinOnly: !mayFound, Address: address, Transport: transport, Dial: n.network.Dial, Logger: n.logger,
-		FirstLevel: n.dirs.formatted[n.settings.Broker.MetadataDir].FirstLevel,
+		FirstLevel: n.dirs.formatted[n.settings.Broker.MetadataDir].FirstLevel, FirstUsers: firstUsers,
 	})
 	if err != nil {
 		return err
@@ -119,7 +125,7 @@ func (n *Node) serveControllerListeners() error {
 		peer.ForRaft:    func(socket net.Conn) { peer.ServeRaft(serving, n.controller, socket) },
 	}
 	handlers := apis.NewControllerServer(serving, apis.ControllerOptions{
-		View: view, Controller: n.active, Metrics: n.metrics,
+		View: view, Controller: n.active, Metrics: n.metrics, Doors: n.security.doors, Guard: n.security.controllerGuard,
 		AcceptPeer: func(_ string, correlationID int32, hello []byte, socket net.Conn) {
 			n.host.Accept(services, correlationID, hello, socket)
 		},
@@ -131,6 +137,7 @@ func (n *Node) serveControllerListeners() error {
 	settings.Network.MaxConnectionsByIP = nil
 	server := netio.NewServer(netio.Options{
 		Settings: &settings, Descriptors: controllerConnections, NewSession: handlers.NewSession, Logger: n.logger,
+		HandshakeFailed: handlers.HandshakeFailed,
 	})
 	n.onClose(func() error {
 		_ = n.closeController() // its handover needs the listeners, and its own closer reports the error
@@ -138,7 +145,7 @@ func (n *Node) serveControllerListeners() error {
 		return server.Close()
 	})
 	for _, listener := range n.controllerListeners {
-		server.ServeStreams(listener.Name, listener.socket)
+		server.ServeStreams(listener.Name, n.security.encrypt(listener.Name, listener.socket))
 	}
 	if !settings.IsBroker {
 		n.watchers.Go(func() { view.followLogLevel(n.running, &n.level) })

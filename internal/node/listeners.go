@@ -86,6 +86,9 @@ func (n *Node) serveHTTP() error {
 		return fmt.Errorf("klamm.http.listener: %w", err)
 	}
 	n.httpAddr = socket.Addr().String()
-	n.onClose(web.Serve(socket, web.Options{Logger: n.logger, Ready: n.Ready, WriteMetrics: n.writeMetrics}).Close)
+	n.onClose(web.Serve(socket, web.Options{
+		Logger: n.logger, Ready: n.Ready, WriteMetrics: n.writeMetrics,
+		Access: n.security.http, TLS: n.security.servers[web.ListenerName],
+	}).Close)
 	return nil
 }

@@ -7,8 +7,10 @@ import (
 	"sync/atomic"
 
 	"github.com/VictoriaMetrics/metrics"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/replica"
+	"github.com/klamm-io/klamm/internal/web"
 	"github.com/klamm-io/klamm/segstore"
 )
 
@@ -36,18 +38,19 @@ func oneIf(condition bool) int {
 	return 0
 }
 
-func (n *Node) writeMetrics(w io.Writer) {
+func (n *Node) writeMetrics(w io.Writer, visible web.Visible) {
 	var requests strings.Builder
 	n.metrics.WritePrometheus(&requests)
 	fmt.Fprint(w, strings.ReplaceAll(requests.String(), `quantile="0.5"`, `quantile="0.50"`)) // as dashboards select it
 	if n.hindrance.Load() == nil {
-		n.writeState(w)
+		n.writeState(w, visible)
 	}
+	n.security.writeMetrics(w)
 	metrics.WriteProcessMetrics(w)
 	metrics.WriteFDMetrics(w)
 }
 
-func (n *Node) writeState(w io.Writer) {
+func (n *Node) writeState(w io.Writer, visible web.Visible) {
 	if n.controller != nil {
 		n.writeController(w)
 	}
@@ -58,9 +61,15 @@ func (n *Node) writeState(w io.Writer) {
 		b.writeCleaner(w)
 		b.writeGroups(w)
 		b.writeTransactions(w)
-		b.writeTraffic(w)
-		b.writePartitions(w)
-		writeLag(w, b.lag.Measure())
+		var topics []*replica.Topic
+		for name, topic := range b.replicas.Topics() {
+			if visible(kmsg.ACLResourceTypeTopic, name) {
+				topics = append(topics, topic)
+			}
+		}
+		b.writeTraffic(w, topics)
+		writePartitions(w, topics)
+		writeLag(w, visibleLag(b.lag.Measure(), visible))
 	}
 }
 
@@ -153,14 +162,14 @@ func trafficCounters(t *replica.Traffic) []*atomic.Int64 {
 	}
 }
 
-func (b *broker) writeTraffic(w io.Writer) {
+func (b *broker) writeTraffic(w io.Writer, topics []*replica.Topic) {
 	for i, counter := range []string{
 		"bytesin", "bytesout", "messagesin", "bytesrejected",
 		"totalproducerequests", "failedproducerequests", "totalfetchrequests", "failedfetchrequests",
 	} {
 		name := "kafka_server_brokertopicmetrics_" + counter + "_total"
 		sample(w, name, trafficCounters(&b.replicas.Traffic)[i].Load())
-		for _, topic := range b.replicas.Topics() {
+		for _, topic := range topics {
 			if count := trafficCounters(topic.Traffic)[i].Load(); count > 0 {
 				sample(w, name, count, "topic", topic.Name)
 			}
@@ -168,8 +177,8 @@ func (b *broker) writeTraffic(w io.Writer) {
 	}
 }
 
-func (b *broker) writePartitions(w io.Writer) {
-	for _, topic := range b.replicas.Topics() {
+func writePartitions(w io.Writer, topics []*replica.Topic) {
+	for _, topic := range topics {
 		sample(w, "kafka_topic_partitions", len(topic.Partitions), "topic", topic.Name)
 	}
 	ofLog := func(value func(*segstore.Log) int64) func(*replica.Partition) int64 {
@@ -186,7 +195,7 @@ func (b *broker) writePartitions(w io.Writer) {
 		{"kafka_log_log_size", ofLog(func(log *segstore.Log) int64 { size, _ := log.Size(); return size })},
 		{"kafka_log_log_numlogsegments", ofLog(func(log *segstore.Log) int64 { _, count := log.Size(); return int64(count) })},
 	} {
-		for _, topic := range b.replicas.Topics() {
+		for _, topic := range topics {
 			for index, partition := range topic.Replicas() { // a topic's name needs no escapes
 				fmt.Fprintf(w, "%s{topic=\"%s\",partition=\"%d\"} %d\n", metric.name, topic.Name, index, metric.value(partition))
 			}

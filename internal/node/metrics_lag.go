@@ -4,14 +4,18 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/klamm-io/klamm/coord/lag"
 	"github.com/klamm-io/klamm/internal/batch"
 	"github.com/klamm-io/klamm/internal/meta"
+	"github.com/klamm-io/klamm/internal/web"
 )
 
 func (n *Node) startLagMeter(b *broker) *lag.Meter {
@@ -20,8 +24,29 @@ func (n *Node) startLagMeter(b *broker) *lag.Meter {
 		Image:   func() *meta.Image { return b.member.Image() },
 		Records: batch.NewValidator(n.settings.Broker.MaxDecompressedBatchBytes),
 	})
-	n.onClose(func() error { meter.Close(); return nil })
+	n.onStop(meter.Close)
 	return meter
+}
+
+// visibleLag leaves the report as it is, since other readers share it.
+func visibleLag(report *lag.Report, visible web.Visible) *lag.Report {
+	shown, topics := &lag.Report{OverLimit: report.OverLimit}, map[string]bool{}
+	hidden := func(offset lag.Offset) bool {
+		if _, asked := topics[offset.Topic]; !asked {
+			topics[offset.Topic] = visible(kmsg.ACLResourceTypeTopic, offset.Topic)
+		}
+		return !topics[offset.Topic]
+	}
+	for _, group := range report.Groups {
+		if !visible(kmsg.ACLResourceTypeGroup, group.ID) {
+			continue
+		}
+		if slices.ContainsFunc(group.Offsets, hidden) {
+			group.Offsets = slices.DeleteFunc(slices.Clone(group.Offsets), hidden)
+		}
+		shown.Groups = append(shown.Groups, group)
+	}
+	return shown
 }
 
 // writeLag builds its lines without sample, which is too slow for so many.

@@ -18,6 +18,7 @@ import (
 	"github.com/klamm-io/klamm/internal/controller"
 	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/logging"
+	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/peer"
 )
 
@@ -38,6 +39,7 @@ type Node struct {
 	level    slog.LevelVar
 	metrics  *metrics.Set
 
+	security                       security
 	dirs                           *directories
 	listeners, controllerListeners []Listener
 	httpAddr                       string
@@ -47,6 +49,8 @@ type Node struct {
 	broker                         *broker                // nil without that role
 	// joinedAt is how much of the metadata log was committed when this run found the quorum.
 	joinedAt uint64
+	// borrowed is the active controller's metadata, while this node's controller may be behind it.
+	borrowed atomic.Pointer[meta.Image]
 
 	// hindrance is why the node is not ready. Once it is nil, the fields above no longer change.
 	hindrance atomic.Pointer[error]
@@ -109,11 +113,14 @@ func newNode(options Options) *Node {
 
 func (n *Node) start(ctx context.Context) (err error) {
 	settings := n.settings.Broker
+	if err := n.secure(); err != nil {
+		return err
+	}
 	if n.dirs, err = claimDirectories(n.files, settings, settings.ClusterID, "CLUSTER_ID"); err != nil {
 		return err
 	}
 	n.onClose(n.dirs.release)
-	n.onClose(func() error { n.metrics.UnregisterAllMetrics(); return nil }) // the library lists all summaries
+	n.onStop(n.metrics.UnregisterAllMetrics) // the library lists all summaries
 	mayFound, err := n.dirs.mayFound()
 	if err != nil {
 		return err
@@ -159,6 +166,8 @@ func (n *Node) fail(cause error) {
 func (n *Node) Failed() <-chan error { return n.failed }
 
 func (n *Node) onClose(closer func() error) { n.closers = append(n.closers, closer) }
+
+func (n *Node) onStop(stop func()) { n.onClose(func() error { stop(); return nil }) }
 
 // Close hands the node's leaderships to others, if that can be done, and stops it cleanly. It may be called more than
 // once.

@@ -76,7 +76,8 @@ func (n *Node) catchUp(ctx context.Context) error {
 	}
 	return n.waitFor("a quorum", func() error {
 		quorum, err := n.active.DescribeQuorum(ctx)
-		if n.joinedAt = quorum.Committed; err != nil || n.broker != nil {
+		n.joinedAt = quorum.Committed
+		if n.security.joined.Store(err == nil); err != nil || n.broker != nil {
 			return err
 		}
 		return (&controllerView{controller: n.controller}).Await(ctx, n.joinedAt)

@@ -2,6 +2,7 @@
 package web
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -22,42 +23,55 @@ const (
 
 // Options is what the routes show.
 type Options struct {
-	WriteMetrics func(io.Writer)
+	WriteMetrics func(io.Writer, Visible)
 	// Ready says why the node cannot serve clients, if it cannot.
 	Ready  func() error
+	Access Access
+	TLS    *tls.Config // nil for none
 	Logger *slog.Logger
 }
 
 // Serve answers on a listener until the result is closed.
 func Serve(listener net.Listener, options Options) io.Closer {
-	routes := http.NewServeMux()
-	routes.HandleFunc("GET /metrics", func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-		options.WriteMetrics(w)
-	})
-	routes.Handle("GET /healthz", probe(func() error { return nil }))
-	routes.Handle("GET /readyz", probe(options.Ready))
 	server := &http.Server{
-		Handler:        routes,
+		Handler:        routes(options),
 		MaxHeaderBytes: maxHeaderBytes,
 		ReadTimeout:    readTimeout,
 		WriteTimeout:   writeTimeout,
 		ErrorLog:       slog.NewLogLogger(options.Logger.Handler(), slog.LevelDebug),
 	}
+	if listener = netutil.LimitListener(listener, maxConnections); options.TLS != nil {
+		listener = tls.NewListener(listener, options.TLS)
+	}
 	go func() {
-		if err := server.Serve(netutil.LimitListener(listener, maxConnections)); !errors.Is(err, http.ErrServerClosed) {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			options.Logger.Error("The HTTP listener has stopped", "error", err)
 		}
 	}()
 	return server
 }
 
-func probe(check func() error) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) {
-		if err := check(); err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+func routes(options Options) http.Handler {
+	door, mux := doorman{options.Access, options.Logger}, http.NewServeMux()
+	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
+		visible, err := door.admit(r)
+		if err != nil {
+			refuse(w, err)
 			return
 		}
-		fmt.Fprintln(w, "ok")
-	}
+		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+		options.WriteMetrics(w, visible)
+	})
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
+		switch err := options.Ready(); {
+		case err == nil:
+			fmt.Fprintln(w, "ok")
+		case door.seesAll(r): // the reason may name a topic
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		default:
+			http.Error(w, "not ready", http.StatusServiceUnavailable)
+		}
+	})
+	return mux
 }

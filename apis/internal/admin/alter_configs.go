@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/peer"
 	"github.com/klamm-io/klamm/internal/wire"
 )
@@ -51,7 +52,7 @@ func (h *Handlers) alter(ctx context.Context, caller Caller, edits []edit, valid
 		case e.kind == kmsg.ConfigResourceTypeGroupConfig && tooEarly() != nil:
 			alter.add(peer.Alteration{}, tooEarly())
 		default:
-			alter.add(e.alteration(caller, h.View.Settings()))
+			alter.add(e.alteration(caller, h.View.Settings(), h.View.Image()))
 		}
 	}
 	return alter.submit(ctx, h, 0, func(ctx context.Context, alterations []peer.Alteration) (peer.Reply, error) {
@@ -59,7 +60,7 @@ func (h *Handlers) alter(ctx context.Context, caller Caller, edits []edit, valid
 	})
 }
 
-func (e edit) alteration(caller Caller, own *config.Settings) (peer.Alteration, error) {
+func (e edit) alteration(caller Caller, own *config.Settings, image *meta.Image) (peer.Alteration, error) {
 	if e.kind == kmsg.ConfigResourceTypeTopic && e.name == "" {
 		return peer.Alteration{}, wire.Errorf(kerr.InvalidRequest, "Name a topic: their defaults are broker settings.")
 	}
@@ -68,8 +69,8 @@ func (e edit) alteration(caller Caller, own *config.Settings) (peer.Alteration, 
 		broker = int32(id) // a client of the controllers knows no brokers to ask
 	}
 	scope, err := e.scope(broker)
-	if err == nil && scope == config.NodeScope && broker == own.Broker.NodeID {
-		err = own.CheckOwn(e.changes)
+	if err == nil && scope == config.NodeScope {
+		e.changes, err = e.prepare(broker, own, image)
 	}
 	alteration := peer.Alteration{Scope: scope, Topic: e.name, Broker: broker, Changes: e.changes, Replace: e.replace}
 	if scope == config.GroupScope {
