@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/apis/internal/access"
 	"github.com/klamm-io/klamm/apis/internal/admin"
 )
 
@@ -15,7 +16,7 @@ var softwareName = regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9.-]*[a-zA-Z0-9])?$
 // startAPIVersions answers a version from the future, unread, in the layout of v0 and with the versions to try.
 func (s *Server) startAPIVersions(from *session, r request) error {
 	if r.Version <= r.route.last {
-		return call(s.apiVersions)(from, r)
+		return call(access.Anyone, s.apiVersions).start(from, r)
 	}
 	from.offload(r, func() (kmsg.Response, error) {
 		return &kmsg.ApiVersionsResponse{

@@ -6,8 +6,11 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/apis/internal/access"
+	"github.com/klamm-io/klamm/internal/peer"
 	"github.com/klamm-io/klamm/internal/wire"
 )
 
@@ -47,15 +50,20 @@ type requestPointer[Request any] interface {
 	kmsg.Request
 }
 
-// call makes a row's start function of a handler.
+// call serves an API by a handler, which sees only what the rule lets through.
 func call[Request any, Pointer requestPointer[Request], Response kmsg.Response](
-	handle func(context.Context, wire.Caller, Pointer) Response,
-) func(*session, request) error {
+	rule access.Rule[Pointer, Response], handle func(context.Context, wire.Caller, Pointer) Response,
+) guarded {
+	next := func(c access.Call, message Pointer) Response {
+		response := handle(c.Context, c.Caller, message)
+		access.AuditChanges(c, message, response)
+		return response
+	}
 	return decodeAnd(func(s *session, message Pointer) kmsg.Response {
 		if s.call.wide = isWide(message); s.call.wide {
 			s.server.wideReplies <- struct{}{}
 		}
-		response := handle(s.server.stopping, s.caller, message)
+		response := rule(s.accessCall(), message, next)
 		response.SetVersion(s.call.Version)
 		return response
 	})
@@ -64,28 +72,55 @@ func call[Request any, Pointer requestPointer[Request], Response kmsg.Response](
 // decodeAnd makes a start function that decodes and answers on a goroutine. A call that parks has no answer yet.
 func decodeAnd[Request any, Pointer requestPointer[Request]](
 	answer func(*session, Pointer) kmsg.Response,
-) func(*session, request) error {
-	return func(s *session, r request) error {
-		s.identify(r.clientID)
+) guarded {
+	return guarded{func(s *session, r request) error {
+		s.identify(&r)
 		s.offload(r, func() (kmsg.Response, error) {
 			message, r := Pointer(new(Request)), &s.call.request
 			if err := decode(r, message); err != nil {
 				return nil, r.malformed(err)
 			}
-			return answer(s, message), nil
+			response := answer(s, message)
+			if s.login.admitted {
+				s.throttle(response, time.Since(r.began))
+			}
+			return response, nil
 		})
 		return nil
+	}}
+}
+
+func (s *session) accessCall() access.Call {
+	return access.Call{Context: s.server.stopping, Caller: s.caller, Image: s.server.view.Image()}
+}
+
+// refuse returns the API's own reply with one code on every item, or nil if the request expects none. It decodes the
+// request, so it is not for an event loop.
+func (a *api) refuse(r *request, code *kerr.Error) (kmsg.Response, error) {
+	if a.key == peer.HelloKey {
+		return helloRefusal{reason: wire.Errorf(code,
+			"This listener needs a SASL login: check listener.security.protocol.map and sasl.mechanism.*.protocol.")}, nil
 	}
+	message := a.key.Request()
+	if err := decode(r, message); err != nil {
+		return nil, r.malformed(err)
+	}
+	if produce, ok := message.(*kmsg.ProduceRequest); ok && produce.Acks == 0 {
+		return nil, nil
+	}
+	return access.Refuse(message, code), nil
 }
 
 // identify brings the caller up to date. It allocates only for a connection's first call, or a new client id.
-func (s *session) identify(clientID []byte) {
+func (s *session) identify(r *request) {
+	s.caller.API, s.caller.Pass = r.route.name, s.pass
 	if s.caller.Host == "" {
 		s.caller.Listener, s.caller.OnController = s.conn.Listener(), s.server.role == onController
 		s.caller.Host = "/" + s.conn.Remote().Addr().Unmap().String()
+		s.caller.Mutations = s.meter.ChargeMutations
 	}
-	if s.caller.ClientID != string(clientID) {
-		s.caller.ClientID = string(clientID)
+	if s.caller.ClientID != string(r.clientID) {
+		s.caller.ClientID = string(r.clientID)
 	}
 }
 

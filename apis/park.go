@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/apis/internal/access"
 	"github.com/klamm-io/klamm/internal/wire"
 )
 
@@ -19,10 +20,14 @@ type parking struct {
 
 // parkingCall is call for a handler that returns a wait for its answer. The wait must keep nothing of the request.
 func parkingCall[Request any, Pointer requestPointer[Request], Response kmsg.Response](
-	handle func(context.Context, wire.Caller, Pointer) func(context.Context) Response,
-) func(*session, request) error {
+	rule access.Rule[Pointer, access.Wait[Response]],
+	handle func(context.Context, wire.Caller, Pointer) access.Wait[Response],
+) guarded {
+	next := func(c access.Call, message Pointer) access.Wait[Response] {
+		return handle(c.Context, c.Caller, message)
+	}
 	return decodeAnd(func(s *session, message Pointer) kmsg.Response {
-		wait := handle(s.server.stopping, s.caller, message)
+		wait := rule(s.accessCall(), message, next)
 		s.call.parking = &parking{wait: func(ctx context.Context) kmsg.Response { return wait(ctx) }}
 		return nil
 	})
@@ -33,7 +38,10 @@ func (s *session) advanceParked(p *parking) {
 	if response := p.response.Load(); response != nil {
 		p.cancel()
 		(*response).SetVersion(s.call.Version)
-		s.offload(s.call.request, func() (kmsg.Response, error) { return *response, nil })
+		s.offload(s.call.request, func() (kmsg.Response, error) {
+			s.throttle(*response, 0)
+			return *response, nil
+		})
 	} else if p.cancel == nil {
 		var ctx context.Context
 		ctx, p.cancel = context.WithCancel(s.server.stopping)

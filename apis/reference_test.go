@@ -25,7 +25,8 @@ func TestReferenceIsCurrent(t *testing.T) {
 		if row.maxBytes > 0 {
 			limit = fmt.Sprint(row.maxBytes>>20, " MiB")
 		}
-		rows = append(rows, fmt.Sprintf("| %d | %s | %s | %s | %s | %s |", row.key, row.name, versions, listeners[row.on], limit, row.note))
+		rows = append(rows, fmt.Sprintf("| %d | %s | %s | %s | %s | %s | %s |",
+			row.key, row.name, versions, listeners[row.on], limit, row.needs, row.note))
 	}
 	var page strings.Builder
 	err := template.Must(template.ParseFiles("testdata/apis.md.tmpl")).Option("missingkey=error").Execute(&page, map[string]any{

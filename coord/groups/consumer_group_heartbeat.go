@@ -3,6 +3,7 @@ package groups
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -17,17 +18,36 @@ func (c *Coordinator) ConsumerGroupHeartbeat(
 	ctx context.Context, caller wire.Caller, request *kmsg.ConsumerGroupHeartbeatRequest,
 ) (response *kmsg.ConsumerGroupHeartbeatResponse) {
 	var refusal error
+	var review *consumer.Review
 	err := consumer.CheckHeartbeat(c.settings.Load(), c.image.Load(), request)
 	if err == nil {
 		err = c.runtime.Do(ctx, request.Group, func(m *machine, s *coord.Step) {
 			response, refusal = m.consumerHeartbeat(s, caller, request)
+			if refusal == nil && response.MemberID != nil && request.MemberEpoch >= 0 && caller.Pass != nil {
+				review = m.find(request.Group).consumer.DueReview(s, *response.MemberID, caller.Pass.Version())
+			}
 		})
 	}
 	if err = cmp.Or(err, refusal); err != nil {
 		response = &kmsg.ConsumerGroupHeartbeatResponse{}
 		response.ErrorCode, response.ErrorMessage = wire.Status(err)
+	} else if review != nil {
+		c.review(ctx, caller, request.Group, review)
 	}
 	return response
+}
+
+// review keeps hidden topics out of a regular expression. What it changes reaches the members at their next heartbeats.
+func (c *Coordinator) review(ctx context.Context, caller wire.Caller, id string, review *consumer.Review) {
+	allowed := slices.DeleteFunc(slices.Clone(review.Topics), func(topic string) bool {
+		return !caller.Could(ctx, kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeTopic, topic)
+	})
+	// If this fails the review stays due, and the next heartbeat tries again.
+	_ = c.runtime.Do(ctx, id, func(m *machine, s *coord.Step) {
+		if g := m.find(id); g != nil && g.isConsumer() {
+			g.consumer.Settle(s, review, allowed)
+		}
+	})
 }
 
 func (m *machine) consumerHeartbeat(

@@ -13,7 +13,7 @@ import (
 	"github.com/klamm-io/klamm/internal/wire"
 )
 
-// groupOperations is all that can be done to a group, which without an authorizer anyone may.
+// groupOperations is all that can be done to a group, which the rule of the API narrows to what the caller may.
 const groupOperations = 1<<kmsg.ACLOperationRead | 1<<kmsg.ACLOperationDelete | 1<<kmsg.ACLOperationDescribe |
 	1<<kmsg.ACLOperationDescribeConfigs | 1<<kmsg.ACLOperationAlterConfigs
 

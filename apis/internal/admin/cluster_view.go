@@ -9,14 +9,6 @@ import (
 	"github.com/klamm-io/klamm/internal/meta"
 )
 
-// With no authorizer, a caller may do everything that applies to a kind of resource (KIP-430).
-const (
-	sharedOperations = 1<<kmsg.ACLOperationCreate | 1<<kmsg.ACLOperationAlter | 1<<kmsg.ACLOperationDescribe |
-		1<<kmsg.ACLOperationDescribeConfigs | 1<<kmsg.ACLOperationAlterConfigs
-	topicOperations   = sharedOperations | 1<<kmsg.ACLOperationRead | 1<<kmsg.ACLOperationWrite | 1<<kmsg.ACLOperationDelete
-	clusterOperations = sharedOperations | 1<<kmsg.ACLOperationClusterAction | 1<<kmsg.ACLOperationIdempotentWrite
-)
-
 // A clusterView is one image as it looks from one listener.
 type clusterView struct {
 	*meta.Image

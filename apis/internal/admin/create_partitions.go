@@ -9,17 +9,18 @@ import (
 	"github.com/klamm-io/klamm/internal/wire"
 )
 
-// CreatePartitions serves versions 0 to 3, which differ only in their encoding.
+// CreatePartitions serves versions 0 to 3. Version 3 adds THROTTLING_QUOTA_EXCEEDED.
 func (h *Handlers) CreatePartitions(
-	ctx context.Context, _ Caller, request *kmsg.CreatePartitionsRequest,
+	ctx context.Context, caller Caller, request *kmsg.CreatePartitionsRequest,
 ) *kmsg.CreatePartitionsResponse {
 	topics, repeated := distinct(request.Topics, func(t kmsg.CreatePartitionsRequestTopic) string { return t.Topic })
 	var grow change[peer.Growth]
+	quota := mutations{h, caller, request.ValidateOnly, request.Version >= 3}
 	for _, topic := range topics {
 		if repeated[topic.Topic] {
 			grow.add(peer.Growth{}, repeatedTopic())
 		} else {
-			grow.add(growth(topic), nil)
+			grow.add(growth(topic), quota.grow(topic.Topic, topic.Count))
 		}
 	}
 	results := grow.submit(ctx, h, request.TimeoutMillis, func(ctx context.Context, t []peer.Growth) (peer.Reply, error) {

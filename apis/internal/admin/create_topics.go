@@ -17,10 +17,11 @@ const maxCreateTopics = 10_000
 
 // CreateTopics serves versions 2 to 7. The reply gains each topic's size and settings in v5, and its id in v7.
 func (h *Handlers) CreateTopics(
-	ctx context.Context, _ Caller, request *kmsg.CreateTopicsRequest,
+	ctx context.Context, caller Caller, request *kmsg.CreateTopicsRequest,
 ) *kmsg.CreateTopicsResponse {
 	topics, repeated := distinct(request.Topics, func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic })
 	var create change[peer.NewTopic]
+	quota := mutations{h, caller, request.ValidateOnly, request.Version >= 6}
 	for _, topic := range topics {
 		switch {
 		case len(topics) > maxCreateTopics:
@@ -28,7 +29,11 @@ func (h *Handlers) CreateTopics(
 		case repeated[topic.Topic]:
 			create.add(peer.NewTopic{}, repeatedTopic())
 		default:
-			create.add(newTopic(topic))
+			wanted, err := newTopic(topic)
+			if err == nil {
+				err = quota.create(wanted)
+			}
+			create.add(wanted, err)
 		}
 	}
 	results := h.create(ctx, &create, request.TimeoutMillis, request.ValidateOnly)

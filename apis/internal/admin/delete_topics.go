@@ -14,7 +14,7 @@ import (
 
 // DeleteTopics serves versions 1 to 6. Version 3 adds TOPIC_DELETION_DISABLED, v5 error messages and v6 topic ids.
 func (h *Handlers) DeleteTopics(
-	ctx context.Context, _ Caller, request *kmsg.DeleteTopicsRequest,
+	ctx context.Context, caller Caller, request *kmsg.DeleteTopicsRequest,
 ) *kmsg.DeleteTopicsResponse {
 	topics := request.Topics
 	for _, name := range request.TopicNames {
@@ -22,6 +22,7 @@ func (h *Handlers) DeleteTopics(
 	}
 	topics, repeated := distinct(topics, topicRef)
 	var remove change[peer.TopicRef]
+	quota := mutations{h, caller, false, request.Version >= 5}
 	for _, topic := range topics {
 		switch ref := topicRef(topic); {
 		case ref.ID.IsZero() == (topic.Topic == nil):
@@ -29,7 +30,7 @@ func (h *Handlers) DeleteTopics(
 		case repeated[ref]:
 			remove.add(ref, repeatedTopic())
 		default:
-			remove.add(ref, nil)
+			remove.add(ref, quota.remove(ref))
 		}
 	}
 

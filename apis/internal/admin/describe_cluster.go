@@ -31,7 +31,7 @@ func (h *Handlers) DescribeCluster(
 	}
 	response.ErrorCode, response.ErrorMessage = wire.Status(err)
 	if err == nil && request.IncludeClusterAuthorizedOperations {
-		response.ClusterAuthorizedOperations = clusterOperations
+		response.ClusterAuthorizedOperations = operationsOnCluster(ctx, caller)
 	}
 	return response
 }

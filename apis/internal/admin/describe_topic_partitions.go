@@ -19,9 +19,7 @@ func (h *Handlers) DescribeTopicPartitions(
 	cursor, ok := startingCursor(request)
 	if !ok {
 		for _, topic := range request.Topics {
-			refused := kmsg.NewDescribeTopicPartitionsResponseTopic()
-			refused.Topic, refused.ErrorCode = &topic.Topic, kerr.InvalidRequest.Code
-			response.Topics = append(response.Topics, refused)
+			response.Topics = append(response.Topics, undescribed(topic.Topic, kerr.InvalidRequest))
 		}
 		return response
 	}
@@ -30,13 +28,22 @@ func (h *Handlers) DescribeTopicPartitions(
 	view := h.view(caller)
 	room := int(max(1, min(request.ResponsePartitionLimit, h.View.Settings().Broker.MaxDescribedPartitions)))
 	for topic := range view.topicsToDescribe(request.Topics, cursor.Topic) {
+		if len(request.Topics) == 0 && !seesTopic(ctx, caller, topic.Name) {
+			continue
+		}
+		if len(request.Topics) > 0 && !mayDescribe(ctx, caller, topic.Name) {
+			response.Topics = append(response.Topics, undescribed(topic.Name, kerr.TopicAuthorizationFailed))
+			continue
+		}
 		first := 0
 		if topic.Name == cursor.Topic {
 			first = min(int(cursor.Partition), len(topic.Partitions))
 		}
 		end := min(first+room, len(topic.Partitions))
 		if room > 0 {
-			response.Topics = append(response.Topics, view.describePartitions(topic, first, end))
+			described := view.describePartitions(topic, first, end)
+			described.AuthorizedOperations = operationsOnTopic(ctx, caller, topic.Name)
+			response.Topics = append(response.Topics, described)
 		}
 		if room == 0 || end < len(topic.Partitions) {
 			response.NextCursor = &kmsg.DescribeTopicPartitionsResponseNextCursor{Topic: topic.Name, Partition: int32(end)}
@@ -45,6 +52,12 @@ func (h *Handlers) DescribeTopicPartitions(
 		room -= end - first
 	}
 	return response
+}
+
+func undescribed(name string, code *kerr.Error) kmsg.DescribeTopicPartitionsResponseTopic {
+	topic := kmsg.NewDescribeTopicPartitionsResponseTopic()
+	topic.Topic, topic.ErrorCode = &name, code.Code
+	return topic
 }
 
 // startingCursor refuses a cursor that no earlier reply to the same request can have given.
@@ -88,7 +101,6 @@ func (v clusterView) topicsToDescribe(
 func (v clusterView) describePartitions(topic *meta.Topic, first, end int) kmsg.DescribeTopicPartitionsResponseTopic {
 	reply := kmsg.DescribeTopicPartitionsResponseTopic{
 		Topic: &topic.Name, TopicID: topic.ID, IsInternal: meta.IsInternal(topic.Name),
-		AuthorizedOperations: topicOperations,
 	}
 	if topic.ID.IsZero() {
 		reply.ErrorCode = whyMissing(topic.Name)

@@ -2,22 +2,13 @@ package admin
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/meta"
-	"github.com/klamm-io/klamm/internal/peer"
 	"github.com/klamm-io/klamm/internal/uuid"
-)
-
-const (
-	// maxAutoCreate is how many topics one request creates. The client is told to ask again for the rest.
-	maxAutoCreate = 1000
-	// autoCreateMillis is well within the time that clients wait for metadata.
-	autoCreateMillis = 5000
 )
 
 // Metadata serves versions 0 to 13. From v1 an empty list of topics no longer means all of them; v4 lets a client
@@ -31,12 +22,13 @@ func (h *Handlers) Metadata(ctx context.Context, caller Caller, request *kmsg.Me
 		return response
 	}
 	all := request.Topics == nil || request.Version == 0 && len(request.Topics) == 0
+	names, hidden := split(names, func(name string) bool { return mayDescribe(ctx, caller, name) })
 	if all || lacksAny(h.View.Image(), names, ids) {
 		h.refresh(ctx)
 	}
-	var pending map[string]bool
+	var absences map[string]*kerr.Error
 	if request.Version < 4 || request.AllowAutoTopicCreation {
-		pending = h.autoCreate(ctx, names)
+		absences = h.autoCreate(ctx, caller, names)
 	}
 
 	view := h.view(caller)
@@ -44,19 +36,40 @@ func (h *Handlers) Metadata(ctx context.Context, caller Caller, request *kmsg.Me
 	if all {
 		response.Topics = make([]kmsg.MetadataResponseTopic, 0, view.TopicCount())
 		for topic := range view.Topics() {
-			response.Topics = append(response.Topics, view.topicMetadata(topic, request))
+			if seesTopic(ctx, caller, topic.Name) {
+				response.Topics = append(response.Topics, view.topicMetadata(topic, request))
+			}
 		}
 	}
 	for _, name := range names {
-		response.Topics = append(response.Topics, view.metadataByName(name, pending[name], request))
+		response.Topics = append(response.Topics, view.metadataByName(name, absences[name], request))
 	}
 	for _, id := range ids {
-		response.Topics = append(response.Topics, view.metadataByID(id, request))
+		response.Topics = append(response.Topics, view.metadataByID(ctx, caller, id, request))
 	}
-	if request.IncludeClusterAuthorizedOperations {
-		response.AuthorizedOperations = clusterOperations
+	for _, name := range hidden {
+		response.Topics = append(response.Topics, unlisted(&name, uuid.UUID{}, kerr.TopicAuthorizationFailed))
 	}
+	addOperations(ctx, caller, request, response)
 	return response
+}
+
+func addOperations(ctx context.Context, caller Caller, request *kmsg.MetadataRequest, response *kmsg.MetadataResponse) {
+	if request.IncludeClusterAuthorizedOperations {
+		response.AuthorizedOperations = operationsOnCluster(ctx, caller)
+	}
+	for i := 0; request.IncludeTopicAuthorizedOperations && i < len(response.Topics); i++ {
+		if topic := &response.Topics[i]; topic.Topic != nil && topic.ErrorCode != kerr.TopicAuthorizationFailed.Code {
+			topic.AuthorizedOperations = operationsOnTopic(ctx, caller, *topic.Topic)
+		}
+	}
+}
+
+// unlisted answers for a topic of which nothing is told but what the request said.
+func unlisted(name *string, id uuid.UUID, code *kerr.Error) kmsg.MetadataResponseTopic {
+	topic := kmsg.NewMetadataResponseTopic()
+	topic.Topic, topic.TopicID, topic.ErrorCode = name, id, code.Code
+	return topic
 }
 
 // requestedTopics drops repeats, so that no reply is larger than the one for all topics. As in Kafka, a request
@@ -88,91 +101,40 @@ func lacksAny(image *meta.Image, names []string, ids []uuid.UUID) bool {
 func refuseTopics(topics []kmsg.MetadataRequestTopic) []kmsg.MetadataResponseTopic {
 	refused := make([]kmsg.MetadataResponseTopic, len(topics))
 	for i, topic := range topics {
-		refused[i].Default()
-		refused[i].ErrorCode, refused[i].Topic, refused[i].TopicID = kerr.InvalidRequest.Code, topic.Topic, topic.TopicID
-		if topic.Topic == nil {
+		if refused[i] = unlisted(topic.Topic, topic.TopicID, kerr.InvalidRequest); topic.Topic == nil {
 			refused[i].Topic = new("") // not nullable before v12
 		}
 	}
 	return refused
 }
 
-// autoCreate waits for the topics, since some clients give up on UNKNOWN_TOPIC_OR_PARTITION. It returns the names
-// that are worth asking for again if the image does not have them yet.
-func (h *Handlers) autoCreate(ctx context.Context, names []string) (pending map[string]bool) {
-	if !h.View.Settings().Broker.AutoCreateTopics {
-		return nil
-	}
-	image := h.View.Image()
-	missing := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		return image.Topic(name) != nil || meta.CheckTopicName(name) != nil || awaitsCoordinator(image, name)
-	})
-	var create change[peer.NewTopic]
-	for _, name := range missing[:min(len(missing), maxAutoCreate)] {
-		create.add(h.automaticTopic(name), nil)
-	}
-	results := h.create(ctx, &create, autoCreateMillis, false)
-	pending = make(map[string]bool, len(missing))
-	for i, name := range missing {
-		pending[name] = i >= len(results) || mayAppear(results[i].Err)
-	}
-	return pending
-}
-
-// awaitsCoordinator reports whether a topic is the internal one of a coordinator that this cluster does not run.
-func awaitsCoordinator(image *meta.Image, name string) bool {
-	if name == meta.TransactionsTopic {
-		return image.Level < meta.LevelCoordinators
-	}
-	return meta.IsInternal(name) && !meta.HoldsCoordinators(name)
-}
-
-// automaticTopic prefers this broker's defaults to the controller's where they are set, as Kafka does (KIP-1211).
-func (h *Handlers) automaticTopic(name string) peer.NewTopic {
-	settings := h.View.Settings()
-	if meta.HoldsCoordinators(name) {
-		return internalTopic(name, settings.Broker)
-	}
-	topic := peer.NewTopic{Name: name, Partitions: peer.Default, ReplicationFactor: peer.Default, Automatic: true}
-	if settings.IsSet("num.partitions") {
-		topic.Partitions = settings.Broker.DefaultPartitions
-	}
-	if settings.IsSet("default.replication.factor") {
-		topic.ReplicationFactor = settings.Broker.DefaultReplicationFactor
-	}
-	return topic
-}
-
-func mayAppear(creation error) bool {
-	return creation == nil || errors.Is(creation, kerr.TopicAlreadyExists) || kerr.IsRetriable(creation)
-}
-
-func (v clusterView) metadataByName(name string, pending bool, request *kmsg.MetadataRequest) kmsg.MetadataResponseTopic {
+func (v clusterView) metadataByName(name string, absence *kerr.Error, request *kmsg.MetadataRequest) kmsg.MetadataResponseTopic {
 	if topic := v.Topic(name); topic != nil {
 		return v.topicMetadata(topic, request)
 	}
 	missing := v.topicMetadata(&meta.Topic{Name: name}, request)
-	if missing.ErrorCode = whyMissing(name); pending {
-		missing.ErrorCode = kerr.LeaderNotAvailable.Code
+	if missing.ErrorCode = whyMissing(name); absence != nil {
+		missing.ErrorCode = absence.Code
 	}
 	return missing
 }
 
-func (v clusterView) metadataByID(id uuid.UUID, request *kmsg.MetadataRequest) kmsg.MetadataResponseTopic {
-	if topic := v.TopicByID(id); topic != nil {
+func (v clusterView) metadataByID(
+	ctx context.Context, caller Caller, id uuid.UUID, request *kmsg.MetadataRequest,
+) kmsg.MetadataResponseTopic {
+	switch topic := v.TopicByID(id); {
+	case topic == nil:
+		return unlisted(nil, id, kerr.UnknownTopicID)
+	case !mayDescribe(ctx, caller, topic.Name):
+		return unlisted(nil, id, kerr.TopicAuthorizationFailed)
+	default:
 		return v.topicMetadata(topic, request)
 	}
-	missing := kmsg.NewMetadataResponseTopic()
-	missing.ErrorCode, missing.TopicID = kerr.UnknownTopicID.Code, id
-	return missing
 }
 
 func (v clusterView) topicMetadata(topic *meta.Topic, request *kmsg.MetadataRequest) kmsg.MetadataResponseTopic {
 	reply := kmsg.NewMetadataResponseTopic()
 	reply.Topic, reply.TopicID, reply.IsInternal = &topic.Name, topic.ID, meta.IsInternal(topic.Name)
-	if request.IncludeTopicAuthorizedOperations {
-		reply.AuthorizedOperations = topicOperations
-	}
 	reply.Partitions = make([]kmsg.MetadataResponseTopicPartition, len(topic.Partitions))
 	for i, p := range topic.Partitions {
 		reply.Partitions[i] = kmsg.MetadataResponseTopicPartition{

@@ -13,6 +13,8 @@ import (
 type pattern struct {
 	*regex.Expression
 	topics []string // that it matches, sorted
+	// review is the latest check of its matches against an authorizer, or nil if it needs a new one.
+	review *Review
 }
 
 func newPattern(text string) (*pattern, error) {
@@ -20,7 +22,17 @@ func newPattern(text string) (*pattern, error) {
 	return &pattern{Expression: expression}, err
 }
 
-func (p *pattern) resolve(image *meta.Image) []string {
+// resolve lists the topics that the pattern should have. With an authorizer only a review adds any.
+func (p *pattern) resolve(s *coord.Step) []string {
+	names := p.matches(s.Image)
+	if needsReviews(s) {
+		p.review = nil
+		names = slices.DeleteFunc(names, func(name string) bool { return !inSorted(p.topics, name) })
+	}
+	return names
+}
+
+func (p *pattern) matches(image *meta.Image) []string {
 	var names []string
 	for topic := range image.Topics() {
 		if p.Matches(topic.Name) {
@@ -31,10 +43,13 @@ func (p *pattern) resolve(image *meta.Image) []string {
 }
 
 // changes lists, in order, those of the topics that enter or leave the pattern's list.
-func (p *pattern) changes(image *meta.Image, topics map[string]bool) []string {
+func (p *pattern) changes(s *coord.Step, topics map[string]bool) []string {
 	var changed []string
 	for name := range topics {
-		if inSorted(p.topics, name) != (p.Matches(name) && image.Topic(name) != nil) {
+		switch had, has := inSorted(p.topics, name), p.Matches(name) && s.Image.Topic(name) != nil; {
+		case has && !had && needsReviews(s):
+			p.review = nil
+		case has != had:
 			changed = append(changed, name)
 		}
 	}
@@ -53,7 +68,7 @@ func toggle(a, b []string) []string {
 // rematchAll resolves every pattern again, and reports whether any has come out differently.
 func (g *Group) rematchAll(s *coord.Step) (changed bool) {
 	for _, p := range g.sortedPatterns() {
-		if topics := p.resolve(s.Image); !slices.Equal(topics, p.topics) {
+		if topics := p.resolve(s); !slices.Equal(topics, p.topics) {
 			g.storePattern(s, p.String(), topics)
 			changed = true
 		}
@@ -71,7 +86,7 @@ func (g *Group) syncPatterns(s *coord.Step) {
 	for expression := range g.patternUsers {
 		if g.patterns[expression] == nil {
 			p, _ := newPattern(expression) // the member's record has been replayed, so it parses
-			g.storePattern(s, expression, p.resolve(s.Image))
+			g.storePattern(s, expression, p.resolve(s))
 		}
 	}
 }

@@ -82,7 +82,7 @@ func (g *Group) hashTopics(image *meta.Image) int64 {
 func (g *Group) Follow(s *coord.Step, topics map[string]bool) {
 	cause, rematched := "", false
 	for _, p := range g.sortedPatterns() {
-		if changed := p.changes(s.Image, topics); len(changed) > 0 {
+		if changed := p.changes(s, topics); len(changed) > 0 {
 			g.storePattern(s, p.String(), toggle(p.topics, changed))
 			cause, rematched = changed[0], true
 		}
