@@ -12,7 +12,7 @@ import (
 	"github.com/klamm-io/klamm/bench/internal/servers"
 )
 
-const small = "producers=1\npartitions=2\nrate=2000\nmax.bytes=1 MiB\nduration=50ms\n"
+const small = "producers=1\npartitions=2\nbatch.bytes=0\nrate=2000\nduration=50ms\nmax.bytes=1 MiB\n"
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -61,7 +61,8 @@ func run(t *testing.T, files map[string]string, args ...string) ([]report.Case, 
 
 func TestWithRealNodes(t *testing.T) {
 	klamm := filepath.Join(t.TempDir(), "klamm")
-	if output, err := exec.Command("go", "build", "-tags", "profile", "-o", klamm, "../../cmd/klamm").CombinedOutput(); err != nil {
+	build := exec.Command("go", "build", "-tags", "profile", "-o", klamm, "../../cmd/klamm")
+	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
 
@@ -79,15 +80,16 @@ func TestWithRealNodes(t *testing.T) {
 	})
 
 	t.Run("a miss fails the run", func(t *testing.T) {
-		cases, err := run(t, map[string]string{"a": small, "b": small + "baseline=a\ntarget.throughput.baseline=1000000"},
-			"--klamm", klamm, "--only-klamm")
+		files := map[string]string{"a": small, "b": small + "baseline=a\ntarget.throughput.baseline=1000000"}
+		cases, err := run(t, files, "--klamm", klamm, "--only-klamm")
 		if err == nil || !cases[0].Passed() || len(cases[1].Verdicts) != 1 || cases[1].Passed() {
 			t.Errorf("got %+v, %v", cases, err)
 		}
 	})
 
 	t.Run("a node that does not start says why", func(t *testing.T) {
-		cases, _ := run(t, map[string]string{"a": small}, "--klamm", klamm, "--only-klamm", "--set", "num.partitions=many")
+		cases, _ := run(t, map[string]string{"a": small}, "--klamm", klamm, "--only-klamm",
+			"--set", "num.partitions=many")
 		if !strings.Contains(cases[0].Failure, "num.partitions") {
 			t.Errorf("got %q", cases[0].Failure)
 		}
@@ -138,7 +140,8 @@ func TestMistakesAreNamedWithTheirRemedy(t *testing.T) {
 
 func TestMissingJavaIsNamed(t *testing.T) {
 	t.Setenv("JAVA_HOME", t.TempDir())
-	if _, err := servers.FindKafka(t.Context(), io.Discard); err == nil || !strings.Contains(err.Error(), "set JAVA_HOME") {
+	_, err := servers.FindKafka(t.Context(), io.Discard)
+	if err == nil || !strings.Contains(err.Error(), "set JAVA_HOME") {
 		t.Errorf("got %v", err)
 	}
 }

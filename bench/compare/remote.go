@@ -48,7 +48,9 @@ func (f *runFlags) aimAtRemote(ctx context.Context, cases []workload.Case) ([]wo
 	if err != nil {
 		return nil, setup, err
 	}
-	target := load.Target{Bootstrap: f.bootstrap, TLS: encryption, Agents: f.agents, AgentToken: os.Getenv(tokenVariable)}
+	target := load.Target{
+		Bootstrap: f.bootstrap, TLS: encryption, Agents: f.agents, AgentToken: os.Getenv(tokenVariable),
+	}
 	f.Klamm.Remote, f.ClientConfig = target, f.commandConfig
 	if target.Bootstrap = f.rivalBootstrap; len(f.rivalBootstrap) > 0 {
 		f.Rival, setup.Rival = &trial.Contender{Remote: target, IsKafka: true}, "Kafka at "+f.rivalBootstrap[0]
@@ -116,10 +118,11 @@ func agentCommand() *cobra.Command {
 				return err
 			}
 			fmt.Fprintln(cmd.OutOrStdout(), "Listening on", listener.Addr())
-			return load.ServeAgent(cmd.Context(), listener, load.AgentOptions{Token: os.Getenv(tokenVariable), TLS: encryption})
+			options := load.AgentOptions{Token: os.Getenv(tokenVariable), TLS: encryption}
+			return load.ServeAgent(cmd.Context(), listener, options)
 		},
 	}
 	cmd.Flags().StringVar(&address, "listen", load.DefaultAgentAddress, "the `HOST:PORT` to listen on")
-	cmd.Flags().StringVar(&commandConfig, "command-config", "", "a `FILE` of Java client properties, for TLS to the brokers")
+	cmd.Flags().StringVar(&commandConfig, "command-config", "", "a `FILE` of Java client properties, for TLS")
 	return cmd
 }

@@ -38,8 +38,9 @@ func runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run [PATTERN...]",
 		Short: "Run the workloads on Klamm and on Kafka, and hold the ratios against their targets",
-		Long: "Run the cases whose name or file matches a pattern, or all of them. Kafka's jars come from KAFKA_HOME or\n" +
-			"through Maven, and Java from JAVA_HOME or the path. The exit status is 1 if a case fails or misses a target.",
+		Long: "Run the cases whose name or file matches a pattern, or all of them.\n" +
+			"Kafka's jars come from KAFKA_HOME or through Maven, and Java from JAVA_HOME or the path.\n" +
+			"The exit status is 1 if a case fails or misses a target.",
 		Example: "  compare run\n  compare run 'linkedin*' --against /tmp/klamm-before\n" +
 			"  compare run --bootstrap a:9092 --rival-bootstrap a:19092 --agents load1:9099,load2:9099",
 		RunE: f.run,

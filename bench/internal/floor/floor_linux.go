@@ -31,7 +31,8 @@ type exchange struct {
 
 // Measure runs the path "produce" or "fetch" with that many bytes a request, on a file in dir.
 func Measure(ctx context.Context, dir, path string, bytes int) (result Result, err error) {
-	prepare := map[string]func(context.Context, *os.File, int) (exchange, error){"produce": produce, "fetch": fetch}[path]
+	paths := map[string]func(context.Context, *os.File, int) (exchange, error){"produce": produce, "fetch": fetch}
+	prepare := paths[path]
 	if prepare == nil || bytes < smallBytes || bytes > logBytes {
 		return result, fmt.Errorf("the floor is produce or fetch of %d to %d bytes, not %s of %d",
 			smallBytes, logBytes, path, bytes)

@@ -15,7 +15,8 @@ func TestBothPathsAnswerRequests(t *testing.T) {
 }
 
 func TestUnknownPathIsRefused(t *testing.T) {
-	if _, err := Measure(t.Context(), t.TempDir(), "commit", 200); err == nil || !strings.Contains(err.Error(), "not commit") {
+	_, err := Measure(t.Context(), t.TempDir(), "commit", 200)
+	if err == nil || !strings.Contains(err.Error(), "not commit") {
 		t.Errorf("got %v", err)
 	}
 }

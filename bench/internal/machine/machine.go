@@ -29,7 +29,7 @@ func Describe() string {
 	if bytes := memory("MemTotal"); bytes > 0 {
 		text += fmt.Sprintf(", %d GiB of memory", bytes>>30)
 	}
-	return text + ", " + cmp.Or(find("/proc/version", `^(Linux) `)+find("/proc/version", `version( [\d.]+)`), runtime.GOOS)
+	return text + ", " + cmp.Or(find("/proc/version", `^(Linux version [\d.]+)`), runtime.GOOS)
 }
 
 func find(path, pattern string) string {

@@ -111,10 +111,11 @@ func (c *Collector) Write(dir string) (paths []string, err error) {
 			p.DefaultSampleType = "alloc_space"
 		}
 		var packed bytes.Buffer
-		paths = append(paths, filepath.Join(dir, k.file))
-		if err := errors.Join(p.Write(&packed), os.WriteFile(filepath.Join(dir, k.file), packed.Bytes(), 0o644)); err != nil {
+		path := filepath.Join(dir, k.file)
+		if err := errors.Join(p.Write(&packed), os.WriteFile(path, packed.Bytes(), 0o644)); err != nil {
 			return nil, err
 		}
+		paths = append(paths, path)
 	}
 	return paths, nil
 }

@@ -11,8 +11,8 @@ type page struct{ strings.Builder }
 
 func markdown(cases []Case, drawn []chart) string {
 	p := &page{}
-	p.WriteString("# Results\n\nWritten by `compare run`. A figure is the median of its rounds, with the least and the " +
-		"greatest in brackets.\nA ratio is Klamm's median over the other's.\n")
+	p.WriteString("# Results\n\nWritten by `compare run`. A figure is the median of its rounds, with the least and " +
+		"the greatest in brackets.\nA ratio is Klamm's median over the other's.\n")
 	p.setups(cases)
 	p.shortfalls(cases)
 	p.overview(cases)
@@ -116,7 +116,7 @@ func (p *page) details(c *Case) {
 	if c.PhaseSeconds > 0 {
 		fmt.Fprintf(p, " A phase lasts up to %g s.", c.PhaseSeconds)
 	}
-	fmt.Fprintf(p, " Measured on %s", c.Date.Format(time.DateOnly))
+	fmt.Fprintf(p, "\nMeasured on %s", c.Date.Format(time.DateOnly))
 	if c.Commit != "" {
 		fmt.Fprintf(p, " at %s", escape(c.Commit))
 	}

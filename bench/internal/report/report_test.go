@@ -57,6 +57,7 @@ func TestShortKeepsThreeDigits(t *testing.T) {
 func TestVerdicts(t *testing.T) {
 	type samples = map[Subject]Sample
 	fiveTimes, steady := []Goal{{Records, Klamm, Rival, 5}}, []Goal{{Records, LastMinute, FirstMinute, 0.9}}
+	rates := func(ours float64) samples { return samples{Klamm: {Records: ours}, Rival: {Records: 10}} }
 	long := func(last, disk float64) samples {
 		return samples{FirstMinute: {Records: 100}, LastMinute: {Records: last, Written: last}, Disk: {Written: disk}}
 	}
@@ -66,10 +67,11 @@ func TestVerdicts(t *testing.T) {
 		fixedRate, notKafka bool
 		want                string
 	}{
-		"on the limit":          {samples: samples{Klamm: {Records: 50}, Rival: {Records: 10}}, goals: fiveTimes, want: "met"},
-		"ahead, but not enough": {samples: samples{Klamm: {Records: 49}, Rival: {Records: 10}}, goals: fiveTimes, want: "MISSED"},
+		"on the limit":          {samples: rates(50), goals: fiveTimes, want: "met"},
+		"ahead, but not enough": {samples: rates(49), goals: fiveTimes, want: "MISSED"},
 		"a lax goal excuses nothing": {
-			samples: samples{Klamm: {P99: 11}, Rival: {P99: 10}}, goals: []Goal{{P99, Klamm, Rival, 2}}, want: "met MISSED",
+			samples: samples{Klamm: {P99: 11}, Rival: {P99: 10}}, goals: []Goal{{P99, Klamm, Rival, 2}},
+			want: "met MISSED",
 		},
 		"behind in each way": {
 			samples: samples{
@@ -78,9 +80,9 @@ func TestVerdicts(t *testing.T) {
 			},
 			want: "MISSED MISSED MISSED MISSED",
 		},
-		"fixed rate":    {samples: samples{Klamm: {Records: 9, P99: 1}, Rival: {Records: 10, P99: 2}}, fixedRate: true, want: "met"},
+		"fixed rate":    {samples: rates(9), fixedRate: true},
 		"no rival":      {samples: samples{Klamm: {Records: 9}}, goals: fiveTimes},
-		"another Klamm": {samples: samples{Klamm: {Records: 9}, Rival: {Records: 10}}, goals: fiveTimes, notKafka: true},
+		"another Klamm": {samples: rates(9), goals: fiveTimes, notKafka: true},
 		"steady":        {samples: long(91, 500), goals: steady, want: "met"},
 		"disk-bound":    {samples: long(50, 52), goals: steady, want: "met"},
 		"slowing down":  {samples: long(50, 500), goals: steady, want: "MISSED"},
@@ -102,8 +104,9 @@ func TestVerdicts(t *testing.T) {
 
 func example(name string, factor float64) Case {
 	c := Case{
-		Name: name, Title: "Three <producers> & *stars* | \x1b[2J", Nodes: 3, Date: time.Date(2026, 1, 2, 0, 0, 0, 0, time.UTC),
-		Commit: "abc1234", Setup: Setup{Hardware: "2 cores", Klamm: "Klamm v1", Rival: "Kafka 4.4.0", Method: "3 rounds"},
+		Name: name, Title: "Three <producers> & *stars* | \x1b[2J", Nodes: 3,
+		Date: time.Date(2026, 1, 2, 0, 0, 0, 0, time.UTC), Commit: "abc1234",
+		Setup:        Setup{Hardware: "2 cores", Klamm: "Klamm v1", Rival: "Kafka 4.4.0", Method: "3 rounds"},
 		PhaseSeconds: 1.5, Saturated: true, Offered: 1000, Published: Sample{Records: 2_024_032},
 	}
 	for _, noise := range []float64{1, 0.875, 1.125} {

@@ -26,7 +26,8 @@ func short(value float64) string {
 func (f Figure) words() string {
 	return map[Figure]string{
 		Records: "records/s", Mebibytes: "MiB/s", CPUPerRecord: "CPU µs/record", CPUPerRequest: "CPU µs/request",
-		Mean: "mean µs", P50: "p50 µs", P99: "p99 µs", P999: "p99.9 µs", Memory: "resident MiB", Written: "MiB/s written",
+		Mean: "mean µs", P50: "p50 µs", P99: "p99 µs", P999: "p99.9 µs",
+		Memory: "resident MiB", Written: "MiB/s written",
 	}[f]
 }
 
@@ -49,6 +50,20 @@ func (c *Case) words(subject Subject) string {
 		names[Klamm], names[Rival] = "Kafka's tool on Klamm", "Kafka's tool on "+rival
 	}
 	return names[subject]
+}
+
+// quotient heads a column of ratios. Those of tools would be too wide in full.
+func (c *Case) quotient(pair [2]Subject) string {
+	brokers := "Klamm ÷ " + c.Setup.rivalName()
+	switch pair {
+	case [2]Subject{Klamm, Rival}:
+		return brokers
+	case [2]Subject{OurToolOnKlamm, OurToolOnRival}:
+		return brokers + ", our tool"
+	case [2]Subject{OurToolOnKlamm, Klamm}:
+		return "our tool ÷ Kafka's"
+	}
+	return c.words(pair[0]) + " ÷ " + c.words(pair[1])
 }
 
 func (c *Case) question(v Verdict) string {
@@ -103,7 +118,7 @@ func (c *Case) table() [][]string {
 		{OurToolOnKlamm, OurToolOnRival}, {OurToolOnKlamm, Klamm},
 	} {
 		if c.Measured[pair[0]] != nil && c.Measured[pair[1]] != nil {
-			pairs, heading = append(pairs, pair), append(heading, c.words(pair[0])+" ÷ "+c.words(pair[1]))
+			pairs, heading = append(pairs, pair), append(heading, c.quotient(pair))
 		}
 	}
 	rows := [][]string{heading}

@@ -42,7 +42,9 @@ func writeKeystore(path string) (*tls.Config, error) {
 }
 
 // certify gives the template a new key. With no issuer the certificate signs itself.
-func certify(template, issuer *x509.Certificate, signer *ecdsa.PrivateKey) (*x509.Certificate, *ecdsa.PrivateKey, error) {
+func certify(
+	template, issuer *x509.Certificate, signer *ecdsa.PrivateKey,
+) (*x509.Certificate, *ecdsa.PrivateKey, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, nil, err

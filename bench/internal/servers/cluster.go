@@ -81,7 +81,8 @@ func (c *Cluster) start(ctx context.Context, program Program, spec Spec) (err er
 	defer cancel()
 	group, ctx := errgroup.WithContext(ctx)
 	for _, n := range c.nodes {
-		c.Plain, c.Secure, c.Profilers = append(c.Plain, n.plain), append(c.Secure, n.secure), append(c.Profilers, n.profiler)
+		c.Plain, c.Secure = append(c.Plain, n.plain), append(c.Secure, n.secure)
+		c.Profilers = append(c.Profilers, n.profiler)
 		group.Go(func() error {
 			text, err := spec.serverProperties(n, c.nodes, keystore)
 			if err := errors.Join(err, os.Mkdir(n.dir, 0o700), os.WriteFile(n.file(), text, 0o600)); err != nil {

@@ -51,7 +51,7 @@ func FindKafka(ctx context.Context, notes io.Writer) (*Kafka, error) {
 	jars, _ := os.ReadDir(libs)
 	for _, jar := range jars {
 		if version, found := strings.CutPrefix(jar.Name(), "kafka-server-common-"); found {
-			return &Kafka{java, libs, fmt.Sprintf("Kafka %s on Java %s", strings.TrimSuffix(version, ".jar"), release)}, nil
+			return &Kafka{java, libs, "Kafka " + strings.TrimSuffix(version, ".jar") + " on Java " + release}, nil
 		}
 	}
 	return nil, fmt.Errorf("%s holds no Kafka; set KAFKA_HOME to an unpacked download, or unset it to use Maven", libs)

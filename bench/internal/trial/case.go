@@ -113,8 +113,8 @@ func (t *trial) measureMachine(ctx context.Context, c workload.Case, outcome *re
 // describe returns the outcome of a case that has yet to run.
 func describe(c workload.Case) report.Case {
 	published := report.Sample{
-		report.Records: c.Published,
-		report.P50:     micros(c.PublishedP50), report.P99: micros(c.PublishedP99), report.P999: micros(c.PublishedP999),
+		report.Records: c.Published, report.P50: micros(c.PublishedP50),
+		report.P99: micros(c.PublishedP99), report.P999: micros(c.PublishedP999),
 	}
 	maps.DeleteFunc(published, func(_ report.Figure, value float64) bool { return value == 0 })
 	outcome := report.Case{

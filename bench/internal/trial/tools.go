@@ -14,6 +14,7 @@ import (
 	"github.com/klamm-io/klamm/bench/internal/child"
 	"github.com/klamm-io/klamm/bench/internal/report"
 	"github.com/klamm-io/klamm/bench/internal/workload"
+	"github.com/klamm-io/klamm/internal/batch"
 )
 
 const toolTimeout = 10 * time.Minute
@@ -72,10 +73,14 @@ func (r round) toolArguments(topic string) []string {
 	case workload.E2ELatency:
 		return append(line, "--record-size", size, "--producer-acks", acks)
 	}
+	codec := "none"
+	if r.Codec != batch.None {
+		codec = r.Codec.String()
+	}
 	// The buffer is that of LinkedIn's benchmark.
 	return append(line, "--record-size", size, "--throughput", "-1", "--command-property", "buffer.memory=67108864",
 		"acks="+acks, fmt.Sprint("batch.size=", r.BatchBytes), fmt.Sprint("enable.idempotence=", r.Idempotent),
-		fmt.Sprint("compression.type=", r.Codec), fmt.Sprint("max.in.flight.requests.per.connection=", r.InFlight))
+		"compression.type="+codec, fmt.Sprint("max.in.flight.requests.per.connection=", r.InFlight))
 }
 
 // readTool reads the last result in a tool's output. Java may print a decimal comma.
