@@ -38,6 +38,7 @@ type formatFlags struct {
 	ignoreFormatted    bool
 	releaseVersion     string
 	features           []string
+	users              []string
 }
 
 func formatCommand() *cobra.Command {
@@ -64,6 +65,8 @@ func formatCommand() *cobra.Command {
 	flags.BoolVarP(&f.ignoreFormatted, "ignore-formatted", "g", false, "succeed even if no directory is blank")
 	flags.StringVarP(&f.releaseVersion, "release-version", "r", "", "a `version` of Kafka's metadata; it has no effect here")
 	flags.StringArrayVarP(&f.features, "feature", "f", nil, "a feature's first level as `name=level`; may be repeated")
+	flags.StringArrayVarP(&f.users, "add-scram", "S", nil,
+		"a first user, as `SCRAM-SHA-512=[name=NAME,password=PASSWORD]`, the same on every controller; may be repeated")
 	command.MarkFlagsMutuallyExclusive("standalone", "initial-controllers", "no-initial-controllers")
 	return command
 }
@@ -83,6 +86,9 @@ func (f *formatFlags) run(command *cobra.Command) error {
 	if f.InitialControllers, err = parseControllers(f.initialControllers); err != nil {
 		return fmt.Errorf("--initial-controllers: %w", err)
 	}
+	if f.FirstUsers, err = meta.ParseCredentials(strings.Join(f.users, " ")); err != nil {
+		return fmt.Errorf("--add-scram: %w", err)
+	}
 	f.Settings, f.Files = settings.Broker, disk.OS{}
 	done, err := node.Format(f.FormatOptions)
 	if err != nil {
@@ -90,6 +96,9 @@ func (f *formatFlags) run(command *cobra.Command) error {
 	}
 	if len(done.Fresh) == 0 && !f.ignoreFormatted {
 		return fmt.Errorf("%s is formatted already, and no directory is blank; --ignore-formatted accepts that", done.Kept[0])
+	}
+	if len(f.FirstUsers) > 0 && !done.KeptUsers {
+		notes = append(notes, "Ignoring --add-scram: only a new controller takes first users.")
 	}
 	out := command.OutOrStdout()
 	for _, note := range notes {

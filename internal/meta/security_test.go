@@ -224,7 +224,9 @@ func TestCredentialsAreReadAsKafkaStorageTakesThem(t *testing.T) {
 	if err != nil || len(users[2].Salt) < 16 || !reflect.DeepEqual(users[2], users[2].WithKeys(salted)) {
 		t.Errorf("the quoted password gives %v (%v)", users[2], err)
 	}
+	long := "SCRAM-SHA-256=[password=hunter2,name=" + strings.Repeat("a", 1<<15) + "]"
 	for text, want := range map[string]string{
+		long:                                                      "the limit is 32767",
 		"SCRAM-SHA-1=[name=a,password=hunter2]":                   "want SCRAM-SHA-256",
 		"SCRAM-SHA-256=[name=a,password=hunter2":                  "want SCRAM-SHA-256",
 		"SCRAM-SHA-256=[name=a,password=x,hunter2]":               "quote a value",

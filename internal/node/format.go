@@ -11,7 +11,9 @@ import (
 	"strconv"
 
 	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/controller"
 	"github.com/klamm-io/klamm/internal/disk"
+	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/uuid"
 	"github.com/klamm-io/klamm/raft"
 )
@@ -28,6 +30,8 @@ type FormatOptions struct {
 	NoInitialControllers bool
 	// FirstLevel is the feature level of a cluster that the node founds, or 0 to leave that to its settings.
 	FirstLevel int16
+	// FirstUsers are the credentials of that cluster. They are dropped unless the node is a wholly blank controller.
+	FirstUsers []meta.Credential
 }
 
 // Formatted is what Format has done.
@@ -35,12 +39,15 @@ type Formatted struct {
 	ClusterID string
 	// Fresh were blank, and Kept were formatted already.
 	Fresh, Kept []string
+	// KeptUsers says that there were first users, and that they were stored.
+	KeptUsers bool
 }
 
 // Format formats the blank directories of a stopped node. Only a node that is wholly blank can be made a founder.
 func Format(options FormatOptions) (result Formatted, err error) {
 	founders, err := options.founders()
-	if err != nil {
+	firstLevel := cmp.Or(options.FirstLevel, options.Settings.Quorum.FirstLevel)
+	if err = cmp.Or(err, controller.CheckFirstUsers(options.FirstUsers, firstLevel)); err != nil {
 		return result, err
 	}
 	d, err := claimDirectories(options.Files, options.Settings, options.Settings.ClusterID, "--cluster-id")
@@ -57,6 +64,11 @@ func Format(options FormatOptions) (result Formatted, err error) {
 	}
 	if d.firstLevel = options.FirstLevel; d.isNew() {
 		if err := d.formatQuorum(founders, options.NoInitialControllers); err != nil {
+			return result, err
+		}
+	}
+	if result.KeptUsers = d.isNew() && d.settings.IsController && len(options.FirstUsers) > 0; result.KeptUsers {
+		if err := firstUsersFile.Store(d.files, d.firstUsersPath(), storedUsers{options.FirstUsers}); err != nil {
 			return result, err
 		}
 	}

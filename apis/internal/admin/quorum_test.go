@@ -122,7 +122,7 @@ func TestFeatures(t *testing.T) {
 			n.equal("has results", len(reply.Results) == len(updates), want == nil && version < 2)
 		}
 		check(nil, to("klamm.version", 1), to("kraft.version", 1))
-		check(kerr.InvalidUpdateVersion, to("klamm.version", 3))
+		check(kerr.InvalidUpdateVersion, to("klamm.version", 4))
 		check(kerr.InvalidUpdateVersion, to("kraft.version", 0))
 		check(kerr.InvalidUpdateVersion, to("transaction.version", 2))
 		check(kerr.InvalidRequest, to("klamm.version", 1), to("klamm.version", 1))
