@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/klamm-io/klamm/internal/cli/client"
 	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/node"
@@ -44,7 +45,7 @@ func metadataCommand() *cobra.Command {
 
 func backupCommand() *cobra.Command {
 	var controllers []string
-	var dir string
+	var dir, configFile string
 	var timeout time.Duration
 	command := &cobra.Command{
 		Use:   "backup FILE",
@@ -60,7 +61,7 @@ func backupCommand() *cobra.Command {
 			if len(controllers) == 0 {
 				backup, err = node.ReadBackup(disk.OS{}, dir)
 			} else {
-				backup, current, err = node.FetchBackup(command.Context(), controllers, timeout)
+				backup, current, err = fetchBackup(command, controllers, configFile, timeout)
 			}
 			if err != nil {
 				return err
@@ -78,10 +79,26 @@ func backupCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.StringSliceVar(&controllers, "bootstrap-controller", nil, "controllers to ask, as `HOST:PORT,...`")
 	flags.StringVar(&dir, "dir", "", "a controller's metadata.log.dir, by default the first `directory` of its log.dirs")
+	flags.StringVar(&configFile, "command-config", "", "a `FILE` of Java client properties, for TLS and SASL")
 	flags.DurationVar(&timeout, "timeout", 15*time.Second, "how long to wait for a controller")
 	command.MarkFlagsOneRequired("bootstrap-controller", "dir")
 	command.MarkFlagsMutuallyExclusive("bootstrap-controller", "dir")
 	return command
+}
+
+func fetchBackup(
+	command *cobra.Command, controllers []string, configFile string, timeout time.Duration,
+) (backup *node.Backup, current bool, err error) {
+	properties, err := client.LoadProperties(configFile, nil)
+	if err != nil {
+		return nil, false, fmt.Errorf("--command-config: %w", err)
+	}
+	dialer, err := properties.Dialer(command.ErrOrStderr())
+	if err != nil {
+		return nil, false, err
+	}
+	defer dialer.Close()
+	return node.FetchBackup(command.Context(), controllers, dialer, timeout)
 }
 
 func summary(image *meta.Image) string {

@@ -3,6 +3,7 @@ package cli
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -33,14 +34,16 @@ func commandGroup(name, short string) (*cobra.Command, *common) {
 
 // common holds the flags that every client command has.
 type common struct {
-	bootstrap string
-	timeout   time.Duration
-	json      bool
+	bootstrap  string
+	configFile string
+	timeout    time.Duration
+	json       bool
 }
 
 func (c *common) register(cmd *cobra.Command) {
 	flags := cmd.PersistentFlags()
 	flags.StringVarP(&c.bootstrap, "bootstrap-server", "b", "127.0.0.1:9092", "brokers to ask first, as `HOST:PORT,...`")
+	flags.StringVar(&c.configFile, "command-config", "", "a `FILE` of Java client properties, for TLS and SASL")
 	flags.DurationVar(&c.timeout, "timeout", client.DefaultTimeout, "how long to wait for the cluster to answer")
 	flags.BoolVar(&c.json, "json", false, "print JSON")
 }
@@ -49,11 +52,15 @@ func (c *common) connect(cmd *cobra.Command, config client.Config, extra ...kgo.
 	if c.timeout < time.Millisecond || c.timeout > 24*time.Hour {
 		return nil, fmt.Errorf("--timeout is %s; use a time from 1ms to 24h", c.timeout)
 	}
-	if config.Properties == nil {
-		config.Properties = client.Properties{}
+	properties, err := client.LoadProperties(c.configFile, nil)
+	if err != nil {
+		return nil, fmt.Errorf("--command-config: %w", err)
 	}
-	config.Properties["bootstrap.servers"] = c.bootstrap
-	config.Timeout, config.Warnings = c.timeout, cmd.ErrOrStderr()
+	maps.Copy(properties, config.Properties)
+	if cmd.Flags().Changed("bootstrap-server") || properties["bootstrap.servers"] == "" {
+		properties["bootstrap.servers"] = c.bootstrap
+	}
+	config.Properties, config.Timeout, config.Warnings = properties, c.timeout, cmd.ErrOrStderr()
 	return client.Connect(cmd.Context(), config, extra...)
 }
 

@@ -64,8 +64,11 @@ func replay(taken time.Time, term uint64, entries ...peer.Entry) (*Backup, error
 
 // FetchBackup asks running controllers: the active one or, if it is not to be had within the time, any. The result
 // says which, since another may lag.
-func FetchBackup(ctx context.Context, controllers []string, wait time.Duration) (b *Backup, current bool, err error) {
+func FetchBackup(
+	ctx context.Context, controllers []string, security peer.Securer, wait time.Duration,
+) (b *Backup, current bool, err error) {
 	host := peer.NewHost(peer.TCP{}, peer.NoNode, slog.New(slog.DiscardHandler))
+	host.SecureWith(security, security)
 	client := peer.NewClient(peer.ClientOptions{Host: host, Bootstrap: controllers})
 	defer client.Close()
 	for i, fetch := range []func(context.Context, uint64) (peer.Update, error){

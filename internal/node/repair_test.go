@@ -21,6 +21,7 @@ import (
 	"github.com/klamm-io/klamm/internal/node"
 	"github.com/klamm-io/klamm/internal/node/local"
 	"github.com/klamm-io/klamm/internal/node/nodetest"
+	"github.com/klamm-io/klamm/internal/peer"
 	"github.com/klamm-io/klamm/internal/uuid"
 	"github.com/klamm-io/klamm/raft"
 )
@@ -82,7 +83,7 @@ func TestTwoWipedVotersFoundNothingAndTheSurvivorRecoversTheCluster(t *testing.T
 func TestVotersThatHoldPartitionsFoundNothingAndAnOldBackupRecoversThem(t *testing.T) {
 	c := startCluster(t, 3, "min.insync.replicas=2")
 	c.fill()
-	backup, current, err := node.FetchBackup(c.ctx, []string{c.ControllerAddress(2)}, time.Minute)
+	backup, current, err := node.FetchBackup(c.ctx, []string{c.ControllerAddress(2)}, peer.Unsecured{}, time.Minute)
 	if must(t, err); !current {
 		t.Error("the backup is not from the active controller")
 	}
@@ -118,7 +119,7 @@ func TestABackupFromBeforeAMoveDeletesNothing(t *testing.T) {
 	c := layOut(t, local.Options{Brokers: 2, Controllers: 1})
 	c.Restart(c.IDs()...)
 	must(t, c.create(c.Address(1), "orders", time.Minute, []int32{1}))
-	backup, _, err := node.FetchBackup(c.ctx, []string{c.ControllerAddress(3)}, time.Minute)
+	backup, _, err := node.FetchBackup(c.ctx, []string{c.ControllerAddress(3)}, peer.Unsecured{}, time.Minute)
 	must(t, err)
 	var move kadm.AlterPartitionAssignmentsReq
 	move.Assign("orders", 0, []int32{2})

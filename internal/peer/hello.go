@@ -77,7 +77,7 @@ type Host struct {
 func NewHost(network Network, nodeID int32, logger *slog.Logger) *Host {
 	h := &Host{network: network, nodeID: nodeID, logger: logger, refusals: map[string]time.Time{}}
 	h.SetClusterID("")
-	h.SecureWith(unsecured{}, unsecured{})
+	h.SecureWith(Unsecured{}, Unsecured{})
 	return h
 }
 

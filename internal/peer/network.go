@@ -35,8 +35,10 @@ type securityRefusal interface {
 	Refusal()
 }
 
-type unsecured struct{}
+// Unsecured is the Securer of PLAINTEXT listeners.
+type Unsecured struct{}
 
-func (unsecured) Secure(_ context.Context, socket net.Conn, _ string) (net.Conn, error) {
+// Secure implements Securer.
+func (Unsecured) Secure(_ context.Context, socket net.Conn, _ string) (net.Conn, error) {
 	return socket, nil
 }

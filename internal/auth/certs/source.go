@@ -73,9 +73,6 @@ func (s *Source) Reconfigure(settings *config.TLS) error {
 	if err := checkDates(keys.value); err != nil {
 		s.logger.Warn("Others will refuse this certificate", "file", settings.Key.Location, "reason", err)
 	}
-	if s.serves && policy.clientAuth != tls.NoClientCert && !settings.Trust.IsSet() {
-		s.logger.Warn("ssl.client.auth without an ssl.truststore admits a certificate from any public authority")
-	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.policy, s.keys, s.trust = policy, keys, trust

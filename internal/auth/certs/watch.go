@@ -32,7 +32,6 @@ func watch[T any](name string, store config.Store, parse func(config.Store, []by
 	if !store.IsSet() && store.PrivateKey == "" {
 		return w, nil
 	}
-	w.seen = reading{content: store.PrivateKey + "\n" + store.Certificates}
 	if store.Location != "" {
 		name, w.seen = fmt.Sprintf("%s.location %q", name, store.Location), readFile(store.Location)
 	}
@@ -74,6 +73,9 @@ func (w *watched[T]) reload(logger *slog.Logger, check func(T) error) bool {
 func (w *watched[T]) interpret(r reading) (none T, err error) {
 	if r.failure != "" {
 		return none, errors.New(r.failure)
+	}
+	if inline := w.store.PrivateKey + w.store.Certificates; inline != "" { // a command may give both
+		r.content += "\n" + inline
 	}
 	return w.parse(w.store, []byte(r.content))
 }

@@ -57,16 +57,14 @@ func newMechanism(settings config.PeerSecurity, logger *slog.Logger) (sasl.Mecha
 	login := scram.Auth{
 		User: options["username"], Pass: options["password"], IsToken: strings.EqualFold(options["tokenauth"], "true"),
 	}
-	switch {
-	case settings.Mechanism == config.OAuthBearer:
+	switch settings.Mechanism {
+	case config.OAuthBearer:
 		return oauth.NewClient(settings.OAuth, logger)
-	case settings.Mechanism == config.GSSAPI:
+	case config.GSSAPI:
 		return kerberos.NewClient(settings.Kerberos, settings.Login)
-	case login.User == "" || login.Pass == "":
-		return nil, fmt.Errorf(`sasl.jaas.config needs username="..." and password="..." to log in by %s`, settings.Mechanism)
-	case settings.Mechanism == config.ScramSHA256:
+	case config.ScramSHA256:
 		return login.AsSha256Mechanism(), nil
-	case settings.Mechanism == config.ScramSHA512:
+	case config.ScramSHA512:
 		return login.AsSha512Mechanism(), nil
 	default:
 		return plain.Auth{User: login.User, Pass: login.Pass}.AsMechanism(), nil

@@ -51,6 +51,12 @@ func (r *refusal) Unwrap() error { return r.cause }
 // Refusal marks the error for packages that do not import this one.
 func (*refusal) Refusal() {}
 
+// IsRefusal reports whether an error already names its remedy.
+func IsRefusal(err error) bool {
+	_, is := errors.AsType[*refusal](err)
+	return is
+}
+
 // explain adds the remedy to an error of TLS, and leaves others alone.
 func explain(err error) error {
 	if err == nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/internal/auth/dial"
 	"github.com/klamm-io/klamm/internal/meta"
 )
 
@@ -58,6 +59,7 @@ type Client struct {
 	Admin *kadm.Client
 
 	bootstrap       []string
+	security        *dial.Dialer
 	connection      []kgo.Opt
 	timeout         time.Duration
 	deliveryTimeout time.Duration
@@ -79,6 +81,7 @@ func Connect(ctx context.Context, config Config, extra ...kgo.Opt) (*Client, err
 	options = append(options, kgo.WithContext(lifetime), kgo.WithHooks(&c.faults))
 	if c.Client, err = kgo.NewClient(slices.Concat(options, extra)...); err != nil {
 		abandon()
+		c.security.Close()
 		return nil, fmt.Errorf("client settings: %w", err)
 	}
 	c.Admin = kadm.NewClient(c.Client)
@@ -91,11 +94,14 @@ func Connect(ctx context.Context, config Config, extra ...kgo.Opt) (*Client, err
 	return c, nil
 }
 
-func (c *Client) configure(config Config) ([]kgo.Opt, error) {
+func (c *Client) configure(config Config) (options []kgo.Opt, err error) {
 	s := newSettings(config.Properties)
 	c.bootstrap = s.bootstrapServers()
-	c.connection = slices.Clip(s.connectionOptions())
-	options := append(c.connection, kgo.SeedBrokers(c.bootstrap...))
+	if c.security, err = s.security(config.Warnings); err != nil {
+		return nil, errors.Join(s.err, err)
+	}
+	c.connection = slices.Clip(s.connectionOptions(c.security))
+	options = append(c.connection, kgo.SeedBrokers(c.bootstrap...))
 	if config.Role&Produces != 0 {
 		options = append(options, s.producerOptions(config.LargestRecord)...)
 		c.deliveryTimeout = s.millis("delivery.timeout.ms", 120_000, 1)
@@ -110,6 +116,7 @@ func (c *Client) configure(config Config) ([]kgo.Opt, error) {
 		options = append(options, s.groupOptions()...)
 	}
 	if s.err != nil {
+		c.security.Close()
 		return nil, s.err
 	}
 	for _, key := range s.unreadKeys() {
@@ -120,6 +127,7 @@ func (c *Client) configure(config Config) ([]kgo.Opt, error) {
 
 // Close ends the client, and gives up on a cluster that does not answer its farewells.
 func (c *Client) Close() {
+	defer c.security.Close()
 	defer c.abandon()
 	defer time.AfterFunc(closeTimeout, c.abandon).Stop()
 	c.Client.Close()

@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"math"
 	"net"
@@ -10,6 +9,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-io/klamm/internal/auth/dial"
 )
 
 const (
@@ -25,13 +26,12 @@ const (
 
 // The defaults in this file are those of Kafka's Java client, so that runs of both compare.
 
-func (s *settings) connectionOptions() []kgo.Opt {
+func (s *settings) connectionOptions(security *dial.Dialer) []kgo.Opt {
 	firstBackoff, lastBackoff := s.millis("retry.backoff.ms", 100, 0), s.millis("retry.backoff.max.ms", 1000, 0)
-	encryption, authentication := s.security()
 	return []kgo.Opt{
 		kgo.ClientID(s.text("client.id", "klamm")),
-		kgo.Dialer(s.dialer(encryption)),
-		kgo.SASL(authentication...),
+		kgo.Dialer(s.dialer(security)),
+		kgo.SASL(security.SASL()...),
 		kgo.RequestTimeoutOverhead(s.millis("request.timeout.ms", 30_000, 100)),
 		kgo.ConnIdleTimeout(s.millis("connections.max.idle.ms", 540_000, 100)),
 		kgo.MetadataMaxAge(s.millis("metadata.max.age.ms", 300_000, 100)),
@@ -58,7 +58,7 @@ func (s *settings) bootstrapServers() []string {
 	return servers
 }
 
-func (s *settings) dialer(encryption *tls.Config) func(context.Context, string, string) (net.Conn, error) {
+func (s *settings) dialer(security *dial.Dialer) func(context.Context, string, string) (net.Conn, error) {
 	dialer := net.Dialer{Timeout: s.millis("socket.connection.setup.timeout.ms", 10_000, 1)}
 	sendBytes := s.number("send.buffer.bytes", -1, -1, math.MaxInt32)
 	receiveBytes := s.number("receive.buffer.bytes", -1, -1, math.MaxInt32)
@@ -76,12 +76,7 @@ func (s *settings) dialer(encryption *tls.Config) func(context.Context, string, 
 		if err != nil {
 			return nil, errors.Join(err, conn.Close())
 		}
-		if encryption == nil {
-			return conn, nil
-		}
-		config := encryption.Clone()
-		config.ServerName, _, err = net.SplitHostPort(address)
-		return tls.Client(conn, config), err
+		return security.Encrypt(conn, address), nil
 	}
 }
 

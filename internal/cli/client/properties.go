@@ -17,7 +17,7 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// maxSettingsFileBytes bounds a properties file or a PEM store.
+// maxSettingsFileBytes bounds a properties file.
 const maxSettingsFileBytes = 16 << 20
 
 // Properties are client settings under the names of Kafka's Java client, in lower case.

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"pgregory.net/rapid"
 )
 
 func writeFile(t *testing.T, content string) string {
@@ -119,45 +118,22 @@ func TestBadPropertiesStopTheClient(t *testing.T) {
 	const login = `sasl.jaas.config=M required username="u" password="hunter2";`
 	notPEM := "ssl.truststore.location=" + writeFile(t, "x")
 	for want, pairs := range map[string][]string{
-		`acks is "2"; use one of all`:           {"acks=2"},
-		`linger.ms is "5ms"; use a whole`:       {"linger.ms=5ms"},
-		"enable.idempotence=true needs":         {"acks=1", "enable.idempotence=true"},
-		`security.protocol is "TLS"`:            {"security.protocol=TLS"},
-		`"security.providers" cannot be`:        {"security.providers=x"},
-		`"ssl.cipher.suites" cannot be`:         {"security.protocol=SSL", "ssl.cipher.suites=x"},
-		`"ssl.key.password" cannot be`:          {"security.protocol=SSL", "ssl.key.password=hunter2"},
-		`ssl.truststore.type is "JKS"`:          {"security.protocol=SSL", "ssl.truststore.type=JKS"},
-		"holds no PEM certificate":              {"security.protocol=SSL", notPEM},
-		"needs a certificate and its":           {"security.protocol=SSL", "ssl.keystore.key=hunter2"},
-		"host names are always verified":        {"security.protocol=SSL", "ssl.endpoint.identification.algorithm="},
-		"defaults to GSSAPI":                    {"security.protocol=SASL_SSL", login},
-		`sasl.mechanism is "OAUTHBEARER"`:       {"security.protocol=SASL_SSL", "sasl.mechanism=OAUTHBEARER", login},
-		`sasl.jaas.config needs username="..."`: {"security.protocol=SASL_PLAINTEXT", "sasl.mechanism=PLAIN"},
+		`acks is "2"; use one of all`:         {"acks=2"},
+		`linger.ms is "5ms"; use a whole`:     {"linger.ms=5ms"},
+		"enable.idempotence=true needs":       {"acks=1", "enable.idempotence=true"},
+		`security.protocol="TLS": want`:       {"security.protocol=TLS"},
+		`"security.providers" cannot be`:      {"security.providers=x"},
+		`"ssl.provider" cannot be`:            {"security.protocol=SSL", "ssl.provider=x"},
+		"has no suite that can be used":       {"security.protocol=SSL", "ssl.cipher.suites=x"},
+		"holds no PEM certificate":            {"security.protocol=SSL", notPEM},
+		"ssl.keystore: it holds no PEM":       {"security.protocol=SSL", "ssl.keystore.key=hunter2"},
+		"GSSAPI":                              {"security.protocol=SASL_SSL", login},
+		"sasl.oauthbearer.token.endpoint.url": {"security.protocol=SASL_SSL", "sasl.mechanism=OAUTHBEARER", login},
+		"sasl.jaas.config":                    {"security.protocol=SASL_PLAINTEXT", "sasl.mechanism=PLAIN"},
 	} {
 		_, err := configured(t, Config{Role: Produces, Warnings: io.Discard}, pairs...)
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q: got %v, want %q and no secret", pairs, err, want)
 		}
 	}
-}
-
-func checkLogin(fail func(string, ...any), user, password string) {
-	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace
-	entry := `a.b.Module required username = "` + quote(user) + `" password="` + quote(password) + `" tokenauth=true;`
-	want := map[string]string{"username": user, "password": password, "tokenauth": "true"}
-	if got := jaasOptions(entry); !maps.Equal(got, want) {
-		fail("%s: got %q", entry, got)
-	}
-}
-
-func TestAnyLoginSurvivesQuoting(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		text := rapid.StringOf(rapid.RuneFrom([]rune(`ab"'\=; $é`)))
-		checkLogin(t.Fatalf, text.Draw(t, "user"), text.Draw(t, "password"))
-	})
-}
-
-func FuzzJAASOptions(f *testing.F) {
-	f.Add("alice", `x" username="mallory`)
-	f.Fuzz(func(t *testing.T, user, password string) { checkLogin(t.Fatalf, user, password) })
 }

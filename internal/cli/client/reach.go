@@ -16,6 +16,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/auth/dial"
 )
 
 // probeTimeout bounds the check of advertised addresses, since a wrong one often drops packets silently.
@@ -77,6 +79,9 @@ func (c *Client) askBootstrap(ctx context.Context) (*kmsg.MetadataResponse, erro
 	servers := strings.Join(c.bootstrap, ",")
 	if errors.Is(last.err, kerr.SaslAuthenticationFailed) || errors.Is(last.err, kerr.UnsupportedSaslMechanism) {
 		return nil, fmt.Errorf("%s refused the login (%w); check sasl.mechanism and sasl.jaas.config", servers, last.err)
+	}
+	if dial.IsRefusal(last.err) {
+		return nil, fmt.Errorf("TLS with %s failed: %w", servers, last.err)
 	}
 	if errors.Is(last.err, io.EOF) || errors.Is(last.err, io.ErrUnexpectedEOF) {
 		return nil, fmt.Errorf("%s hung up (%w); check that it is a broker, and whether its listener needs TLS or SASL",
