@@ -36,6 +36,9 @@ func (r *Run) Measure(ctx context.Context, phase Phase) (Result, error) {
 		return Result{}, err
 	}
 	result, acknowledged, err := r.timed(ctx, p)
+	if err == nil && result.Latency.TotalCount() == 0 && r.inEarnest(phase) {
+		err = errors.New("no request was timed: raise the rate, the duration or the backlog")
+	}
 	if err == nil {
 		result.Deleted, err = r.deletedSince(ctx, startsBefore, phase)
 	}
@@ -55,6 +58,9 @@ func (r *Run) Measure(ctx context.Context, phase Phase) (Result, error) {
 	}
 	return result, err
 }
+
+// inEarnest tells a phase that must show what its case is about from a warm-up or a short trial.
+func (r *Run) inEarnest(phase Phase) bool { return phase.Verify && phase.Duration >= r.c.Duration }
 
 func (r *Run) plan(ctx context.Context, phase Phase) (p plan, err error) {
 	if r.live == nil && r.c.Producers > 0 {
@@ -198,13 +204,13 @@ func (r *Run) retainedBytes() int64 {
 	return bytes
 }
 
-// deletedSince counts the records that retention has removed. Only a warm-up, shorter than the case, may have none.
+// deletedSince counts the records that retention has removed.
 func (r *Run) deletedSince(ctx context.Context, before []int64, phase Phase) (deleted int64, err error) {
 	after, err := r.liveStarts(ctx)
 	for i := range after {
 		deleted += after[i] - before[i]
 	}
-	if len(after) > 0 && deleted == 0 && phase.Duration >= r.c.Duration {
+	if len(after) > 0 && deleted == 0 && r.inEarnest(phase) {
 		return 0, errors.New("retention deleted nothing during the phase: " +
 			"lengthen it, or lower the brokers' log.retention.check.interval.ms and log.initial.task.delay.ms")
 	}

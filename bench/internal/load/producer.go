@@ -22,8 +22,12 @@ type producer struct {
 	identity   batch.Producer
 	partitions []int32
 	perRequest int
+	// settleBytes, if set, is how much is sent between two rounds of the partitions with acks=all.
+	settleBytes int
 
 	// Of the writing goroutine.
+	unsettled int // bytes
+	settling  int // batches left of such a round
 	nextOut   int
 	sequences []int32
 	scratch   []byte
@@ -85,7 +89,7 @@ func (p *producer) request(now time.Time) (bytes int, ok bool) {
 		further += 4 + kbin.UvarintLen(uint32(b.size()+1)) + b.size() + 1
 	}
 	out := p.begin(p.scratch, kmsg.Produce, produceVersion)
-	out = kbin.AppendInt16(kbin.AppendCompactNullableString(out, nil), p.acks)
+	out = kbin.AppendInt16(kbin.AppendCompactNullableString(out, nil), p.takeAcks(bytes))
 	out = kbin.AppendInt32(out, int32(p.timeout.Milliseconds()))
 	out = kbin.AppendCompactString(kbin.AppendCompactArrayLen(out, 1), p.topic)
 	out = kbin.AppendCompactArrayLen(out, p.perRequest)
@@ -102,6 +106,17 @@ func (p *producer) request(now time.Time) (bytes int, ok bool) {
 	p.scratch = append(out, noTags, noTags)
 	p.write(now, p.scratch)
 	return bytes, true
+}
+
+func (p *producer) takeAcks(bytes int) int16 {
+	if p.unsettled += bytes; p.settleBytes > 0 && p.unsettled >= p.settleBytes {
+		p.unsettled, p.settling = 0, len(p.partitions)
+	}
+	if p.settling > 0 {
+		p.settling -= p.perRequest
+		return -1
+	}
+	return p.acks
 }
 
 func (p *producer) takeSequence(slot int) int32 {

@@ -3,12 +3,16 @@ package load
 import (
 	"context"
 	"crypto/tls"
+	"math"
 	"time"
 )
 
 const (
 	maxWriteBufferBytes = 256 << 10
 	smallBufferBytes    = 4 << 10
+	// maxLeadBytes is how far a connection may run ahead of the followers in a phase without a limit on bytes.
+	// With acks=1 nothing else would keep them in sync, or keep the timeline to what is replicated.
+	maxLeadBytes = 128 << 20
 )
 
 // share is one host's connections for one phase. They close with the context that opened them.
@@ -61,6 +65,9 @@ func (s *share) openProducers(ctx context.Context) error {
 			}
 			p := newProducer(c, s.stock, s.Live.Name, s.Shape.Acks, to.partitions)
 			p.identity, p.perRequest, p.traced = s.Identities[number], perRequest, s.paced() && s.Shape.Consumers > 0
+			if s.Budget == math.MaxInt64 && !s.paced() {
+				p.settleBytes = maxLeadBytes
+			}
 			// Producers start at different partitions, as independent ones would.
 			p.nextOut = number * perRequest
 			p.nextIn = p.nextOut

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/klamm-io/klamm/internal/await"
 )
 
 func (s *share) newSchedule() *schedule {
@@ -39,6 +41,7 @@ func (s *share) run(ctx context.Context) (outcome, error) {
 	})
 	for _, l := range s.drains {
 		all.Go(func() error {
+			await.Sleep(running, times.countFrom)
 			err := l.saturate(times)
 			// What comes after the first reader has finished would water the disturbance down.
 			times.countUntil.CompareAndSwap(math.MaxInt64, int64(time.Since(times.start)))
