@@ -15,7 +15,7 @@ const freeSessionBytes = 16 << 10
 
 var (
 	// errQuiet closes a connection for a reason that is not worth a line in the log.
-	errQuiet    = errors.New("closed")
+	errQuiet    = net.ErrClosed
 	errOverdraw = errors.New("it does not read its replies, and twice klamm.memory.budget.bytes is in use")
 )
 

@@ -29,7 +29,7 @@ const (
 	sendTheFile   = 'f'
 	fail          = 'x'
 	crash         = 'p'
-	hijack        = 'h' // greets, echoes bare bytes up to a 'f', and sends the file
+	hijack        = 'h' // greets, and goes on as a line
 )
 
 type echo struct {
@@ -52,7 +52,7 @@ func (e *echo) Receive(request []byte) (bool, error) {
 	case echoGated:
 		e.conn.Offload(func() { <-e.rig.gate; e.pending = frame(request) })
 	case hijack:
-		return true, e.conn.Hijack(e.rig.servePeer)
+		return true, e.conn.Hijack(e.rig.serveLine)
 	case crash:
 		e.conn.Offload(func() { panic("on purpose") })
 	case echoLater:
@@ -118,6 +118,7 @@ type rig struct {
 	settings  config.Broker
 	addresses map[string]string
 	gate      chan struct{}
+	streams   bool
 	file      *disk.Handle
 	content   []byte
 	// lastly runs once the server is closed.
@@ -138,13 +139,14 @@ func onBothTransports(t *testing.T, adjust func(*config.Network), test func(*rig
 			if adjust != nil {
 				adjust(&r.settings.Network)
 			}
-			r.start(transport == "streams")
+			r.streams = transport == "streams"
+			r.start()
 			test(r)
 		})
 	}
 }
 
-func (r *rig) start(streams bool) {
+func (r *rig) start() {
 	r.server = NewServer(Options{
 		Settings: new(r.settings), Descriptors: 1000, Logger: slog.New(slog.NewTextHandler(r.Output(), nil)),
 		NewSession: func(conn *Conn) Session { return &echo{rig: r, conn: conn} },
@@ -160,7 +162,7 @@ func (r *rig) start(streams bool) {
 	for _, name := range []string{"A", "B"} {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		r.must(err)
-		if r.addresses[name] = listener.Addr().String(); streams {
+		if r.addresses[name] = listener.Addr().String(); r.streams {
 			listener = streamListener{listener}
 		}
 		r.server.Serve(name, listener)

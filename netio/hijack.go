@@ -3,8 +3,6 @@ package netio
 import (
 	"errors"
 	"net"
-
-	"github.com/klamm-io/klamm/internal/disk"
 )
 
 // Hijack gives the socket to a function, on a goroutine of its own, and closes the connection once that returns. It
@@ -26,14 +24,4 @@ func (c *Conn) Hijack(serve func(net.Conn)) error {
 		}
 	})
 	return nil
-}
-
-// SendFile sends a range to a hijacked socket, by sendfile where there is one. It waits for the socket and the disk.
-func SendFile(socket net.Conn, span disk.Range) error {
-	if tcp, ok := socket.(*net.TCPConn); ok && span.File.Fd() >= 0 && hasSendfile {
-		return sendfile(tcp, span)
-	}
-	buffer := make([]byte, min(scratchBytes, span.Length))
-	_, err := copyFile(buffer, span, socket.Write)
-	return err
 }

@@ -1,15 +1,17 @@
 package netio
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"os"
+	"reflect"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	gneterrors "github.com/panjf2000/gnet/v2/pkg/errors"
 	"github.com/panjf2000/gnet/v2/pkg/netpoll"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
@@ -17,6 +19,9 @@ import (
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/stall"
 )
+
+// eventsPerRound bounds how long a line waits for its turn.
+const eventsPerRound = 128
 
 // LoopCount is how many event loops a server runs. By default one core is left for syncs, workers and the kernel.
 func LoopCount(settings *config.Broker) int {
@@ -27,14 +32,15 @@ func LoopCount(settings *config.Broker) int {
 }
 
 type loopGroup struct {
-	loops   []*loop
-	running errgroup.Group
+	loops    []*loop
+	running  errgroup.Group
+	choosing sync.Mutex
 }
 
-func startLoops(server *Server, count int) (*loopGroup, error) {
+func startLoops(count int) (*loopGroup, error) {
 	group := &loopGroup{}
 	for range count {
-		l, err := openLoop(server)
+		l, err := openLoop()
 		if err != nil {
 			return nil, errors.Join(err, group.stop())
 		}
@@ -42,6 +48,15 @@ func startLoops(server *Server, count int) (*loopGroup, error) {
 		group.running.Go(l.run)
 	}
 	return group, nil
+}
+
+// lightest returns the loop with the least load, to which it adds some.
+func (g *loopGroup) lightest(load int32) *loop {
+	g.choosing.Lock()
+	defer g.choosing.Unlock()
+	l := slices.MinFunc(g.loops, func(a, b *loop) int { return cmp.Compare(a.load.Load(), b.load.Load()) })
+	l.load.Add(load)
+	return l
 }
 
 func (g *loopGroup) stalled() (longest time.Duration) {
@@ -73,16 +88,19 @@ type loop struct {
 	load     atomic.Int32
 	turns    stall.Meter
 	sockets  []*socket // by descriptor
+	lines    map[int]*polledLine
 	scratch  *[]byte
+	// offloaded says that a goroutine has been started since the loop last slept.
+	offloaded bool
 
-	mu    sync.Mutex
-	ready []*socket
-	// alert says that the loop will look at the ready list without another signal.
+	mu                sync.Mutex
+	ready, spareReady []*socket
+	woken, spareWoken []*polledLine
+	// alert says that the loop will look at those lists without another signal.
 	alert bool
-	spare []*socket
 }
 
-func openLoop(server *Server) (*loop, error) {
+func openLoop() (*loop, error) {
 	poller, err := netpoll.OpenPoller()
 	if err != nil {
 		return nil, err
@@ -95,51 +113,70 @@ func openLoop(server *Server) (*loop, error) {
 	if err := poller.AddRead(&netpoll.PollAttachment{FD: eventFD}, true); err != nil {
 		return nil, errors.Join(err, poller.Close(), unix.Close(eventFD))
 	}
-	return &loop{poller: poller, eventFD: eventFD, scratch: server.buffers.get(scratchBytes)}, nil
+	return &loop{poller: poller, eventFD: eventFD, lines: map[int]*polledLine{}, scratch: new(make([]byte, scratchBytes))}, nil
 }
 
+// run waits on the poller's epoll set by itself. The poller's own loop yields to the scheduler whenever it runs dry,
+// which wakes a second thread, and does not tell where a round of events ends.
 func (l *loop) run() error {
-	if err := l.poller.Polling(l.handle); !errors.Is(err, gneterrors.ErrEngineShutdown) {
-		panic(err) // epoll_wait fails only on a bad descriptor or address
+	epoll := int(reflect.ValueOf(l.poller).Elem().FieldByName("fd").Int())
+	events := make([]unix.EpollEvent, eventsPerRound)
+	for more := false; !l.stopping.Load(); {
+		timeout := -1
+		if more || l.offloaded {
+			timeout = 0
+		}
+		n, err := unix.EpollWait(epoll, events, timeout)
+		switch {
+		case errors.Is(err, unix.EINTR):
+		case err != nil:
+			panic(err) // only a bad descriptor or address does that
+		case n > 0 || more:
+			more = l.serveRound(events[:n])
+		default: // the new goroutine starts sooner on this thread than on one that has to wake
+			l.offloaded = false
+			runtime.Gosched()
+		}
 	}
 	return nil
 }
 
-func (l *loop) handle(fd int, events netpoll.IOEvent, _ netpoll.IOFlags) error {
-	if fd == l.eventFD && l.stopping.Load() {
-		return gneterrors.ErrEngineShutdown
-	}
-	l.turns.Begin()
-	defer l.turns.End()
+// serveRound reports whether wakes have been left for the next round.
+func (l *loop) serveRound(events []unix.EpollEvent) (more bool) {
 	l.mu.Lock()
 	l.alert = true
 	l.mu.Unlock()
-	var source *socket
-	if fd != l.eventFD && fd < len(l.sockets) {
-		source = l.sockets[fd]
+	for _, event := range events {
+		l.turns.Begin()
+		l.handle(int(event.Fd), event.Events)
+		l.turns.End()
 	}
-	if source != nil {
-		source.receive(events)
-	}
-	// Consumers that an append has just woken get their records before the producer gets its reply.
+	l.turns.Begin()
+	defer l.turns.End()
 	l.serveReady()
-	if source != nil {
-		source.send()
-	}
+	l.serveLines() // last, so that one write carries the news of all sockets
 	l.mu.Lock()
-	more := len(l.ready) > 0
-	l.alert = more
-	l.mu.Unlock()
-	if more {
-		l.signal()
+	defer l.mu.Unlock()
+	l.alert = len(l.ready)+len(l.woken) > 0
+	return l.alert
+}
+
+func (l *loop) handle(fd int, events netpoll.IOEvent) {
+	if fd < len(l.sockets) && l.sockets[fd] != nil {
+		source := l.sockets[fd]
+		source.receive(events)
+		// Consumers that an append has just woken get their records before the producer gets its reply.
+		l.serveReady()
+		source.send()
+	} else if line := l.lines[fd]; line != nil {
+		line.receive()
 	}
-	return nil
 }
 
 func (l *loop) serveReady() {
 	l.mu.Lock()
 	ready := l.ready
-	l.ready = l.spare
+	l.ready = l.spareReady
 	for _, s := range ready {
 		s.queued = false
 	}
@@ -149,20 +186,39 @@ func (l *loop) serveReady() {
 		s.send()
 	}
 	clear(ready)
-	l.spare = ready[:0]
+	l.spareReady = ready[:0]
+}
+
+func (l *loop) serveLines() {
+	l.mu.Lock()
+	woken := l.woken
+	l.woken = l.spareWoken
+	for _, line := range woken {
+		line.queued = false
+	}
+	l.mu.Unlock()
+	for _, line := range woken {
+		line.serve()
+	}
+	clear(woken)
+	l.spareWoken = woken[:0]
 }
 
 // enqueue puts a socket on the ready list. Any goroutine may call it.
 func (l *loop) enqueue(s *socket) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if s.queued {
-		return
+	if !s.queued {
+		s.queued, l.ready = true, append(l.ready, s)
+		l.alertLocked()
 	}
-	s.queued = true
-	if l.ready = append(l.ready, s); !l.alert {
+}
+
+// alertLocked signals under the lock, so that a late wake cannot outlive the loop's descriptor.
+func (l *loop) alertLocked() {
+	if !l.alert {
 		l.alert = true
-		l.signal() // under the lock, so that a late wake cannot outlive the loop's descriptor
+		l.signal()
 	}
 }
 

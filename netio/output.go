@@ -32,6 +32,19 @@ func (o *Output) AppendFile(span *disk.Range) {
 	*span = disk.Range{}
 }
 
+// Reset drops whatever has not been sent.
+func (o *Output) Reset() {
+	for i := range o.files {
+		o.files[i].Release()
+	}
+	if *o = (Output{Bytes: o.Bytes[:0], files: o.files[:0]}); cap(o.Bytes) > outputKeepBytes {
+		o.Bytes = nil
+	}
+}
+
+// Empty reports whether there is nothing to send.
+func (o *Output) Empty() bool { return len(o.Bytes)+len(o.files) == 0 }
+
 func (o *Output) full() bool { return len(o.Bytes) >= outputPauseBytes || len(o.files) > 0 }
 
 func (o *Output) memory() int { return cap(o.Bytes) + (len(o.files)-o.sentFiles)*pinCharge }
@@ -95,11 +108,7 @@ func (c *Conn) dropOutput() {
 	if out == nil {
 		return
 	}
-	for i := range out.files {
-		out.files[i].Release()
-	}
-	if c.out = nil; cap(out.Bytes) <= outputKeepBytes {
-		*out = Output{Bytes: out.Bytes[:0], files: out.files[:0]}
-		c.server.outputs.Put(out)
-	}
+	out.Reset()
+	c.server.outputs.Put(out)
+	c.out = nil
 }

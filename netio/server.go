@@ -23,6 +23,8 @@ type Options struct {
 	// Descriptors is how many file descriptors connections may take, whatever the settings allow.
 	Descriptors int
 	NewSession  func(*Conn) Session
+	// Loops are shared with the node's lines. Without them the server has loops of its own.
+	Loops *Loops
 	// HandshakeFailed, if it is set, hears of each client that got no TLS session.
 	HandshakeFailed func(*Conn, error)
 	Logger          *slog.Logger
@@ -39,10 +41,8 @@ type Server struct {
 	buffers         bufferPool
 	outputs         sync.Pool
 	roster          roster
-	// The loops start with the first connection that needs them: a simulated network has none, and a goroutine in
-	// epoll_wait would keep its clock from moving.
-	loops    atomic.Pointer[loopGroup]
-	starting sync.Mutex
+	loops           *Loops
+	ownsLoops       bool
 
 	listeners  []net.Listener
 	stop       chan struct{}
@@ -55,6 +55,9 @@ func NewServer(options Options) *Server {
 	s := &Server{newSession: options.NewSession, logger: options.Logger, stop: make(chan struct{})}
 	if s.handshakeFailed = options.HandshakeFailed; s.handshakeFailed == nil {
 		s.handshakeFailed = func(*Conn, error) {}
+	}
+	if s.loops, s.ownsLoops = options.Loops, options.Loops == nil; s.ownsLoops {
+		s.loops = NewLoops(options.Settings)
 	}
 	s.settings.Store(options.Settings)
 	s.budget.limit = options.Settings.Network.MemoryBudget
@@ -73,14 +76,6 @@ func (s *Server) Serve(name string, listener net.Listener) { s.serve(name, liste
 
 // ServeStreams is Serve for connections that must never wait behind a busy event loop.
 func (s *Server) ServeStreams(name string, listener net.Listener) { s.serve(name, listener, false) }
-
-// Stalled is for how long the slowest event loop has been stuck in one turn.
-func (s *Server) Stalled() time.Duration {
-	if loops := s.loops.Load(); loops != nil {
-		return loops.stalled()
-	}
-	return 0
-}
 
 func (s *Server) serve(name string, listener net.Listener, onLoops bool) {
 	s.listeners = append(s.listeners, listener)
@@ -136,21 +131,11 @@ func (s *Server) attach(conn *Conn, socket net.Conn, onLoops bool) (start func()
 	if err != nil {
 		return nil, errors.Join(err, tcp.Close())
 	}
-	loops, err := s.eventLoops()
+	loops, err := s.loops.started()
 	if err != nil {
 		return nil, errors.Join(err, tcp.Close())
 	}
 	return loops.attach(conn, tcp)
-}
-
-func (s *Server) eventLoops() (loops *loopGroup, err error) {
-	s.starting.Lock()
-	defer s.starting.Unlock()
-	if loops = s.loops.Load(); loops == nil {
-		loops, err = startLoops(s, LoopCount(s.settings.Load()))
-		s.loops.Store(loops)
-	}
-	return loops, err
 }
 
 // Close stops accepting, closes every connection and waits for their offloaded work.
@@ -165,8 +150,8 @@ func (s *Server) Close() error {
 		conn.evict(errQuiet)
 	}
 	s.open.Wait()
-	if loops := s.loops.Load(); loops != nil {
-		errs = append(errs, loops.stop())
+	if s.ownsLoops {
+		errs = append(errs, s.loops.Close())
 	}
 	return errors.Join(errs...)
 }

@@ -1,13 +1,9 @@
 package netio
 
 import (
-	"cmp"
 	"errors"
-	"io"
 	"net"
 	"os"
-	"slices"
-	"unsafe"
 
 	"github.com/panjf2000/gnet/v2/pkg/netpoll"
 	"golang.org/x/sys/unix"
@@ -31,19 +27,12 @@ type socket struct {
 
 // attach takes a connection away from Go's own poller and gives it to the loop that has the fewest.
 func (g *loopGroup) attach(conn *Conn, tcp *net.TCPConn) (start func(), err error) {
-	fd := -1
-	raw, err := tcp.SyscallConn()
-	if err == nil {
-		var dupErr error
-		err = raw.Control(func(original uintptr) { fd, dupErr = unix.FcntlInt(original, unix.F_DUPFD_CLOEXEC, 0) })
-		err = errors.Join(err, os.NewSyscallError("dup", dupErr))
-	}
-	if _ = tcp.Close(); err != nil {
+	fd, err := takeDescriptor(tcp)
+	if err != nil {
 		return nil, err
 	}
-	l := slices.MinFunc(g.loops, func(a, b *loop) int { return cmp.Compare(a.load.Load(), b.load.Load()) })
-	l.load.Add(1)
-	s := &socket{conn: conn, loop: l, poll: netpoll.PollAttachment{FD: fd}, queued: true}
+	l := g.lightest(1)
+	s := &socket{conn: conn, loop: l, poll: netpoll.PollAttachment{FD: int(fd)}, queued: true}
 	conn.transport = s
 	return func() {
 		s.setQueued(false)
@@ -75,6 +64,9 @@ func (s *socket) close() {
 		// Closing is not enough while a child process that is being started still shares the descriptor.
 		_ = s.watch(0)
 	}
+	if s.conn.hijacked.Load() != nil { // a line may have a descriptor of its own
+		descriptor(s.poll.FD).shutDown()
+	}
 	_ = unix.Close(s.poll.FD)
 	s.loop.load.Add(-1)
 }
@@ -88,17 +80,13 @@ func (s *socket) receive(events netpoll.IOEvent) {
 	if s.unwanted = !c.wantsInput(); s.unwanted {
 		return
 	}
-	space := c.space(&s.loop.scratch)
-	// A call that cannot block need not tell the scheduler about itself.
-	n, _, errno := unix.RawSyscall6(unix.SYS_RECVFROM, uintptr(s.poll.FD),
-		uintptr(unsafe.Pointer(unsafe.SliceData(space))), uintptr(len(space)), 0, 0, 0)
-	switch {
+	switch n, errno := descriptor(s.poll.FD).receive(c.space(&s.loop.scratch)); {
 	case errno == unix.EAGAIN || errno == unix.EINTR:
 		c.stow()
 	case errno != 0 || n == 0:
 		s.end(errQuiet)
 	default:
-		c.received(int(n))
+		c.received(n)
 		s.process()
 	}
 }
@@ -110,6 +98,7 @@ func (s *socket) process() {
 		_ = s.conn.flush() // replies to the requests before the bad one, if the socket takes them
 		s.end(err)
 	}
+	s.loop.offloaded = s.loop.offloaded || s.conn.working
 }
 
 // send flushes the output, and settles what the socket waits for next.
@@ -174,38 +163,16 @@ func (s *socket) end(reason error) {
 }
 
 func (s *socket) sendBytes(data []byte, more bool) (int, error) {
-	flags := uintptr(unix.MSG_NOSIGNAL)
-	if more {
-		flags |= unix.MSG_MORE
-	}
-	n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(s.poll.FD),
-		uintptr(unsafe.Pointer(unsafe.SliceData(data))), uintptr(len(data)), flags, 0, 0)
-	switch errno {
-	case 0:
-		s.conn.moved.Add(int64(n))
-		return int(n), nil
-	case unix.EAGAIN, unix.EINTR:
-		return 0, nil
-	default:
-		return 0, errQuiet
-	}
+	n, err := descriptor(s.poll.FD).send(data, more)
+	s.conn.moved.Add(int64(n))
+	return n, err
 }
 
 func (s *socket) sendFile(span disk.Range) (int64, error) {
 	if span.File.Fd() < 0 {
 		return s.conn.copyFile(span)
 	}
-	switch n, err := unix.Sendfile(s.poll.FD, span.File.Fd(), &span.Position, int(span.Length)); {
-	case errors.Is(err, unix.EAGAIN), errors.Is(err, unix.EINTR):
-		return 0, nil
-	case errors.Is(err, unix.EPIPE), errors.Is(err, unix.ECONNRESET), errors.Is(err, unix.ETIMEDOUT):
-		return 0, errQuiet
-	case err != nil:
-		return 0, fileError(err)
-	case n == 0:
-		return 0, fileError(io.EOF)
-	default:
-		s.conn.moved.Add(int64(n))
-		return int64(n), nil
-	}
+	n, err := descriptor(s.poll.FD).sendFile(span)
+	s.conn.moved.Add(n)
+	return n, err
 }

@@ -19,6 +19,15 @@ type Cursor struct {
 // is for making another replica, so it also reads below the log's start and past any high watermark. It may wait for
 // the disk. The caller releases the range.
 func (l *Log) ReadBatches(cursor *Cursor, maxBytes int64) (records disk.Range, err error) {
+	return l.readBatches(cursor, maxBytes, true)
+}
+
+// TryReadBatches is ReadBatches for a range that is in memory. Otherwise it returns ErrWouldBlock.
+func (l *Log) TryReadBatches(cursor *Cursor, maxBytes int64) (records disk.Range, err error) {
+	return l.readBatches(cursor, maxBytes, false)
+}
+
+func (l *Log) readBatches(cursor *Cursor, maxBytes int64, mayBlock bool) (records disk.Range, err error) {
 	switch end := l.End(); {
 	case l.Err() != nil || cursor.Offset == end:
 		return records, l.Err()
@@ -26,14 +35,14 @@ func (l *Log) ReadBatches(cursor *Cursor, maxBytes int64) (records disk.Range, e
 		return records, ErrOutOfRange
 	}
 	swaps := l.swaps.Load()
-	r, err := l.openReader(cursor.Offset, true)
+	r, err := l.openReader(cursor.Offset, mayBlock)
 	if err == nil {
 		if records, err = r.readBatches(cursor, maxBytes); err != nil {
 			r.file.Release()
 		}
 	}
 	if err != nil && swaps != l.swaps.Load() {
-		return l.ReadBatches(cursor, maxBytes)
+		return l.readBatches(cursor, maxBytes, mayBlock)
 	}
 	if err != nil {
 		return records, l.explain(err, cursor.Offset)
@@ -47,12 +56,15 @@ func (r *reader) readBatches(cursor *Cursor, maxBytes int64) (records disk.Range
 		from, _, err = r.locate(cursor.Offset, r.size)
 	}
 	if wanted := from + maxBytes; err == nil && wanted < r.size {
-		err = r.log.withChunk(r.segment, uint32(cursor.Offset-r.segment.base), true, func(c *chunk) {
+		err = r.log.withChunk(r.segment, uint32(cursor.Offset-r.segment.base), r.mayBlock, func(c *chunk) {
 			last := r.clamp(c.extent(c.find(byPosition, uint32(wanted))))
 			if to = last.point; int64(last.position) <= from || int64(last.end.position) <= wanted {
 				to = last.end
 			}
 		})
+	}
+	if err == nil && !r.mayBlock {
+		err = r.warm(from, int64(to.position)-from)
 	}
 	if err != nil {
 		return records, err
@@ -93,6 +105,14 @@ func (l *Log) AppendCopy(batches []byte, now int64) error {
 		batches = batches[copied:]
 	}
 	return nil
+}
+
+// TryAppendCopy is AppendCopy for as many bytes of the batches as need no waiting.
+func (l *Log) TryAppendCopy(batches []byte, now int64) (copied int, err error) {
+	if err := l.checkCopy(batches); err != nil || len(batches) == 0 {
+		return 0, err
+	}
+	return l.tryCopy(batches, now)
 }
 
 // checkCopy goes beyond the checksums, which cover neither offsets nor epochs.

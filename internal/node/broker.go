@@ -34,6 +34,7 @@ type broker struct {
 	security *security
 	marks    *levelMarks
 	store    *segstore.Store
+	loops    *netio.Loops
 	replicas *replica.Manager
 	member   *member.Member
 	server   atomic.Pointer[netio.Server]
@@ -61,12 +62,7 @@ func (b *broker) Apply(delta *meta.Delta, settings *config.Settings) {
 
 func (b *broker) SetIsolated(isolated bool) { b.replicas.SetIsolated(isolated) }
 
-func (b *broker) Stalled() time.Duration {
-	if server := b.server.Load(); server != nil {
-		return max(server.Stalled(), b.store.Stalled())
-	}
-	return b.store.Stalled()
-}
+func (b *broker) Stalled() time.Duration { return max(b.loops.Stalled(), b.store.Stalled()) }
 
 func (n *Node) startBroker(ctx context.Context) error {
 	files, sockets, err := shareDescriptors(n.settings.Broker.Storage.MaxOpenFiles)
@@ -81,9 +77,11 @@ func (n *Node) startBroker(ctx context.Context) error {
 	if err := n.catchUp(ctx); err != nil {
 		return err
 	}
+	b.loops = netio.NewLoops(n.settings.Broker)
+	n.onClose(b.loops.Close)
 	b.marks = n.dirs.levelMarks(n.logger)
 	b.replicas = replica.NewManager(replica.Options{
-		Store: b.store, NodeID: n.settings.Broker.NodeID, Controller: n.active, Logger: n.logger,
+		Store: b.store, NodeID: n.settings.Broker.NodeID, Controller: n.active, Loops: b.loops, Logger: n.logger,
 		Dial: func(ctx context.Context, address string) (net.Conn, error) {
 			return n.host.Dial(ctx, address, peer.ForReplication)
 		},
@@ -146,6 +144,7 @@ func (n *Node) serveClients(b *broker, descriptors int) {
 		},
 	})
 	server := netio.NewServer(netio.Options{
+		Loops:    b.loops,
 		Settings: b.member.Settings().Broker, Descriptors: descriptors, NewSession: handlers.NewSession, Logger: n.logger,
 		HandshakeFailed: handlers.HandshakeFailed,
 	})

@@ -44,7 +44,7 @@ func (p *pusher) announce(s *subscription, log *segstore.Log) {
 	if state.Cleaned = 0; state != s.announced {
 		s.announced = state
 		bounds := position{start: state.Purged, end: state.Gate}
-		p.out = message{kind: kindCompacted, slot: s.slot, position: bounds}.appendTo(p.out)
+		p.queue(message{kind: kindCompacted, slot: s.slot, position: bounds})
 	}
 }
 

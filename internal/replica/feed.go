@@ -1,7 +1,6 @@
 package replica
 
 import (
-	"bufio"
 	"errors"
 	"io"
 	"net"
@@ -9,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/klamm-io/klamm/internal/await"
 	"github.com/klamm-io/klamm/internal/peer"
+	"github.com/klamm-io/klamm/netio"
 	"github.com/klamm-io/klamm/segstore"
 )
 
@@ -20,16 +19,19 @@ const (
 	maxSubscriptions = 1 << 20
 )
 
-var errTooMany = errors.New("the follower has too many subscriptions, or does not read its answers")
+var (
+	errTooMany        = errors.New("the follower has too many subscriptions, or does not read its answers")
+	errFollowerSilent = errors.New("the follower has gone silent")
+)
 
-// feed is the leader's end of a replication stream: one goroutine reads the follower's messages, and one pushes.
+// feed is the leader's end of a replication stream. It reads the follower's messages, and a pusher sends.
 type feed struct {
 	manager  *Manager
-	socket   net.Conn
+	line     netio.Line
+	silence  *time.Timer
 	follower peer.Run
 	slots    map[uint32]*subscription // the reader's
 	watcher  Watcher
-	wake     chan struct{}
 
 	mu      sync.Mutex
 	answers []byte
@@ -53,35 +55,41 @@ type subscription struct {
 
 // ServeFollower is the leader's end of a connection that another broker has dialled. It returns when that ends.
 func (m *Manager) ServeFollower(socket net.Conn) {
-	f := &feed{manager: m, socket: socket, slots: map[uint32]*subscription{}, wake: make(chan struct{}, 1)}
-	f.watcher.Wake = func() { await.Signal(f.wake) }
-	stop := make(chan struct{})
-	var pushing sync.WaitGroup
-	pushing.Go(func() {
-		(&pusher{feed: f}).run(stop)
-		_ = socket.Close()
-	})
-	err := f.receive()
-	close(stop)
-	_ = socket.Close()
-	pushing.Wait()
-	for slot := range f.slots {
-		f.unsubscribe(slot)
-	}
-	if !errors.Is(err, io.EOF) && !errors.Is(err, net.ErrClosed) {
+	f := &feed{manager: m, slots: map[uint32]*subscription{}}
+	if err := f.serve(socket); !errors.Is(err, io.EOF) && !errors.Is(err, net.ErrClosed) {
 		m.warn("A follower's stream has ended", "broker", f.follower.ID, "error", err)
 	}
 }
 
-func (f *feed) receive() error {
-	from := bufio.NewReaderSize(f.socket, feedReadBytes)
-	if err := f.socket.SetReadDeadline(time.Now().Add(silenceLimit)); err != nil {
+func (f *feed) serve(socket net.Conn) (err error) {
+	p := newPusher(f)
+	if f.line, err = netio.NewLine(f.manager.options.Loops, socket, p.takeTurn); err != nil {
 		return err
 	}
-	for {
-		m, err := readMessage(from)
-		if err != nil {
-			return err
+	f.watcher.Wake = p.wake
+	f.silence = time.AfterFunc(silenceLimit, func() { f.line.Abort(errFollowerSilent) })
+	stop := make(chan struct{})
+	var pushing sync.WaitGroup
+	pushing.Go(func() { f.line.Abort(p.run(stop)) })
+	err = f.line.Pump(feedReadBytes, f.take)
+	f.silence.Stop()
+	f.line.Abort(err)
+	close(stop)
+	pushing.Wait()
+	f.line.Close()
+	p.out.Reset()
+	for slot := range f.slots {
+		f.unsubscribe(slot)
+	}
+	return err
+}
+
+// take implements netio.Take. No message of a follower makes a leader wait.
+func (f *feed) take(data []byte, _ bool) (used, wanted int, err error) {
+	for err == nil {
+		m, size := readMessage(data[used:])
+		if m.kind != kindRecords && used+size > len(data) {
+			return used, size, nil
 		}
 		switch m.kind {
 		case kindAcknowledge:
@@ -95,18 +103,18 @@ func (f *feed) receive() error {
 		case kindGreet:
 			f.follower = peer.Run{ID: m.number, Epoch: m.end}
 		case kindSubscribe:
-			err = f.subscribe(m, from)
+			err = f.subscribe(m, readSubject(data[used+messageBytes:]))
 		case kindUnsubscribe:
 			f.unsubscribe(m.slot)
 		case kindPing:
-			err = errors.Join(f.answer(m), f.socket.SetReadDeadline(time.Now().Add(silenceLimit)))
+			f.silence.Reset(silenceLimit)
+			err = f.answer(m)
 		default:
-			err = m.unexpected()
+			return used, 0, m.unexpected()
 		}
-		if err != nil {
-			return err
-		}
+		used += size
 	}
+	return used, 0, err
 }
 
 func (f *feed) answer(m message) error {
@@ -116,15 +124,11 @@ func (f *feed) answer(m message) error {
 		return errTooMany
 	}
 	f.answers = m.appendTo(f.answers)
-	await.Signal(f.wake)
+	f.watcher.Wake()
 	return nil
 }
 
-func (f *feed) subscribe(m message, from *bufio.Reader) error {
-	wanted, err := readSubject(from)
-	if err != nil {
-		return err
-	}
+func (f *feed) subscribe(m message, wanted subject) error {
 	if f.unsubscribe(m.slot); len(f.slots) >= maxSubscriptions {
 		return errTooMany
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/klamm-io/klamm/internal/await"
+	"github.com/klamm-io/klamm/netio"
 	"github.com/klamm-io/klamm/segstore"
 )
 
@@ -38,17 +39,27 @@ func (f *following) current() bool {
 	return f.partition.following.Load() == f && r.LeaderEpoch == f.leaderEpoch && r.Leader == f.link.leader
 }
 
-// accept appends the leader's batches, and takes over its start and its high watermark.
-func (f *following) accept(records []byte, leader position) (position, error) {
+// accept appends the leader's batches, and takes over its start and its high watermark. If it may not block,
+// it leaves what the log cannot take at once, and a failure, for a call that may; copied is how far it got.
+func (f *following) accept(records []byte, leader position, mayBlock bool) (at position, copied int, err error) {
 	p := f.partition
-	p.writers.RLock()
+	if mayBlock {
+		p.writers.RLock()
+	} else if !p.writers.TryRLock() {
+		return at, 0, netio.ErrWouldBlock
+	}
 	defer p.writers.RUnlock()
 	if !f.current() {
-		return position{}, errRefused
+		return at, 0, errRefused
 	}
-	log := p.Log()
-	if err := log.AppendCopy(records, time.Now().UnixMilli()); err != nil {
-		return position{}, err
+	log, now := p.Log(), time.Now().UnixMilli()
+	if mayBlock {
+		err = log.AppendCopy(records, now)
+	} else if copied, err = log.TryAppendCopy(records, now); err != nil || copied < len(records) {
+		err = netio.ErrWouldBlock
+	}
+	if err != nil {
+		return at, copied, err
 	}
 	if committed := min(leader.end, log.End()); committed > p.HighWatermark() {
 		p.mu.Lock()
@@ -60,7 +71,7 @@ func (f *following) accept(records []byte, leader position) (position, error) {
 		f.leaderStart.Store(leader.start)
 		f.startDeleting()
 	}
-	return positionOf(log), nil
+	return positionOf(log), copied, nil
 }
 
 // startDeleting keeps a deletion, which has to sync, from holding up the stream.

@@ -1,58 +1,50 @@
 package replica
 
 import (
-	"bufio"
+	"cmp"
 	"context"
 	"errors"
-	"io"
-	"net"
-	"slices"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/klamm-io/klamm/netio"
 )
 
 const intakeReadBytes = 256 << 10
 
 var errSilent = errors.New("the leader has gone silent")
 
-// intake is one connection of a link. One goroutine takes in records and acknowledges them itself, which spares
-// each commit a hand-over; the other subscribes, pings, and reports syncs and deletions.
+// intake is one connection of a link. Its reader takes in records and acknowledges them itself, which spares each
+// commit a hand-over; a goroutine subscribes, pings, and reports syncs and deletions.
 type intake struct {
 	*link
-	socket net.Conn
+	line netio.Line
 	// sending is held to write. It is a channel because the holder may wait for the network.
 	sending chan struct{}
 
 	slots map[uint32]*following // guarded by link.mu
-	// heard counts messages twice, so that it is odd while the reader is busy with the disk or a throttle.
+	// heard counts reads twice, so that it is odd while the reader is busy with the disk or a throttle.
 	heard atomic.Int64
 
-	acks    []byte
-	unacked int
-	large   []byte
+	// These are the reader's. It keeps holding sending while a part of the acknowledgements has left.
+	acks    netio.Output
+	holding bool
+	copied  int // of the records of the next message
 }
 
-func newIntake(l *link, socket net.Conn) *intake {
-	return &intake{link: l, socket: socket, sending: make(chan struct{}, 1), slots: map[uint32]*following{}}
+func newIntake(l *link, line netio.Line) *intake {
+	return &intake{link: l, line: line, sending: make(chan struct{}, 1), slots: map[uint32]*following{}}
 }
 
 func (in *intake) run(ctx context.Context) error {
-	if err := in.extendWrites(); err != nil {
-		return errors.Join(err, in.socket.Close())
-	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return in.receive(ctx) })
 	group.Go(func() error { return in.report(ctx) })
 	<-ctx.Done()
-	_ = in.socket.Close()
+	in.line.Abort(context.Cause(ctx))
 	return group.Wait()
-}
-
-// extendWrites keeps a write that the network has swallowed from outlasting the silence.
-func (in *intake) extendWrites() error {
-	return in.socket.SetWriteDeadline(time.Now().Add(silenceLimit))
 }
 
 func (in *intake) write(messages []byte) error {
@@ -61,7 +53,7 @@ func (in *intake) write(messages []byte) error {
 	}
 	in.sending <- struct{}{}
 	defer func() { <-in.sending }()
-	_, err := in.socket.Write(messages)
+	_, err := in.line.Send(&netio.Output{Bytes: messages}, true)
 	return err
 }
 
@@ -70,6 +62,9 @@ func (in *intake) report(ctx context.Context) error {
 	out := message{kind: kindGreet, number: run.ID, position: position{end: run.Epoch}}.appendTo(nil)
 	pings := time.NewTicker(pingInterval)
 	defer pings.Stop()
+	// A write that the network has swallowed must not outlast the silence.
+	stuck := time.AfterFunc(silenceLimit, func() { in.line.Abort(errSilent) })
+	defer stuck.Stop()
 	for heard, silence := int64(0), time.Duration(0); silence < silenceLimit; out = out[:0] {
 		for _, watch := range in.watcher.Collect() {
 			out = in.describe(watch.Tag.(*following), out)
@@ -86,8 +81,8 @@ func (in *intake) report(ctx context.Context) error {
 				heard, silence = now, 0
 			}
 			silence += pingInterval
-			ping := message{kind: kindPing}.appendTo(out[:0])
-			if err := errors.Join(in.extendWrites(), in.write(ping)); err != nil {
+			stuck.Reset(silenceLimit)
+			if err := in.write(message{kind: kindPing}.appendTo(out[:0])); err != nil {
 				return err
 			}
 		}
@@ -126,81 +121,80 @@ func (in *intake) describe(f *following, out []byte) []byte {
 }
 
 func (in *intake) receive(ctx context.Context) error {
-	from := bufio.NewReaderSize(in.socket, intakeReadBytes)
-	for {
-		if from.Buffered() < messageBytes || in.unacked >= intakeReadBytes {
-			if err := in.flushAcks(); err != nil {
-				return err
-			}
+	defer in.letGo()
+	return in.line.Pump(intakeReadBytes, func(data []byte, mayBlock bool) (used, wanted int, err error) {
+		return in.take(ctx, data, mayBlock)
+	})
+}
+
+func (in *intake) take(ctx context.Context, data []byte, mayBlock bool) (used, wanted int, err error) {
+	in.heard.Add(1)
+	defer in.heard.Add(1)
+	for err == nil {
+		var m message
+		if m, wanted = readMessage(data[used:]); used+wanted > len(data) {
+			break
 		}
-		m, err := readMessage(from)
-		if err != nil {
-			return err
-		}
-		var records []byte
-		if m.kind == kindRecords {
-			if records, err = in.readRecords(from, int(m.number)); err != nil {
-				return err
-			}
-		}
-		in.heard.Add(1)
-		err = in.handle(ctx, m, records)
-		if in.heard.Add(1); err != nil {
-			return err
+		if err = in.handle(ctx, m, data[used+messageBytes:used+wanted], mayBlock); err == nil {
+			used, in.copied = used+wanted, 0
 		}
 	}
+	if flushErr := in.flushAcks(mayBlock); err == nil {
+		err = flushErr
+	}
+	return used, wanted, err
 }
 
-func (in *intake) flushAcks() error {
-	err := in.write(in.acks)
-	in.acks, in.unacked = in.acks[:0], 0
-	return err
-}
-
-func (in *intake) readRecords(from *bufio.Reader, size int) ([]byte, error) {
+func (in *intake) flushAcks(mayBlock bool) error {
 	switch {
-	case size < 0:
-		return nil, message{kind: kindRecords}.unexpected()
-	case size <= from.Buffered():
-		return take(from, size)
-	}
-	if err := in.flushAcks(); err != nil {
-		return nil, err
-	}
-	// The buffer grows only as bytes arrive, and a slow network is not silence.
-	records := in.large[:0]
-	for len(records) < size {
-		step := min(size-len(records), pushBytes)
-		records = slices.Grow(records, step)
-		n, err := io.ReadAtLeast(from, records[len(records):][:step], 1)
-		if err != nil {
-			return nil, err
+	case in.acks.Empty():
+		return nil
+	case in.holding:
+	case mayBlock:
+		in.sending <- struct{}{}
+	default:
+		select {
+		case in.sending <- struct{}{}:
+		default:
+			return netio.ErrWouldBlock
 		}
-		records = records[:len(records)+n]
-		in.heard.Add(2)
 	}
-	if cap(records) <= 4*pushBytes {
-		in.large = records
+	in.holding = true
+	if done, err := in.line.Send(&in.acks, mayBlock); !done {
+		return cmp.Or(err, netio.ErrWouldBlock)
 	}
-	return records, nil
+	in.letGo()
+	return nil
 }
 
-func (in *intake) handle(ctx context.Context, m message, records []byte) (err error) {
+func (in *intake) letGo() {
+	if in.holding {
+		in.holding = false
+		<-in.sending
+	}
+}
+
+func (in *intake) handle(ctx context.Context, m message, records []byte, mayBlock bool) (err error) {
 	in.mu.Lock()
 	f := in.slots[m.slot]
 	in.mu.Unlock()
 	switch {
 	case m.kind == kindPing:
 		return nil
-	case (m.kind < kindRecords || m.kind > kindRefused) && m.kind != kindCompacted:
+	case (m.kind < kindRecords || m.kind > kindRefused) && m.kind != kindCompacted, m.kind == kindRecords && m.number < 0:
 		return m.unexpected()
 	case f == nil:
 		return nil
 	case m.kind == kindRecords:
-		var at position
-		if at, err = f.accept(records, m.position); err == nil {
+		at, copied, failure := f.accept(records[in.copied:], m.position, mayBlock)
+		if in.copied, err = in.copied+copied, failure; err == nil {
 			return in.acknowledge(ctx, f, m.slot, at, len(records))
 		}
+		if !mayBlock {
+			return netio.ErrWouldBlock
+		}
+	case !mayBlock:
+		return netio.ErrWouldBlock
 	case m.kind == kindCompacted:
 		var goesOn bool
 		if goesOn, err = f.acceptCompaction(m.start, m.end); goesOn && err == nil {
@@ -222,12 +216,12 @@ func (in *intake) acknowledge(ctx context.Context, f *following, slot uint32, at
 	manager, r := in.manager, f.partition.role.Load()
 	manager.counts.bytesIn.Add(int64(bytes))
 	if !r.syncedOnly || in.lane != laneInSync { // or else only the end of the sync is news
-		in.acks, in.unacked = message{kind: kindAcknowledge, slot: slot, position: at}.appendTo(in.acks), in.unacked+bytes
+		in.acks.Bytes = message{kind: kindAcknowledge, slot: slot, position: at}.appendTo(in.acks.Bytes)
 	}
 	if in.lane != laneThrottled || !r.settings.FollowerThrottled.Contains(f.partition.id.Partition, manager.run.ID) {
 		return nil
 	}
-	if err := in.flushAcks(); err != nil {
+	if err := in.flushAcks(true); err != nil {
 		return err
 	}
 	return manager.followerThrottle.Pay(ctx, int64(bytes), func() int64 { return manager.replication().FollowerRate })

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/klamm-io/klamm/internal/await"
+	"github.com/klamm-io/klamm/netio"
 )
 
 // After a failure a follower tries again after a pause that doubles between these.
@@ -147,11 +148,20 @@ func (l *link) connect(ctx context.Context) error {
 	if cancel(); err != nil {
 		return err
 	}
+	loops := l.manager.options.Loops
+	if l.lane != laneInSync { // catching up would take turns from clients
+		loops = nil
+	}
+	line, err := netio.NewLine(loops, socket, nil)
+	if err != nil {
+		return err
+	}
+	defer line.Close()
 	l.mu.Lock()
 	for f := range l.members {
 		f.slot, f.abandoned = 0, 0
 		f.watch.mark()
 	}
 	l.mu.Unlock()
-	return newIntake(l, socket).run(ctx)
+	return newIntake(l, line).run(ctx)
 }

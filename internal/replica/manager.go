@@ -18,6 +18,7 @@ import (
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/peer"
+	"github.com/klamm-io/klamm/netio"
 	"github.com/klamm-io/klamm/segstore"
 )
 
@@ -27,7 +28,9 @@ type Options struct {
 	NodeID     int32
 	Controller peer.Controller
 	// Dial connects to another broker, whose ServeFollower gets the other end.
-	Dial   func(ctx context.Context, address string) (net.Conn, error)
+	Dial func(ctx context.Context, address string) (net.Conn, error)
+	// Loops carry the streams that can go on them. It may be nil.
+	Loops  *netio.Loops
 	Logger *slog.Logger
 }
 

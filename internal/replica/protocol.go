@@ -1,7 +1,6 @@
 package replica
 
 import (
-	"bufio"
 	"encoding/binary"
 	"fmt"
 	"time"
@@ -12,7 +11,7 @@ import (
 
 // A replication stream is a connection that a follower has dialled. Both sides send messages of one size, of which
 // two kinds are followed by more bytes. Its version is that of the hello that opened the connection. TCP's own
-// window is the flow control: a leader that is ahead blocks, and gathers more for its next write meanwhile.
+// window is the flow control: a leader that is ahead waits, and gathers more for its next write meanwhile.
 
 const (
 	messageBytes = 1 + 4 + 4 + 3*8
@@ -73,32 +72,28 @@ func (s subject) appendTo(dst []byte) []byte {
 	return bigEndian.AppendUint32(bigEndian.AppendUint32(append(dst, s.Topic[:]...), uint32(s.Partition)), uint32(s.lastEpoch))
 }
 
-// take returns the next n bytes, which are valid until the next read.
-func take(from *bufio.Reader, n int) ([]byte, error) {
-	data, err := from.Peek(n)
-	if err == nil {
-		_, err = from.Discard(n)
+// readMessage returns the message at the start of some bytes, and its size with what follows it. That may be more
+// than there is, and the message is then incomplete.
+func readMessage(data []byte) (m message, size int) {
+	if len(data) < messageBytes {
+		return m, messageBytes
 	}
-	return data, err
-}
-
-func readMessage(from *bufio.Reader) (message, error) {
-	data, err := take(from, messageBytes)
-	if err != nil {
-		return message{}, err
-	}
-	return message{kind(data[0]), bigEndian.Uint32(data[1:]), int32(bigEndian.Uint32(data[5:])), position{
+	m = message{kind(data[0]), bigEndian.Uint32(data[1:]), int32(bigEndian.Uint32(data[5:])), position{
 		int64(bigEndian.Uint64(data[9:])), int64(bigEndian.Uint64(data[17:])), int64(bigEndian.Uint64(data[25:])),
-	}}, nil
+	}}
+	switch m.kind {
+	case kindSubscribe:
+		return m, messageBytes + subjectBytes
+	case kindRecords:
+		return m, messageBytes + int(max(0, m.number))
+	default:
+		return m, messageBytes
+	}
 }
 
-func readSubject(from *bufio.Reader) (subject, error) {
-	data, err := take(from, subjectBytes)
-	if err != nil {
-		return subject{}, err
-	}
+func readSubject(data []byte) subject {
 	id := peer.PartitionID{Topic: uuid.UUID(data), Partition: int32(bigEndian.Uint32(data[16:]))}
-	return subject{id, int32(bigEndian.Uint32(data[20:]))}, nil
+	return subject{id, int32(bigEndian.Uint32(data[20:]))}
 }
 
 func (m message) unexpected() error {

@@ -1,7 +1,6 @@
 package replica
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"encoding/hex"
@@ -18,6 +17,7 @@ import (
 	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/peer"
 	"github.com/klamm-io/klamm/internal/uuid"
+	"github.com/klamm-io/klamm/netio"
 	"github.com/klamm-io/klamm/segstore"
 )
 
@@ -31,10 +31,8 @@ func TestMessagesKeepTheirLayout(t *testing.T) {
 	data := s.appendTo(m.appendTo(nil))
 	equal(t, "bytes", hex.EncodeToString(data), "02"+"00000a0b"+"00000003"+"0000000000000004"+"0000000000000005"+
 		"0000000100000000"+"aa0000000000000000000000000000bb"+"00000006"+"ffffffff")
-	from := bufio.NewReader(bytes.NewReader(data))
-	gotMessage, _ := readMessage(from)
-	gotSubject, _ := readSubject(from)
-	equal(t, "read back", []any{gotMessage, gotSubject}, []any{m, s})
+	gotMessage, size := readMessage(data)
+	equal(t, "read back", []any{gotMessage, readSubject(data[messageBytes:]), size}, []any{m, s, len(data)})
 }
 
 func subscribeAs(b *broker, slot uint32, at position, lastEpoch int32) []byte {
@@ -61,7 +59,9 @@ func FuzzStream(f *testing.F) {
 			r.must(socket.Close())
 
 			f := b2.partition().following.Load()
-			in := newIntake(f.link, replay{socket, bytes.NewReader(data)})
+			line, err := netio.NewLine(nil, replay{socket, bytes.NewReader(data)}, nil)
+			r.must(err)
+			in := newIntake(f.link, line)
 			in.slots[1] = f
 			equal(r, "the follower hangs up", in.receive(t.Context()) != nil, true)
 			equal(r, "the leader's log", b1.content(), "a b")
