@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -47,6 +46,7 @@ func serveCommand() *cobra.Command {
 }
 
 func serve(command *cobra.Command, input config.Input) error {
+	input.MemoryLimit = limitMemory()
 	settings, err := config.Load(input)
 	if err != nil {
 		return err
@@ -64,13 +64,6 @@ func serve(command *cobra.Command, input config.Input) error {
 	case err = <-running.Failed():
 	}
 	return running.CloseAfter(err)
-}
-
-// leaveProcessorSpare is needed because a busy event loop otherwise starves every other goroutine's sockets.
-func leaveProcessorSpare(loops int) {
-	if runtime.GOMAXPROCS(0) <= loops {
-		runtime.GOMAXPROCS(loops + 1)
-	}
 }
 
 // unlessInterrupted drops an error that only says that the program was told to stop.

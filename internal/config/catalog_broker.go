@@ -3,6 +3,7 @@ package config
 import (
 	"log/slog"
 	"math"
+	"strconv"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -56,8 +57,9 @@ var networkSettings = []setting{
 	{name: "klamm.event.loops", kind: intBetween(0, 1024), initial: "0",
 		doc:    "Event loops that serve connections. 0 follows the number of cores.",
 		broker: func(b *Broker, v value) { b.Network.EventLoops = v.int() }},
-	{name: "klamm.memory.budget.bytes", kind: longFrom(1 << 16), initial: "268435456",
-		doc:    "Memory for requests and replies in flight, over all connections. Reading pauses while it is used up.",
+	{name: memoryBudgetKey, kind: longFrom(leastMemoryBudget), initial: strconv.Itoa(usualMemoryBudget),
+		doc:    "Memory for requests and replies in flight, over all connections. Reading pauses while it is used up. " +
+			"In a container with under 1 GiB, the default is a quarter of its memory.",
 		broker: func(b *Broker, v value) { b.Network.MemoryBudget = v.int64() }},
 }
 

@@ -24,6 +24,8 @@ type Input struct {
 	File        string   // a properties file; empty for none
 	Environment []string // as os.Environ returns it
 	Overrides   []string // key=value
+	// MemoryLimit is what the process may use, which defaults are fitted to; 0 for no limit.
+	MemoryLimit int64
 }
 
 // scriptVariables configure Kafka's start scripts and its JVM. Each follows KAFKA_.
@@ -40,6 +42,7 @@ var variableToKey = strings.NewReplacer("___", "-", "__", "_", "_", ".")
 // read merges the sources. Keys come back trimmed and in lower case, values as they were given.
 func (in Input) read() (map[string]string, error) {
 	given := in.javaSettings()
+	in.fitBudget(given)
 	set := func(key, raw string) { given[strings.ToLower(strings.TrimSpace(key))] = raw }
 	if in.File != "" {
 		file, err := readProperties(in.File)

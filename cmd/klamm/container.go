@@ -1,0 +1,23 @@
+package main
+
+import (
+	"runtime"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+)
+
+// heapShare is how much of a container's memory Go may use before it collects harder. The rest is for the page cache.
+const heapShare = 0.75
+
+// limitMemory returns Go's memory limit, after fitting it to the container unless GOMEMLIMIT is set.
+func limitMemory() int64 {
+	limit, _ := memlimit.Set(memlimit.WithRatio(heapShare)) // without a cgroup that can be read, the limit stays
+	return limit
+}
+
+// leaveProcessorSpare is needed because a busy event loop otherwise starves every other goroutine's sockets.
+func leaveProcessorSpare(loops int) {
+	if runtime.GOMAXPROCS(0) <= loops {
+		runtime.GOMAXPROCS(loops + 1)
+	}
+}
