@@ -36,6 +36,7 @@ func (s Spec) common() map[string]string {
 	values := map[string]string{
 		"process.roles":                    "broker,controller",
 		"controller.listener.names":        "CONTROLLER",
+		"listener.security.protocol.map":   "PLAINTEXT:PLAINTEXT,SSL:SSL,CONTROLLER:PLAINTEXT",
 		"offsets.topic.replication.factor": strconv.Itoa(min(s.Nodes, 3)),
 		"group.initial.rebalance.delay.ms": "0",
 		// What a round has written must be gone before the next begins.
