@@ -58,8 +58,20 @@ func Open(address string, settings *config.TLS, timeout time.Duration, logger *s
 	return e, nil
 }
 
-// String is the URL without its password.
-func (e *Endpoint) String() string { return e.url.Redacted() }
+// String is the URL without the parts that may hold a secret.
+func (e *Endpoint) String() string {
+	shown := *e.url
+	shown.User, shown.RawQuery = nil, ""
+	return shown.String()
+}
+
+// Cause takes the URL, whose query may hold a secret, out of an HTTP client's error.
+func Cause(err error) error {
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		return wrapped.Err
+	}
+	return err
+}
 
 // IsFile reports whether the URL names a file.
 func (e *Endpoint) IsFile() bool { return e.url.Scheme == "file" }
@@ -104,7 +116,7 @@ func (e *Endpoint) call(ctx context.Context, method string, body []byte) ([]byte
 	}
 	response, err := e.client.Do(request) //nolint:bodyclose // readAll closes it
 	if err != nil {
-		return nil, err
+		return nil, Cause(err)
 	}
 	answer, err := readAll(response.Body)
 	if response.StatusCode != http.StatusOK {

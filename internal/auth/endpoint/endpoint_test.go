@@ -1,6 +1,7 @@
 package endpoint_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -23,6 +24,15 @@ func TestARedirectIsNotFollowed(t *testing.T) {
 	_, err := endpointtest.Serve(t, "/keys", time.Minute, service).Get(t.Context())
 	if !errors.Is(err, endpoint.StatusError(http.StatusTemporaryRedirect)) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestASecretInTheURLIsNotShown(t *testing.T) {
+	e := endpointtest.Serve(t, "/keys?key=s3cret", time.Minute, http.NotFoundHandler())
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := e.Get(ended); err == nil || strings.Contains(fmt.Sprint(e, err), "s3cret") {
+		t.Errorf("%s: got %v", e, err)
 	}
 }
 

@@ -35,7 +35,9 @@ func newRealm(t testing.TB) *realm {
 	dir := t.TempDir()
 	r := &realm{t: t, keys: keytab.New(), cipher: aes}
 	r.settings = config.Kerberos{ServiceName: "kafka", ConfigFile: filepath.Join(dir, "krb5.conf")}
-	r.module.Options = map[string]string{"useKeyTab": "true", "keyTab": filepath.Join(dir, "keytab"), "principal": "kafka/host"}
+	r.module.Options = map[string]string{
+		"useKeyTab": "true", "keyTab": filepath.Join(dir, "keytab"), "principal": "kafka/host",
+	}
 	must(t, os.WriteFile(r.settings.ConfigFile, []byte("[libdefaults]\ndefault_realm = HOME\n"), 0o600))
 	r.addKey("kafka/host")
 	return r

@@ -89,7 +89,7 @@ func (c *Client) renew(ctx context.Context) error {
 		// The rest of the answer is left out, since an issuer may echo the request.
 		return fmt.Errorf("%w, with error %.40q", endpoint.StatusError(refusal.Response.StatusCode), refusal.ErrorCode)
 	} else if err != nil {
-		return err
+		return endpoint.Cause(err)
 	}
 	c.token, c.expires = token.AccessToken, token.Expiry
 	c.renewAt = time.Now().Add(time.Until(token.Expiry) / 5 * 4)

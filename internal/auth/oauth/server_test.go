@@ -24,7 +24,8 @@ func TestARefusalSendsTheChallengeAndKeepsTheReason(t *testing.T) {
 	for id, changes := range map[string]oauthtest.Claims{"a=admin": nil, "": {"aud": "billing"}} {
 		reply, login, err := step(id, issuer.Token("alice", changes))
 		failure, ok := errors.AsType[*sasl.Failure](err)
-		if !ok || login != nil || string(reply) != invalidToken || failure.Told != invalidToken || failure.Claimed != "alice" {
+		if !ok || login != nil || string(reply) != invalidToken ||
+			failure.Told != invalidToken || failure.Claimed != "alice" {
 			t.Errorf("%q, %v: got %q, %v, %#v", id, changes, reply, login, err)
 		}
 	}
@@ -53,7 +54,8 @@ func TestMalformedMessagesAreRefusedWithoutQuotingThem(t *testing.T) {
 		"n,,|auth=Bearer s3cret|auth=Bearer b||", "n,,|auth=Bearer s3cret x||", "n,,|auth=Bearer s3cret|=v||",
 		"n,,|host=s3cret||", "n,,|auth=Bearer s3cret|k=\x00||", "n,,|auth=Bearer s3cret|||",
 	} {
-		if _, err := parseMessage(strings.ReplaceAll(text, "|", "\x01")); err == nil || strings.Contains(err.Error(), "s3cret") {
+		_, err := parseMessage(strings.ReplaceAll(text, "|", "\x01"))
+		if err == nil || strings.Contains(err.Error(), "s3cret") {
 			t.Errorf("%q: got %v", text, err)
 		}
 	}

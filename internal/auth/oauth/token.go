@@ -60,7 +60,8 @@ func (s *Server) signedPayload(ctx context.Context, token string) ([]byte, error
 	if len(token) > maxTokenBytes {
 		return nil, fmt.Errorf("the token is over %d bytes", maxTokenBytes)
 	}
-	signed, err := jose.ParseSignedCompact(token, []jose.SignatureAlgorithm{jose.RS256, jose.RS384, jose.RS512, jose.ES256})
+	algorithms := []jose.SignatureAlgorithm{jose.RS256, jose.RS384, jose.RS512, jose.ES256}
+	signed, err := jose.ParseSignedCompact(token, algorithms)
 	if other, ok := errors.AsType[*jose.ErrUnexpectedSignatureAlgorithm](err); ok {
 		return nil, fmt.Errorf("the token's algorithm is %.20q, not RS256, RS384, RS512 or ES256", other.Got)
 	} else if err != nil {

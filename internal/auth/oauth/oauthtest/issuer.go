@@ -174,7 +174,7 @@ func (i *Issuer) grant(r *http.Request) (status int, answer any) {
 	if secret != Secret || r.PostFormValue("grant_type") != "client_credentials" {
 		return http.StatusUnauthorized, Claims{"error": "invalid_client", "error_description": "not " + secret}
 	}
-	token := i.Token(id, Claims{"scope": r.PostFormValue("scope")})
+	token := i.Token(id, nil)
 	return http.StatusOK, Claims{"access_token": token, "token_type": "Bearer", "expires_in": Lifetime.Seconds()}
 }
 
