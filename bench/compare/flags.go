@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -66,7 +67,8 @@ func (f *trialFlags) read(cmd *cobra.Command, patterns []string) (cases []worklo
 		return nil, fmt.Errorf("only long cases match %q; add --long", strings.Join(patterns, " "))
 	}
 	f.Progress = cmd.ErrOrStderr()
-	return cases, nil
+	f.Tools, err = filepath.Abs(f.Tools) // with "." a tool would be looked for on the path
+	return cases, err
 }
 
 func loadWorkloads(dir string, patterns []string) ([]workload.Case, error) {
