@@ -69,7 +69,7 @@ func TestAlterRefusals(t *testing.T) {
 	for _, scope := range []Scope{NodeScope, ClusterScope} {
 		check(scope, kerr.InvalidRequest, "restart", edit(Set, "listeners=PLAINTEXT://:1"))
 		check(scope, kerr.InvalidRequest, "restart", edit(Set, "log.retention.hours=1"))
-		check(scope, kerr.InvalidRequest, "not stored", edit(Set, "listener.name.a.ssl.keystore.key=x"))
+		check(scope, kerr.InvalidRequest, "not stored", edit(Set, "listener.name.a.ssl.provider=x"))
 		check(scope, kerr.InvalidRequest, "not stored", edit(Set, "plugin.Password=x"))
 		check(scope, kerr.InvalidRequest, "unknown broker config", edit(Set, "klamm.log.level=debug"))
 		check(scope, kerr.InvalidRequest, "want a name", edit(Set, "a\nb=1"))

@@ -30,7 +30,7 @@ func TestStaticVoterInBothRoles(t *testing.T) {
 		Bootstrap: []string{"a:19093", "[::1]:1", "c:1"}, Listener: "C",
 	})
 	equal(t, b.ControllerListeners, []Listener{
-		{Name: "C", Port: 9093, AdvertisedHost: "a", AdvertisedPort: 19093, MaxConnections: math.MaxInt32},
+		plain(Listener{Name: "C", Port: 9093, AdvertisedHost: "a", AdvertisedPort: 19093}),
 	})
 	b = node(t, combined+voters+"1@a:1,2@b:1 advertised.listeners=C://own:2")
 	equal(t, b.ControllerListeners[0].AdvertisedHost, "own")
@@ -82,7 +82,6 @@ func TestClusterRefusals(t *testing.T) {
 		{brokerOnly, "a broker needs controllers"},
 		{brokerOnly + voters + "1@a:1", "node.id 1, which lacks the controller role"},
 		{brokerOnly + voters + "2@a:1 listeners=PLAINTEXT://:1,C://:2", "C is in controller.listener.names, but"},
-		{brokerOnly + voters + "2@a:1 " + protocols + "C:SSL", "C uses SSL"},
 		{brokerOnly + voters + "2@a:1 listeners=A://:1,B://:2 " + protocols + "C:PLAINTEXT", "inter.broker.listener.name="},
 		{controllerOnly + "listeners=C://:1,PLAINTEXT://:2", "PLAINTEXT is for clients"},
 		{controllerOnly + "controller.listener.names=C,D", "D is not in listeners"},
@@ -91,10 +90,10 @@ func TestClusterRefusals(t *testing.T) {
 		{combined + voters + "1@a:1,1@b:1", "1@b:1 repeats"},
 		{combined + voters + "1@a:1,2@a:1", "2@a:1 repeats"},
 		{combined + voters + "a:1", "id@host:port"},
-		{combined + protocols + "C:SASL_PLAINTEXT", "C uses SASL_PLAINTEXT"},
+		{combined + protocols + "C:SASL_PLAINTEXT", "GSSAPI, which is in sasl.enabled.mechanisms, needs"},
 		{combined + protocols, "add C:PLAINTEXT"},
 		{combined + "inter.broker.listener.name=C", "that is not in controller.listener.names"},
-		{"listeners=PLAINTEXT://:1,SSL://:2 controller.listener.names=SSL", "SSL uses SSL"},
+		{"listeners=PLAINTEXT://:1,SSL://:2 controller.listener.names=SSL", "want a key store"},
 		{"broker.session.timeout.ms=499", "want at least 500"},
 		{"klamm.heartbeat.interval.ms=1000", `klamm.fast.failover.silence.ms="1500": want at least 2000`},
 		{"replica.selector.class=com.example.Selector", "RackAwareReplicaSelector"},

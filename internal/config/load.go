@@ -6,11 +6,15 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
 
 const maxClusterIDBytes = 255
+
+// keyFragment is a line of base64, which becomes a key of its own when the line before it lacks its backslash.
+var keyFragment = regexp.MustCompile(`^[a-z0-9+/]{40,}$`)
 
 // loader collects every problem, so that one failed start shows them all.
 type loader struct {
@@ -44,6 +48,7 @@ func Load(in Input) (*Settings, error) {
 	if l.hostname, err = os.Hostname(); err != nil {
 		return nil, fmt.Errorf("reading the host name: %w", err)
 	}
+	l.adoptImageStores()
 	l.acceptAll()
 	if in.variable("KAFKA_ADVERTISED_LISTENERS") != "" {
 		l.listenWhereAdvertised()
@@ -108,6 +113,10 @@ func (l *loader) clean(d *setting, key, raw string) (string, error) {
 func (l *loader) noteUndeclared(key string) {
 	switch f := findFamily(key); {
 	case strings.HasPrefix(key, providersKey+"."): // it is read where a value has a reference
+	case slices.ContainsFunc(imageStores, func(s imageStore) bool { return s.key == key }):
+	case keyFragment.MatchString(key):
+		l.note("a line that looks like part of a PEM key is ignored; end each line of a value with a backslash")
+		delete(l.static, key)
 	case f != nil:
 		l.note("setting %s has no effect: it is for %s", quote(key), f.subject)
 	case brokerCatalog.find(baseName(key)) != nil:

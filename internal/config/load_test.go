@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"log/slog"
 	"math"
 	"os"
@@ -53,6 +54,12 @@ func hostname(t *testing.T) string {
 	return name
 }
 
+// plain fills in what a listener has by default.
+func plain(l Listener) Listener {
+	l.Protocol, l.MaxConnections, l.MaxConnectionRate = Plaintext, cmp.Or(l.MaxConnections, math.MaxInt32), math.MaxInt32
+	return l
+}
+
 func TestDefaults(t *testing.T) {
 	data, err := filepath.Abs("data")
 	if err != nil {
@@ -71,7 +78,12 @@ func TestDefaults(t *testing.T) {
 			LeaderRate: math.MaxInt64, FollowerRate: math.MaxInt64, MoveRate: math.MaxInt64,
 		},
 		Listeners: []Listener{
-			{Name: "PLAINTEXT", Host: "127.0.0.1", Port: 9092, AdvertisedHost: "127.0.0.1", MaxConnections: math.MaxInt32},
+			plain(Listener{Name: "PLAINTEXT", Host: "127.0.0.1", Port: 9092, AdvertisedHost: "127.0.0.1"}),
+		},
+		Security: Security{
+			Tokens: Tokens{MaxLifetime: 168 * time.Hour, Expiry: 24 * time.Hour, CheckInterval: time.Hour},
+			Audit:  Audit{MaxFileBytes: 100 << 20, KeptFiles: 10},
+			Quota:  Quota{Window: time.Second, MutationWindow: time.Second, MutationSamples: 11, MaxConnectionRate: math.MaxInt32},
 		},
 		LogDirs: []string{data}, MetadataDir: data,
 		Network: Network{
@@ -116,7 +128,7 @@ func TestDefaults(t *testing.T) {
 func TestCombinedRoleFile(t *testing.T) {
 	s := mustLoad(t, Input{File: combinedFile})
 	equal(t, s.Broker.Listeners, []Listener{
-		{Name: "PLAINTEXT", Port: 9092, AdvertisedHost: "localhost", AdvertisedPort: 9092, MaxConnections: math.MaxInt32},
+		plain(Listener{Name: "PLAINTEXT", Port: 9092, AdvertisedHost: "localhost", AdvertisedPort: 9092}),
 	})
 	equal(t, s.Broker.MetadataDir, "/tmp/kraft-combined-logs")
 	equal(t, s.Broker.Network.SendBufferBytes, 102400)
@@ -161,9 +173,9 @@ func TestListeners(t *testing.T) {
 		"listener.security.protocol.map=INSIDE:plaintext,OUTSIDE:PLAINTEXT,THIRD:PLAINTEXT,QUORUM:PLAINTEXT,UNUSED:SASL_SSL",
 		"listener.name.OUTSIDE.max.connections=5")
 	equal(t, s.Broker.Listeners, []Listener{
-		{Name: "INSIDE", AdvertisedHost: host, MaxConnections: math.MaxInt32},
-		{Name: "OUTSIDE", Host: "::1", AdvertisedHost: "broker.example", AdvertisedPort: 443, MaxConnections: 5},
-		{Name: "THIRD", Port: 9094, AdvertisedHost: host, AdvertisedPort: 19094, MaxConnections: math.MaxInt32},
+		plain(Listener{Name: "INSIDE", AdvertisedHost: host}),
+		plain(Listener{Name: "OUTSIDE", Host: "::1", AdvertisedHost: "broker.example", AdvertisedPort: 443, MaxConnections: 5}),
+		plain(Listener{Name: "THIRD", Port: 9094, AdvertisedHost: host, AdvertisedPort: 19094}),
 	})
 }
 
@@ -179,7 +191,7 @@ func TestRefusals(t *testing.T) {
 		"log.dirs=,":                "one or more directories",
 		`log.dirs="/a"`:             "without quotes",
 		"log.dirs=/caf\xe9":         "in UTF-8",
-		"log.dirs=${env:DIRS}":      "config providers are not supported",
+		"log.dirs=${env:DIRS}":      "provider is not in config.providers",
 		"broker.rack=a\nb":          `broker.rack="a\nb"`,
 		"klamm.http.listener=9644":  "want host:port, or nothing",
 		"node.id":                   `override "node.id": want key=value`,
@@ -187,11 +199,11 @@ func TestRefusals(t *testing.T) {
 		"listeners=A://:65536":      "a port up to 65535",
 		"listeners=":                "at least one listener",
 		"listeners=A://:1":          "add A:PLAINTEXT",
-		"listeners=SSL://:9093":     "SSL uses SSL, but TLS and SASL are not supported; use PLAINTEXT",
+		"listeners=SSL://:9093":     "ssl.keystore.location: want a key store",
 		"zookeeper.connect=zk:2181": "founds a cluster by itself",
-		"authorizer.class.name=X":   "ACLs are not supported",
+		"authorizer.class.name=X":   "StandardAuthorizer or OpaAuthorizer",
 
-		"listener.security.protocol.map=PLAINTEXT:SASL_SSL,PLAINTEXT:PLAINTEXT": "PLAINTEXT uses SASL_SSL",
+		"listener.security.protocol.map=PLAINTEXT:SASL_SSL,PLAINTEXT:PLAINTEXT": "several protocols",
 
 		"broker.rack=" + strings.Repeat("x", 1<<15):           "want at most 32767 bytes",
 		"max.connections.per.ip.overrides=gateway:5":          "an IP address",
@@ -199,7 +211,7 @@ func TestRefusals(t *testing.T) {
 		"listener.name.plaintext.principal.builder.class=X":   "default builder",
 		"create.topic.policy.class.name=X":                    "auto.create.topics.enable",
 		"alter.config.policy.class.name=X":                    "policy classes",
-		"security.inter.broker.protocol=ssl":                  "use PLAINTEXT",
+		"security.inter.broker.protocol=ssl":                  "which is PLAINTEXT",
 		"listeners=PLAINTEXT://:1,plaintext://:2":             "PLAINTEXT appears twice",
 		"listeners=PLAINTEXT://:1,C://localhost:1":            "share port 1",
 		"advertised.listeners=PLAINTEXT://0.0.0.0:9092":       "clients cannot connect to 0.0.0.0",
@@ -225,13 +237,12 @@ func TestNotices(t *testing.T) {
 		"listener.name.a.plain.sasl.jaas.config=hunter2", "listener.name.a.num.network.threads=2",
 		"num.io.threads=4", "NUM.IO.THREADS=5", "authorizer.class.name=")
 	equal(t, slices.Sorted(slices.Values(s.Notices())), []string{
-		`setting "authorizer.class.name" has no effect`,
 		`setting "listener.name.a.num.network.threads" has no effect on a single listener`,
-		`setting "listener.name.a.plain.sasl.jaas.config" has no effect: it is for TLS, SASL and ACLs`,
+		`setting "listener.name.a.plain.sasl.jaas.config" has no effect: no listener, mechanism or authorizer in use reads it`,
 		`setting "num.io.threads" has no effect`,
 		`setting "odd\nkey" is unknown and is ignored`,
 		`setting "retention.ms" is for a topic and is ignored; its default is log.retention.ms`,
-		`setting "ssl.key.password" has no effect: it is for TLS, SASL and ACLs`,
+		`setting "ssl.key.password" has no effect: no listener, mechanism or authorizer in use reads it`,
 	})
 }
 

@@ -161,6 +161,11 @@ func (r reader) http(b *Broker) {
 	b.Security.HTTP.NeedsLogin = slices.ContainsFunc(b.LoginListeners(),
 		func(listener Listener) bool { return listener.SASL != nil || listener.needsCertificate() })
 	if !r.get("klamm.http.tls").bool() {
+		host, _, listens := splitAddress(r.text("klamm.http.listener"))
+		if listens && b.Security.HTTP.NeedsLogin && !r.get("klamm.http.metrics.open").bool() && !sameHost(host, "localhost") {
+			r.remark("/metrics needs a login, which other hosts can give only over TLS; " +
+				"set klamm.http.tls or klamm.http.metrics.open")
+		}
 		return
 	}
 	r = r.under(httpPrefix)

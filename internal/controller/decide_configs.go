@@ -77,6 +77,11 @@ func (d *decision) alterBroker(request peer.Alteration) error {
 			return wire.Errorf(kerr.BrokerIDNotRegistered, "Broker %d is not registered.", id)
 		}
 	}
+	if config.SetsStores(request.Changes) {
+		if err := d.image().RequireLevel(meta.LevelSecurity, "dynamic key and trust stores"); err != nil {
+			return err
+		}
+	}
 	changed, err := d.reconfigure(d.image().BrokerConfig(id), request, func(values map[string]string) *record.Record {
 		return meta.ConfigureBroker(id, values)
 	})

@@ -45,6 +45,18 @@ func (n *Node) controllerUsers() *meta.Image {
 	return n.loginImage()
 }
 
+// lacksFirstUser reports whether a blank controller would refuse others that log in as it does. That cannot stop the
+// start: one that joins a running quorum gets the users from there.
+func (n *Node) lacksFirstUser() bool {
+	login := n.settings.Broker.Security.Controller
+	scram, isSCRAM := meta.ParseMechanism(login.Mechanism)
+	if !isSCRAM || n.controller == nil || n.controller.Image().ClusterID != "" {
+		return false
+	}
+	_, known := n.loginImage().Credential(login.Login.Options["username"], scram)
+	return !known
+}
+
 func (n *Node) openDoor(
 	listener config.Listener, pick func(*config.Broker) *config.TLS, users func() *meta.Image,
 ) (err error) {

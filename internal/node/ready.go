@@ -54,6 +54,10 @@ func (n *Node) waitFor(what string, step func() error) error {
 		if obstacle := n.obstacle(); obstacle != "" {
 			details = append(details, "reason", obstacle)
 		}
+		if n.lacksFirstUser() {
+			details = append(details, "advice", "controllers log in to each other by SCRAM, so a new cluster needs their "+
+				"user in klamm.first.users or 'klamm format --add-scram'")
+		}
 		n.logger.Warn("The start is waiting", append(details, "controllers", n.settings.Broker.Quorum.Bootstrap)...)
 		n.hindrance.Store(new(fmt.Errorf("the node is waiting for %s", what)))
 	}

@@ -2,9 +2,11 @@ package web
 
 import (
 	"context"
+	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/netip"
 	"strings"
@@ -84,18 +86,33 @@ func (d doorman) seesAll(r *http.Request) bool {
 	return err == nil && pass.Could(r.Context(), onCluster(kmsg.ACLOperationClusterAction))
 }
 
-func (d doorman) logIn(r *http.Request) (*auth.Pass, error) {
-	remote, _ := netip.ParseAddrPort(r.RemoteAddr) // one that is no IP address counts as another host
+func stranger(address string, encrypted bool) *auth.Identity {
+	remote, _ := netip.ParseAddrPort(address) // one that is no IP address counts as another host
 	who := &auth.Identity{
 		Principal: auth.Anonymous(), Address: remote.Addr().Unmap(), Listener: ListenerName, Protocol: config.Plaintext,
 	}
-	if r.TLS != nil {
+	if encrypted {
 		who.Protocol = config.SSL
 	}
+	return who
+}
+
+// watchHandshake reports a certificate that was refused, of which no handler hears.
+func (d doorman) watchHandshake(socket net.Conn, state http.ConnState) {
+	if encrypted, ok := socket.(*tls.Conn); ok && state == http.StateClosed {
+		// The handshake is over, so this only repeats its result.
+		if refusal, ok := errors.AsType[*tls.CertificateVerificationError](encrypted.Handshake()); ok {
+			d.report("", stranger(socket.RemoteAddr().String(), true), refusal)
+		}
+	}
+}
+
+func (d doorman) logIn(r *http.Request) (*auth.Pass, error) {
+	who := stranger(r.RemoteAddr, r.TLS != nil)
 	var err error
 	switch header := r.Header.Get("Authorization"); {
 	case header != "" && r.TLS == nil && !who.Address.IsLoopback():
-		d.report(r, who, errExposed)
+		d.report(r.Pattern, who, errExposed)
 		return nil, errExposed
 	case header != "":
 		who.Protocol = "SASL_" + who.Protocol
@@ -109,7 +126,7 @@ func (d doorman) logIn(r *http.Request) (*auth.Pass, error) {
 		return nil, errNoLogin
 	}
 	if err != nil {
-		d.report(r, who, err)
+		d.report(r.Pattern, who, err)
 		return nil, errInvalid
 	}
 	return d.Guard.Pass(who), nil
@@ -145,11 +162,11 @@ func (d doorman) checkHeader(r *http.Request, header string, who *auth.Identity)
 }
 
 // report counts, logs and audits a failed login, and then holds its answer back.
-func (d doorman) report(r *http.Request, who *auth.Identity, reason error) {
+func (d doorman) report(route string, who *auth.Identity, reason error) {
 	event := auth.Event{Kind: auth.LoginFailed, Reason: clip(reason.Error())}
 	d.Failed()
-	d.Guard.Pass(who).Record(auth.Request{API: r.Pattern}, event)
-	d.logger.Warn("A login failed", "listener", ListenerName, "client", r.RemoteAddr,
+	d.Guard.Pass(who).Record(auth.Request{API: route}, event)
+	d.logger.Warn("A login failed", "listener", ListenerName, "client", who.Address,
 		"mechanism", who.Mechanism, "claimed", who.Principal.String(), "reason", event.Reason)
 	time.Sleep(failureDelay)
 }

@@ -35,6 +35,7 @@ type Options struct {
 func Serve(listener net.Listener, options Options) io.Closer {
 	server := &http.Server{
 		Handler:        routes(options),
+		ConnState:      doorman{options.Access, options.Logger}.watchHandshake,
 		MaxHeaderBytes: maxHeaderBytes,
 		ReadTimeout:    readTimeout,
 		WriteTimeout:   writeTimeout,

@@ -9,7 +9,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/config"
-	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/peer"
 	"github.com/klamm-io/klamm/internal/wire"
 )
@@ -52,7 +51,7 @@ func (h *Handlers) alter(ctx context.Context, caller Caller, edits []edit, valid
 		case e.kind == kmsg.ConfigResourceTypeGroupConfig && tooEarly() != nil:
 			alter.add(peer.Alteration{}, tooEarly())
 		default:
-			alter.add(e.alteration(caller, h.View.Settings(), h.View.Image()))
+			alter.add(e.alteration(caller, h.View.Settings()))
 		}
 	}
 	return alter.submit(ctx, h, 0, func(ctx context.Context, alterations []peer.Alteration) (peer.Reply, error) {
@@ -60,7 +59,7 @@ func (h *Handlers) alter(ctx context.Context, caller Caller, edits []edit, valid
 	})
 }
 
-func (e edit) alteration(caller Caller, own *config.Settings, image *meta.Image) (peer.Alteration, error) {
+func (e edit) alteration(caller Caller, own *config.Settings) (peer.Alteration, error) {
 	if e.kind == kmsg.ConfigResourceTypeTopic && e.name == "" {
 		return peer.Alteration{}, wire.Errorf(kerr.InvalidRequest, "Name a topic: their defaults are broker settings.")
 	}
@@ -70,7 +69,7 @@ func (e edit) alteration(caller Caller, own *config.Settings, image *meta.Image)
 	}
 	scope, err := e.scope(broker)
 	if err == nil && scope == config.NodeScope {
-		e.changes, err = e.prepare(broker, own, image)
+		e.changes, err = e.prepare(broker, own)
 	}
 	alteration := peer.Alteration{Scope: scope, Topic: e.name, Broker: broker, Changes: e.changes, Replace: e.replace}
 	if scope == config.GroupScope {

@@ -5,22 +5,16 @@ import (
 
 	"github.com/klamm-io/klamm/internal/auth/certs"
 	"github.com/klamm-io/klamm/internal/config"
-	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/wire"
 )
 
 // prepare does for the settings of one broker what only that broker can: it tries their key and trust stores, and
 // encrypts their passwords, which so never reach a controller.
-func (e edit) prepare(broker int32, own *config.Settings, image *meta.Image) ([]config.Change, error) {
-	if config.SetsStores(e.changes) {
-		if broker != own.Broker.NodeID {
+func (e edit) prepare(broker int32, own *config.Settings) ([]config.Change, error) {
+	if broker != own.Broker.NodeID {
+		if config.SetsStores(e.changes) {
 			return nil, wire.Errorf(kerr.InvalidRequest, "Ask broker %d itself to change its key or trust stores.", broker)
 		}
-		if err := image.RequireLevel(meta.LevelSecurity, "dynamic key and trust stores"); err != nil {
-			return nil, err
-		}
-	}
-	if broker != own.Broker.NodeID {
 		return e.changes, nil
 	}
 	sealed, stores, err := own.Prepare(e.changes, e.replace)
