@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/time/rate"
 
@@ -159,5 +160,6 @@ func (s *session) refuseStranger(r request) error {
 		l.refused = true
 		s.reportFailure(r.route.name, string(r.clientID), fmt.Errorf("it sent %s without logging in by SASL", r.route.name))
 	}
-	return errLoginFailed
+	s.offload(r, func() (kmsg.Response, error) { return r.route.refuse(&r, kerr.ClusterAuthorizationFailed) })
+	return nil
 }

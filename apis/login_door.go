@@ -63,11 +63,14 @@ func newEntrances(doors map[string]*Door, set *metrics.Set) map[string]*entrance
 		counter := func(name string) *metrics.Counter {
 			return set.GetOrCreateCounter(fmt.Sprintf("kafka_server_socket_server_metrics_%s{listener=%q}", name, listener))
 		}
+		counts := func(of string) loginCounts {
+			return loginCounts{counter("successful_" + of + "_total"), counter("failed_" + of + "_total")}
+		}
 		entrances[listener] = &entrance{
 			Door:               door,
 			offered:            slices.Sorted(maps.Keys(door.Mechanisms)),
-			first:              loginCounts{counter("successful_authentication_total"), counter("failed_authentication_total")},
-			again:              loginCounts{counter("successful_reauthentication_total"), counter("failed_reauthentication_total")},
+			first:              counts("authentication"),
+			again:              counts("reauthentication"),
 			expiredConnections: counter("expired_connections_killed_count"),
 		}
 	}
@@ -81,7 +84,8 @@ func (d *Door) demandsLogin() bool {
 // anonymous is a client that has proved nothing, or nothing yet.
 func (s *Server) anonymous(conn *netio.Conn) *auth.Identity {
 	who := &auth.Identity{
-		Principal: auth.Anonymous(), Address: conn.Remote().Addr().Unmap(), Listener: conn.Listener(), Protocol: config.Plaintext,
+		Principal: auth.Anonymous(), Address: conn.Remote().Addr().Unmap(),
+		Listener: conn.Listener(), Protocol: config.Plaintext,
 	}
 	if door := s.entrances[who.Listener]; door != nil {
 		who.Protocol = door.Protocol

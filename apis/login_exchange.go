@@ -209,5 +209,6 @@ func (l *login) tell(err error) string {
 	if l.admitted {
 		during = "re-authentication"
 	}
-	return fmt.Sprintf("Authentication failed during %s due to invalid credentials with SASL mechanism %s", during, l.mechanism)
+	return fmt.Sprintf("Authentication failed during %s due to invalid credentials with SASL mechanism %s",
+		during, l.mechanism)
 }

@@ -74,7 +74,8 @@ func (p *Plain) CheckPassword(_ context.Context, user, password string) (*Login,
 // checkActAs refuses a client that asks to act as someone else.
 func checkActAs(user, actAs string) error {
 	if actAs != "" && actAs != user {
-		return OpenFailure(user, "Authentication failed: Client requested an authorization id that is different from username")
+		return OpenFailure(user,
+			"Authentication failed: Client requested an authorization id that is different from username")
 	}
 	return nil
 }

@@ -45,11 +45,13 @@ func TestPlainRefusesInKafkasWords(t *testing.T) {
 		"\x00\x00hunter2":             "Authentication failed: username not specified",
 		"hunter2":                     "Invalid SASL/PLAIN response: expected 3 tokens, got 1",
 		"\x00alice\x00sécret\x00\x00": "Invalid SASL/PLAIN response: expected 3 tokens, got 4",
-		"a_b\x00alice\x00sécret":      "Authentication failed: Client requested an authorization id that is different from username",
+		"a_b\x00alice\x00sécret": "Authentication failed: Client requested an " +
+			"authorization id that is different from username",
 	} {
 		answer, login, err := testPlain().Begin().Step(t.Context(), []byte(token))
 		failure := failureOf(t, err)
-		if answer != nil || login != nil || failure.Told != told || strings.Contains(failure.Claimed+err.Error(), "hunter2") {
+		if answer != nil || login != nil || failure.Told != told ||
+			strings.Contains(failure.Claimed+err.Error(), "hunter2") {
 			t.Errorf("%q: got %q, %v, %+v", token, answer, login, failure)
 		}
 	}
@@ -61,7 +63,8 @@ func FuzzPlainAdmitsOnlyThePassword(f *testing.F) {
 	plain := NewPlain(map[string]string{"user_alice": "sécret", "user_empty": ""})
 	f.Fuzz(func(t *testing.T, token string) {
 		_, login, err := plain.Begin().Step(t.Context(), []byte(token))
-		if right := strings.TrimPrefix(token, "alice") == "\x00alice\x00sécret"; right != (login != nil) || right != (err == nil) {
+		right := strings.TrimPrefix(token, "alice") == "\x00alice\x00sécret"
+		if right != (login != nil) || right != (err == nil) {
 			t.Fatalf("got %v, %v", login, err)
 		}
 	})

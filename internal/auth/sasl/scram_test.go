@@ -52,7 +52,8 @@ func (d *directory) add(mechanism meta.Mechanism, user, password string) {
 	d.must(err)
 	salted, err := mechanism.Salt(password, salt, 4096)
 	d.must(err)
-	d.apply(meta.SetCredential(meta.Credential{User: user, Mechanism: mechanism, Iterations: 4096, Salt: salt}.WithKeys(salted)))
+	credential := meta.Credential{User: user, Mechanism: mechanism, Iterations: 4096, Salt: salt}
+	d.apply(meta.SetCredential(credential.WithKeys(salted)))
 }
 
 func (d *directory) server(mechanism meta.Mechanism) *SCRAM {
@@ -178,7 +179,8 @@ func TestSCRAMJudgesTheLastMessage(t *testing.T) {
 		{"n,,n=alice,r=abc,tokenauth=true", "c=biws,r=NONCE", errUnknownToken},
 	} {
 		c := d.open(test.first)
-		wantReason(t, test.first+" "+test.final, c.finish(c.prove("pencil", strings.Replace(test.final, "NONCE", c.nonce, 1))), test.want)
+		final := c.prove("pencil", strings.Replace(test.final, "NONCE", c.nonce, 1))
+		wantReason(t, test.first+" "+test.final, c.finish(final), test.want)
 	}
 	heard, again := d.open("n,,n=alice,r=abc"), d.open("n,,n=alice,r=abc")
 	wantReason(t, "a replay", again.finish(heard.prove("pencil", "c=biws,r="+heard.nonce)), errWrongNonce)
@@ -230,7 +232,8 @@ func TestAnUnknownUserLooksLikeAWrongPassword(t *testing.T) {
 			}
 		}
 	}
-	if login, err := d.server(meta.ScramSHA256).CheckPassword(t.Context(), "alice", "pencil"); err != nil || login.Principal.Name != "alice" {
+	login, err := d.server(meta.ScramSHA256).CheckPassword(t.Context(), "alice", "pencil")
+	if err != nil || login.Principal.Name != "alice" {
 		t.Errorf("the right password: got %v, %v", login, err)
 	}
 }
@@ -245,7 +248,9 @@ func TestAUserRemovedDuringALoginIsRefused(t *testing.T) {
 func TestATokenLogsInAsItsOwnerUntilItExpires(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d, expires := newDirectory(t), time.Now().Add(time.Hour)
-		d.apply(meta.SetToken(meta.Token{ID: "id", Owner: auth.User("bob"), Requester: auth.User("alice"), ExpiresMs: expires.UnixMilli()}))
+		d.apply(meta.SetToken(meta.Token{
+			ID: "id", Owner: auth.User("bob"), Requester: auth.User("alice"), ExpiresMs: expires.UnixMilli(),
+		}))
 		client := scram.Auth{User: "id", Pass: d.signer.Password("id"), IsToken: true}
 		for _, mechanism := range []franz.Mechanism{client.AsSha256Mechanism(), client.AsSha512Mechanism()} {
 			login, err := d.logIn(mechanism)
@@ -283,7 +288,8 @@ func FuzzSCRAMAdmitsNobodyWithoutAProof(f *testing.F) {
 		if login != nil || parts == nil || !strings.HasPrefix(first, parsed.header+"n="+name+",r="+parsed.nonce) {
 			t.Fatalf("read %+v, and answered %q and %v", parsed, challenge, login)
 		}
-		if _, login, err = exchange.Step(t.Context(), []byte(strings.Replace(final, "NONCE", parts[1], 1))); login != nil || err == nil {
+		_, login, err = exchange.Step(t.Context(), []byte(strings.Replace(final, "NONCE", parts[1], 1)))
+		if login != nil || err == nil {
 			t.Fatalf("got %v, %v", login, err)
 		}
 	})
