@@ -144,7 +144,7 @@ linters:
           list-mode: lax
           files: ["${config-path}/apis/**", "!$test"]
           deny: *module
-          allow: [&apis github.com/klamm-io/klamm/apis, *coord, *auth, *quota,
+          allow: [&apis github.com/klamm-io/klamm/apis, &timing github.com/klamm-io/klamm/internal/timing, *coord, *auth, *quota,
             *member, *replica, *controller, *peer, *netio, *segstore, *raft, *meta, *disk, *wire, *batch, *config,
             *uuid, *invariants, *logging]
         web:
@@ -166,7 +166,7 @@ linters:
           files: ["${config-path}/internal/node/**", "!$test"]
           deny: *module
           allow: [&node github.com/klamm-io/klamm/internal/node,
-            &history github.com/klamm-io/klamm/internal/history, *coord, *await, *auth, *quota,
+            &history github.com/klamm-io/klamm/internal/history, *timing, *coord, *await, *auth, *quota,
             *web, *cli, *apis, *member, *replica, *controller, *peer, *netio, *segstore, *raft, *meta, *disk, *wire,
             *batch, *config, *uuid, *invariants, *logging]
         cmd:
@@ -197,4 +197,5 @@ linters:
           files: ["${config-path}/test/**"]
           deny: *module
           allow: [github.com/klamm-io/klamm/test, *history,
-            github.com/klamm-io/klamm/internal/auth/certs/certstest, github.com/klamm-io/klamm/internal/auth/oauth/oauthtest]
+            github.com/klamm-io/klamm/internal/auth/certs/certstest, github.com/klamm-io/klamm/internal/auth/oauth/oauthtest,
+            github.com/klamm-io/klamm/internal/auth/acl/acltest]

@@ -1,27 +1,25 @@
 package apis
 
 import (
+	"cmp"
 	"fmt"
 	"sync"
-	"time"
 
 	"github.com/VictoriaMetrics/metrics"
 
 	"github.com/klamm-io/klamm/internal/peer"
+	"github.com/klamm-io/klamm/internal/timing"
 )
 
 // route is a row of the table with its metrics, which appear with their first request.
 type route struct {
 	api
 	requests  []func() *metrics.Counter // by version
-	totalTime func() *metrics.Summary
+	totalTime func() *timing.Summary
 }
 
-func newRoute(row api, set *metrics.Set) *route {
-	r := &route{api: row, totalTime: sync.OnceValue(func() *metrics.Summary {
-		name := fmt.Sprintf("kafka_network_requestmetrics_totaltimems{request=%q}", row.name)
-		return set.GetOrCreateSummaryExt(name, time.Minute, []float64{0.5, 0.95, 0.99, 0.999})
-	})}
+func newRoute(row api, set *metrics.Set, times *timing.Family) *route {
+	r := &route{api: row, totalTime: sync.OnceValue(func() *timing.Summary { return times.Summary(row.name) })}
 	for version := range row.last + 1 {
 		r.requests = append(r.requests, sync.OnceValue(func() *metrics.Counter {
 			name := fmt.Sprintf(`kafka_network_requestmetrics_requests_total{request=%q,version="%d"}`, row.name, version)
@@ -31,14 +29,15 @@ func newRoute(row api, set *metrics.Set) *route {
 	return r
 }
 
-func (s *Server) addRoutes(set *metrics.Set) {
+func (s *Server) addRoutes(set *metrics.Set, times *timing.Family) {
+	times = cmp.Or(times, new(timing.Family))
 	for _, row := range s.table() {
 		switch {
 		case row.key == peer.HelloKey:
-			s.hello = newRoute(row, set)
+			s.hello = newRoute(row, set, times)
 		case row.on&s.role != 0:
 			s.routes = append(s.routes, make([]*route, int(row.key)+1-len(s.routes))...)
-			s.routes[row.key] = newRoute(row, set)
+			s.routes[row.key] = newRoute(row, set, times)
 		}
 	}
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/klamm-io/klamm/internal/peer"
 	"github.com/klamm-io/klamm/internal/quota"
 	"github.com/klamm-io/klamm/internal/replica"
+	"github.com/klamm-io/klamm/internal/timing"
 	"github.com/klamm-io/klamm/internal/uuid"
 	"github.com/klamm-io/klamm/internal/wire"
 	"github.com/klamm-io/klamm/netio"
@@ -37,6 +38,7 @@ type Options struct {
 	Groups       *groups.Coordinator
 	Transactions *txn.Coordinator
 	Metrics      *metrics.Set
+	Times        *timing.Family // of requests
 	AcceptPeer   AcceptPeer
 	Guard        *auth.Guard      // nil lets everyone do everything
 	Doors        map[string]*Door // by listener; one without a door asks nobody who they are
@@ -50,6 +52,7 @@ type ControllerOptions struct {
 	View       View
 	Controller peer.Controller
 	Metrics    *metrics.Set
+	Times      *timing.Family
 	AcceptPeer AcceptPeer
 	Guard      *auth.Guard
 	Doors      map[string]*Door
@@ -102,19 +105,19 @@ func newServer(stopping context.Context, served role, options ControllerOptions)
 // NewControllerServer returns a controller's server, whose waiting requests give up once the context ends.
 func NewControllerServer(stopping context.Context, options ControllerOptions) *Server {
 	s := newServer(stopping, onController, options)
-	s.addRoutes(options.Metrics)
+	s.addRoutes(options.Metrics, options.Times)
 	return s
 }
 
 // NewServer returns a broker's server, whose waiting requests give up once the context ends.
 func NewServer(stopping context.Context, options Options) *Server {
 	s := newServer(stopping, onBroker, ControllerOptions{
-		options.Member, options.Controller, options.Metrics, options.AcceptPeer, options.Guard, options.Doors,
+		options.Member, options.Controller, options.Metrics, options.Times, options.AcceptPeer, options.Guard, options.Doors,
 	})
 	s.admin.ProducerIDs, s.replicas, s.store = options.Member.NextProducerID, options.Replicas, options.Store
 	s.groups, s.txn = options.Groups, options.Transactions
 	s.admin.InitTransactions = s.txn.InitProducerID
-	s.addRoutes(options.Metrics)
+	s.addRoutes(options.Metrics, options.Times)
 	s.validator = batch.NewValidator(s.view.Settings().Broker.MaxDecompressedBatchBytes)
 	s.produceCalls.New = func() any { return new(produceCall) }
 	options.Metrics.NewGauge("kafka_server_fetchsessioncache_numincrementalfetchsessions", func() float64 {

@@ -38,7 +38,7 @@ type request struct {
 // answered counts a request whose reply is ready.
 func (r *request) answered(now time.Time) {
 	r.route.requests[min(r.Version, r.route.last)]().Inc()
-	r.route.totalTime().Update(now.Sub(r.began).Seconds() * 1000)
+	r.route.totalTime().Observe(now.Sub(r.began), now)
 }
 
 func (r *request) malformed(cause error) error {

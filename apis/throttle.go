@@ -24,7 +24,7 @@ func (s *Server) Pace(name string, listener net.Listener) net.Listener {
 
 // withinQuota reports whether a request may start. If not, the connection is muted.
 func (s *session) withinQuota(key kmsg.Key, clientID []byte) bool {
-	if key == peer.HelloKey || key == kmsg.SASLHandshake || key == kmsg.SASLAuthenticate {
+	if !s.login.admitted || key == peer.HelloKey || key == kmsg.SASLHandshake || key == kmsg.SASLAuthenticate {
 		return true
 	}
 	if s.server.quotas.Follow(&s.meter, s.identity.Principal.Name, clientID); !s.meter.Active() {

@@ -25,7 +25,7 @@ const hugeFrameBytes = 4 << 20
 // share is the reservations of one kind of frame. The longest waiting and the latest to come take turns: nobody waits
 // for ever, and a healthy client need not wait for a crowd of stalled ones to be closed first.
 type share struct {
-	reserved    int64
+	reserved    atomic.Int64
 	queue       []*Conn
 	latestsTurn bool
 }
@@ -37,10 +37,12 @@ func (b *budget) shareOf(conn *Conn) *share {
 	return &b.ordinary
 }
 
-// claim is a connection's request for a reservation. It is guarded by budget.mu.
+// claim is a connection's request for a reservation.
 type claim struct {
-	bytes   int64
-	granted bool
+	bytes int64
+	// direct says that it was granted without queueing, which takes no lock.
+	direct  bool
+	granted bool // in the queue, and guarded by budget.mu
 }
 
 func (b *budget) exhausted() bool { return b.used.Load() >= b.limit }
@@ -75,10 +77,17 @@ func (b *budget) mayRead(conn *Conn) bool {
 
 // reserve reports whether a connection has been granted the bytes. If not, it is woken once it has.
 func (b *budget) reserve(conn *Conn, bytes int64) bool {
+	first := conn.claim.bytes == 0
+	if first {
+		conn.claim.bytes = bytes
+		conn.claim.direct = !b.waiting.Load() && b.take(b.shareOf(conn), bytes)
+	}
+	if conn.claim.direct {
+		return true
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if conn.claim.bytes == 0 {
-		conn.claim.bytes = bytes
+	if first {
 		b.shareOf(conn).queue = append(b.shareOf(conn).queue, conn)
 		b.shareOutLocked(conn)
 	}
@@ -87,10 +96,16 @@ func (b *budget) reserve(conn *Conn, bytes int64) bool {
 
 // withdraw gives back a connection's reservation, and ends its waits.
 func (b *budget) withdraw(conn *Conn) {
+	if bytes := conn.claim.bytes; conn.claim.direct {
+		b.shareOf(conn).reserved.Add(-bytes)
+		conn.claim = claim{}
+		b.charge(-bytes)
+		return
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if s := b.shareOf(conn); conn.claim.granted {
-		s.reserved -= conn.claim.bytes
+		s.reserved.Add(-conn.claim.bytes)
 		b.used.Add(-conn.claim.bytes)
 	} else if i := slices.Index(s.queue, conn); i >= 0 {
 		s.queue = slices.Delete(s.queue, i, i+1)
@@ -103,8 +118,8 @@ func (b *budget) withdraw(conn *Conn) {
 // shareOutLocked wakes whoever can go on, except the caller.
 func (b *budget) shareOutLocked(caller *Conn) {
 	b.waiting.Store(true) // before used is read, so that a concurrent charge is either seen or comes here
-	b.grantLocked(&b.ordinary, b.limit/2, caller)
-	b.grantLocked(&b.huge, b.limit/4, caller)
+	b.grantLocked(&b.ordinary, caller)
+	b.grantLocked(&b.huge, caller)
 	if !b.exhausted() {
 		for conn := range b.paused {
 			conn.Wake()
@@ -118,20 +133,35 @@ func (b *budget) waitersLocked() int {
 	return len(b.ordinary.queue) + len(b.huge.queue) + len(b.paused)
 }
 
-// grantLocked always allows one frame, whatever its size, so that the queue cannot jam.
-func (b *budget) grantLocked(s *share, limit int64, caller *Conn) {
+// take always allows one frame, whatever its size, so that the queue cannot jam.
+func (b *budget) take(s *share, bytes int64) bool {
+	limit := b.limit / 2
+	if s == &b.huge {
+		limit = b.limit / 4
+	}
+	for {
+		reserved := s.reserved.Load()
+		if reserved > 0 && (reserved+bytes > limit || b.used.Load()+bytes > b.limit) {
+			return false
+		}
+		if s.reserved.CompareAndSwap(reserved, reserved+bytes) {
+			b.used.Add(bytes)
+			return true
+		}
+	}
+}
+
+func (b *budget) grantLocked(s *share, caller *Conn) {
 	for len(s.queue) > 0 {
 		next := 0
 		if s.latestsTurn {
 			next = len(s.queue) - 1
 		}
 		conn := s.queue[next]
-		bytes := conn.claim.bytes
-		if s.reserved > 0 && (s.reserved+bytes > limit || b.used.Load()+bytes > b.limit) {
+		if !b.take(s, conn.claim.bytes) {
 			return
 		}
-		s.queue, s.reserved, s.latestsTurn = slices.Delete(s.queue, next, next+1), s.reserved+bytes, !s.latestsTurn
-		b.used.Add(bytes)
+		s.queue, s.latestsTurn = slices.Delete(s.queue, next, next+1), !s.latestsTurn
 		if conn.claim.granted = true; conn != caller {
 			conn.Wake()
 		}

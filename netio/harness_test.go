@@ -155,7 +155,7 @@ func (r *rig) start() {
 		if r.must(r.server.Close()); r.lastly != nil {
 			r.lastly()
 		}
-		if used, reserved := r.server.Stats().MemoryUsed, r.server.budget.ordinary.reserved+r.server.budget.huge.reserved; used != 0 || reserved != 0 {
+		if used, reserved := r.server.Stats().MemoryUsed, r.server.budget.ordinary.reserved.Load()+r.server.budget.huge.reserved.Load(); used != 0 || reserved != 0 {
 			r.Errorf("after Close %d bytes are used and %d reserved", used, reserved)
 		}
 	})

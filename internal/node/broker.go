@@ -132,7 +132,7 @@ func (n *Node) register(ctx context.Context, b *broker) (err error) {
 func (n *Node) serveClients(b *broker, descriptors int) {
 	serving, stop := context.WithCancel(context.Background())
 	handlers := apis.NewServer(serving, apis.Options{
-		Member: b.member, Controller: n.active, Replicas: b.replicas, Store: b.store, Metrics: n.metrics,
+		Member: b.member, Controller: n.active, Replicas: b.replicas, Store: b.store, Metrics: n.metrics, Times: &n.requestTimes,
 		Groups: b.groups, Transactions: b.transactions, Doors: n.security.doors, Guard: n.security.brokerGuard,
 		AcceptPeer: func(listener string, correlationID int32, hello []byte, socket net.Conn) {
 			services := peer.Services{}

@@ -125,7 +125,7 @@ func (n *Node) serveControllerListeners() error {
 		peer.ForRaft:    func(socket net.Conn) { peer.ServeRaft(serving, n.controller, socket) },
 	}
 	handlers := apis.NewControllerServer(serving, apis.ControllerOptions{
-		View: view, Controller: n.active, Metrics: n.metrics, Doors: n.security.doors, Guard: n.security.controllerGuard,
+		View: view, Controller: n.active, Metrics: n.metrics, Times: &n.requestTimes, Doors: n.security.doors, Guard: n.security.controllerGuard,
 		AcceptPeer: func(_ string, correlationID int32, hello []byte, socket net.Conn) {
 			n.host.Accept(services, correlationID, hello, socket)
 		},

@@ -39,9 +39,8 @@ func oneIf(condition bool) int {
 }
 
 func (n *Node) writeMetrics(w io.Writer, visible web.Visible) {
-	var requests strings.Builder
-	n.metrics.WritePrometheus(&requests)
-	fmt.Fprint(w, strings.ReplaceAll(requests.String(), `quantile="0.5"`, `quantile="0.50"`)) // as dashboards select it
+	n.metrics.WritePrometheus(w)
+	n.requestTimes.WriteMillis(w, "kafka_network_requestmetrics_totaltimems", "request")
 	if n.hindrance.Load() == nil {
 		n.writeState(w, visible)
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/klamm-io/klamm/internal/logging"
 	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/peer"
+	"github.com/klamm-io/klamm/internal/timing"
 )
 
 // Options is what a node needs.
@@ -32,12 +33,13 @@ type Options struct {
 
 // Node is a running broker, controller, or both.
 type Node struct {
-	settings *config.Settings // without dynamic ones
-	files    disk.FS
-	network  peer.Network
-	logger   *slog.Logger
-	level    slog.LevelVar
-	metrics  *metrics.Set
+	settings     *config.Settings // without dynamic ones
+	files        disk.FS
+	network      peer.Network
+	logger       *slog.Logger
+	level        slog.LevelVar
+	metrics      *metrics.Set
+	requestTimes timing.Family
 
 	security                       security
 	dirs                           *directories
@@ -120,7 +122,6 @@ func (n *Node) start(ctx context.Context) (err error) {
 		return err
 	}
 	n.onClose(n.dirs.release)
-	n.onStop(n.metrics.UnregisterAllMetrics) // the library lists all summaries
 	mayFound, err := n.dirs.mayFound()
 	if err != nil {
 		return err

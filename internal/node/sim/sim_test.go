@@ -12,8 +12,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/VictoriaMetrics/metrics"
-
 	"github.com/klamm-io/klamm/internal/node/sim"
 )
 
@@ -28,8 +26,6 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	// The library's first summary starts a goroutine that never ends, and so must not be in a bubble.
-	metrics.NewSet().NewSummaryExt("first", time.Minute, []float64{1})
 	debug.SetTraceback("all")
 	debug.SetGCPercent(400)
 	m.Run()
