@@ -5,14 +5,16 @@ SEEDS ?= 200
 FIRST ?= 1
 DURATION ?= 20m
 KGO_TEST_RECORDS ?= 500000
+PGO ?= off
 
 # One static binary, and no C compiler needed.
 export CGO_ENABLED = 0
 
-.PHONY: build run test race sim mutations chaos lint fuzz bench compat kgo clean
+.PHONY: build run test race sim mutations chaos lint fuzz bench compat secure kgo compare profile pgo clean
 
 build: ## bin/klamm and the benchmark programs
-	go build -o bin/ ./cmd/klamm ./bench/producer-perf ./bench/consumer-perf ./bench/e2e-latency
+	go build -pgo=$(PGO) -o bin/ ./cmd/klamm
+	go build -o bin/ ./bench/producer-perf ./bench/consumer-perf ./bench/e2e-latency ./bench/compare
 
 run: ## a one-node cluster on 127.0.0.1:9092, with its data in ./data
 	go build -o bin/ ./cmd/klamm
@@ -42,16 +44,32 @@ compat: ## Kafka's own tools and Streams, kcat, sarama and strace against real b
 	mvn --quiet --batch-mode --file test/compat/pom.xml checkstyle:check
 	go test -C test -count=1 -timeout 15m -parallel 3 ./compat/...
 
+secure: ## Java, kcat, Kafka's tools, MIT Kerberos and OPA against secured brokers; installs what is missing
+	test/install-tools
+	test/install-security-tools
+	go test -C test -count=1 -timeout 15m -parallel 3 ./secure/...
+
 kgo: ## franz-go's own test suite on one node and on three; its longest tests move KGO_TEST_RECORDS records
 	KGO_TEST_RECORDS=$(KGO_TEST_RECORDS) go test -C test -count=1 -timeout 0 -v ./kgo
 
+compare: build ## Klamm beside Apache Kafka on the workloads of perf/, or those that ARGS names; needs Java and Maven
+	bin/compare run $(ARGS)
+
+profile: build ## CPU, allocation and mutex profiles of those workloads, in .cache/profile
+	go build -tags profile -o .cache/profile/klamm ./cmd/klamm
+	bin/compare profile $(ARGS)
+
+pgo: profile ## makes that CPU profile the one that build optimises by
+	cp .cache/profile/cpu.pprof perf/default.pgo
+
 lint: ## needs golangci-lint 2.12 and shellcheck
 	go vet ./...
+	go vet -tags profile ./cmd/klamm
 	go vet -C test ./...
 	GOOS=darwin go vet ./cmd/... ./bench/...
 	$(GOLANGCI_LINT) run ./...
 	cd test && $(GOLANGCI_LINT) run ./...
-	$(SHELLCHECK) .ci/run test/install-tools
+	$(SHELLCHECK) .ci/run test/install-tools test/install-security-tools
 
 fuzz: ## each fuzz target for FUZZ_TIME
 	@set -e; for package in $$(go list ./...); do \
