@@ -132,8 +132,8 @@ func TestCordonedDirectories(t *testing.T) {
 	equal(t, s.WithDynamic(nil, pairs{cordonedKey: "*"}).Broker.CordonedDirs, []string{"/a", "/b"})
 	equal(t, s.WithDynamic(nil, pairs{cordonedKey: "/gone"}).Broker.CordonedDirs, nil)
 
-	equal(t, s.CheckOwn([]Change{edit(Set, cordonedKey+"= *"), edit(Subtract, cordonedKey+"=/gone")}), nil)
-	err := s.CheckOwn([]Change{edit(Append, cordonedKey+"=/c")})
+	equal(t, s.checkOwn([]Change{edit(Set, cordonedKey+"= *"), edit(Subtract, cordonedKey+"=/gone")}), nil)
+	err := s.checkOwn([]Change{edit(Append, cordonedKey+"=/c")})
 	wantError(t, err, `"/c" is not one of`)
 	equal(t, errors.Is(err, kerr.InvalidRequest), true)
 }

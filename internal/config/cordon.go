@@ -38,9 +38,9 @@ func (b *Broker) checkCordoned(v value) error {
 	return nil
 }
 
-// CheckOwn checks what Alter cannot when it runs on a controller: that changes to this node's dynamic settings
+// checkOwn checks what Alter cannot when it runs on a controller: that changes to this node's dynamic settings
 // suit its static ones. Its error is like Alter's.
-func (s *Settings) CheckOwn(changes []Change) error {
+func (s *Settings) checkOwn(changes []Change) error {
 	for _, change := range changes {
 		if change.Key != cordonedKey || change.Value == nil || change.Op != Set && change.Op != Append {
 			continue

@@ -37,6 +37,9 @@ var scriptVariables = []string{
 // serviceVariable matches what Kubernetes sets in every pod for a service whose name starts with kafka.
 var serviceVariable = regexp.MustCompile(`_SERVICE_(HOST|PORT(_.+)?)$|_PORT(_\d+_(TCP|UDP|SCTP)(_.+)?)?$`)
 
+// javaOption is one word of KAFKA_OPTS, in which quotes keep spaces.
+var javaOption = regexp.MustCompile(`(?:"[^"]*"|'[^']*'|\S)+`)
+
 var variableToKey = strings.NewReplacer("___", "-", "__", "_", "_", ".")
 
 // read merges the sources. Keys come back trimmed and in lower case, values as they were given.
@@ -86,10 +89,10 @@ func (in Input) lookUp(name string) (raw string, set bool) {
 	return "", false
 }
 
-// javaProperties returns the -Dname=value options of KAFKA_OPTS, which Kafka's scripts split at spaces.
+// javaProperties returns the -Dname=value options of KAFKA_OPTS.
 func (in Input) javaProperties() map[string]string {
 	found := map[string]string{}
-	for _, option := range strings.Fields(in.variable("KAFKA_OPTS")) {
+	for _, option := range javaOption.FindAllString(in.variable("KAFKA_OPTS"), -1) {
 		if property, ok := strings.CutPrefix(strings.Trim(option, `"'`), "-D"); ok {
 			name, raw, _ := strings.Cut(property, "=")
 			found[name] = strings.Trim(raw, `"'`)

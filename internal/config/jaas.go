@@ -25,8 +25,8 @@ type jaasScanner struct {
 	err        error
 }
 
-// ParseJAAS reads a value of sasl.jaas.config, which is one login module.
-func ParseJAAS(text string) (JAAS, error) {
+// parseJAAS reads a value of sasl.jaas.config, which is one login module.
+func parseJAAS(text string) (JAAS, error) {
 	s := &jaasScanner{text: text, rest: text}
 	module := s.module()
 	if s.more() {

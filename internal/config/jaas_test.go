@@ -14,7 +14,7 @@ func TestAJAASFileServesEachListenerHoweverItWasSaved(t *testing.T) {
 	content := readFile(t, jaasFile)
 	for _, saved := range []string{content, "\uFEFF" + strings.ReplaceAll(content, "\n", "\r\n")} {
 		b := mustLoad(t, Input{
-			Environment: []string{"KAFKA_OPTS=-Xmx1g -Dguest=welcome -Djava.security.auth.login.config=" + save(t, saved)},
+			Environment: []string{"KAFKA_OPTS=-Xmx1g -Dguest='come in' -Djava.security.auth.login.config=" + save(t, saved)},
 			Overrides: []string{
 				"listeners=INSIDE://:1,OUTSIDE://:2", "listener.security.protocol.map=INSIDE:SASL_SSL,OUTSIDE:SASL_SSL",
 				"ssl.keystore.location=k", "sasl.enabled.mechanisms=PLAIN",
@@ -26,7 +26,7 @@ func TestAJAASFileServesEachListenerHoweverItWasSaved(t *testing.T) {
 			pairs{"username": "admin", "password": "hunter2", "user_admin": "hunter2", "user_zoë": `a "b" \ //c`})
 		equal(t, inside.JAAS[GSSAPI].Options["useKeyTab"], "true")
 		equal(t, inside.Kerberos, Kerberos{"kafka", []string{"DEFAULT"}, "/etc/krb5.conf"})
-		equal(t, outside.JAAS[Plain].Options, pairs{"user_guest": "welcome"})
+		equal(t, outside.JAAS[Plain].Options, pairs{"user_guest": "come in"})
 	}
 }
 
@@ -42,7 +42,7 @@ func TestBadJAASIsLocatedAndNotRepeated(t *testing.T) {
 		`M required /* password="hunter2";`:               "column 12",
 		`KafkaServer { M required password="hunter2"; };`: "required, requisite",
 	}) {
-		_, err := ParseJAAS(text)
+		_, err := parseJAAS(text)
 		wantError(t, err, want)
 		wantNoSecret(t, err)
 	}
@@ -64,7 +64,7 @@ func TestAnyQuotedOptionReadsBack(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		name, v := rapid.String().Draw(t, "name"), rapid.String().Draw(t, "value")
 		gap := rapid.SampledFrom([]string{"", " ", "\t\n", "/* ; */", "// \"\n"}).Draw(t, "gap")
-		module, err := ParseJAAS(fmt.Sprint("a.B required ", quoteJAAS(name), gap, "=", gap, quoteJAAS(v), gap, ";", gap))
+		module, err := parseJAAS(fmt.Sprint("a.B required ", quoteJAAS(name), gap, "=", gap, quoteJAAS(v), gap, ";", gap))
 		if err != nil || len(module.Options) != 1 || module.Options[name] != v {
 			t.Fatalf("got %q, %v", module, err)
 		}
@@ -84,7 +84,7 @@ func FuzzJAAS(f *testing.F) {
 				for name, v := range module.Options {
 					written += " " + quoteJAAS(name) + "=" + quoteJAAS(v)
 				}
-				again, err := ParseJAAS(written + ";")
+				again, err := parseJAAS(written + ";")
 				equal(t, err, nil)
 				equal(t, again, module)
 			}

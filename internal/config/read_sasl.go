@@ -74,7 +74,7 @@ func (l logins) modules() (modules []JAAS, ok bool) {
 		return nil, false
 	case inline != "":
 		modules = make([]JAAS, 1)
-		modules[0], err = ParseJAAS(string(inline))
+		modules[0], err = parseJAAS(string(inline))
 	default:
 		source = "JAAS file " + quote(l.text(jaasFileKey))
 		modules, err = l.section()

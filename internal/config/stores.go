@@ -95,7 +95,7 @@ type StoreChange struct {
 // with their passwords encrypted, and the stores that they lead to, which the caller tries. With replace, they drop
 // the settings that they do not name. Its error is like Alter's.
 func (s *Settings) Prepare(changes []Change, replace bool) (sealed []Change, _ []StoreChange, err error) {
-	if err := s.CheckOwn(changes); err != nil {
+	if err := s.checkOwn(changes); err != nil {
 		return nil, nil, err
 	}
 	stores := map[string]string{}
