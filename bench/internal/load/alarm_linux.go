@@ -28,7 +28,8 @@ func newAlarm(ctx context.Context) (*alarm, error) {
 }
 
 func (a *alarm) sleep(duration time.Duration) error {
-	if err := unix.TimerfdSettime(a.fd, 0, &unix.ItimerSpec{Value: unix.NsecToTimespec(int64(duration))}, nil); err != nil {
+	once := unix.ItimerSpec{Value: unix.NsecToTimespec(int64(duration))}
+	if err := unix.TimerfdSettime(a.fd, 0, &once, nil); err != nil {
 		return os.NewSyscallError("timerfd_settime", err)
 	}
 	if _, err := a.file.Read(a.ticks[:]); a.ctx.Err() == nil {

@@ -19,7 +19,7 @@ type committer struct {
 
 // newCommitter commits once, so that finding the coordinators is not timed.
 func newCommitter(ctx context.Context, s *share) (*committer, error) {
-	client, err := newClient(Target{Bootstrap: []string{s.Live.Partitions[0].Leader}, TLS: s.secure, Timeout: s.Timeout})
+	client, err := newClient(Target{Bootstrap: []string{s.Live.Partitions[0].Leader}, TLS: s.secure})
 	if err != nil {
 		return nil, err
 	}

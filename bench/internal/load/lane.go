@@ -53,8 +53,9 @@ func (l *lane) saturate(s *schedule) error {
 	sent, answered := 0, 0
 	for {
 		now := time.Now()
+		at := now.Sub(s.start)
 		// Every lane sends once, however short the phase.
-		for at := now.Sub(s.start); sent-answered < l.inFlight && (sent == 0 || at < s.duration && s.budget.Load() > 0); {
+		for sent-answered < l.inFlight && (sent == 0 || at < s.duration && s.budget.Load() > 0) {
 			bytes, ok := l.request(now)
 			if !ok {
 				break

@@ -156,7 +156,8 @@ func TestAnErrorCodeFailsThePhaseAndTheNextStartsAfresh(t *testing.T) {
 			p.ErrorCode = kerr.KafkaStorageError.Code
 		}
 	}))
-	if _, err := r.Measure(t.Context(), Phase{Duration: time.Hour, Rate: 1000}); !errors.Is(err, kerr.KafkaStorageError) {
+	_, err := r.Measure(t.Context(), Phase{Duration: time.Hour, Rate: 1000})
+	if !errors.Is(err, kerr.KafkaStorageError) {
 		t.Fatal(err)
 	}
 }
@@ -176,7 +177,7 @@ func TestASilentBrokerTimesOut(t *testing.T) {
 		})
 		r.target.Timeout = 5 * brief
 		_, err = r.Measure(t.Context(), Phase{Duration: time.Hour, Rate: rate})
-		wantError(t, err, "timed out")
+		wantError(t, err, "time") // "timed out", or a dial's "timeout"
 	}
 }
 

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// reader fetches stored data. It knows how many batches fit in a reply, so it need not wait for one to ask for the next.
+// reader fetches stored data. It knows how many batches fit in a reply, so it can ask before the last has come.
 type reader struct {
 	*fetcher
 	ends   []int64 // like partitions

@@ -78,7 +78,8 @@ func (r *remote) run(context.Context) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	if measured == nil || measured.Latency == nil || len(measured.Latency.Counts) != len(newHistogram().Export().Counts) {
+	buckets := len(newHistogram().Export().Counts)
+	if measured == nil || measured.Latency == nil || len(measured.Latency.Counts) != buckets {
 		return outcome{}, r.blame(errors.New("its report is incomplete; does it have the coordinator's version?"))
 	}
 	return *measured, nil

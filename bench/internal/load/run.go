@@ -16,8 +16,8 @@ import (
 	"github.com/klamm-io/klamm/bench/internal/workload"
 )
 
-// Run is a case on a cluster. It touches only the topics, groups and ACLs that it makes, whose names begin with "load-".
-// It is for one goroutine.
+// Run is a case on a cluster. It touches only the topics, groups and ACLs that it makes, whose names begin
+// with "load-". It is for one goroutine.
 type Run struct {
 	target Target
 	c      workload.Case

@@ -50,7 +50,7 @@ func TestASweepGivesACaseForEachStepHoweverItIsTyped(t *testing.T) {
 		"CRLF":   strings.ReplaceAll(sample, "\n", "\r\n"),
 		"BOM":    "\ufeff" + sample,
 		"spaces": strings.NewReplacer("\n", " \t\n\n  ", " = ", "\t=  ", "2s", "2 s").Replace(sample),
-		"case":   strings.NewReplacer("nodes", "NODES", "zstd", "Zstd", "= all", "= ALL", "topic", "Topic").Replace(sample),
+		"case":   strings.NewReplacer("nodes", "NODES", "zstd", "Zstd", "all", "ALL", "topic", "Topic").Replace(sample),
 	} {
 		if got, err := load(t, map[string]string{"w.properties": text}); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: %v\n got %+v\nwant %+v", name, err, got, want)
