@@ -8,10 +8,20 @@ import (
 	"testing"
 	"text/template"
 
+	"github.com/klamm-io/klamm/internal/auth/acl/acltest"
+	"github.com/klamm-io/klamm/internal/peer"
 	"github.com/klamm-io/klamm/internal/wire"
 )
 
 var rewrite = flag.Bool("rewrite", false, "write docs/apis.md from the table")
+
+func TestScriptOfRightsAsksEveryAPI(t *testing.T) {
+	for _, row := range new(Server).table() {
+		if row.key != peer.HelloKey && !acltest.Covers(row.key.Int16()) {
+			t.Errorf("%s has no step in internal/auth/acl/acltest", row.name)
+		}
+	}
+}
 
 func TestReferenceIsCurrent(t *testing.T) {
 	const path = "../docs/apis.md"

@@ -134,7 +134,11 @@ func refuseAdminItems(request kmsg.Request, response kmsg.Response, no *refusal)
 	case *kmsg.AlterClientQuotasRequest:
 		response.(*kmsg.AlterClientQuotasResponse).Entries = all(r.Entries, no, refuseQuota)
 	case *kmsg.DescribeUserSCRAMCredentialsRequest:
-		response.(*kmsg.DescribeUserSCRAMCredentialsResponse).Results = all(r.Users, no, refuseDescribedUser)
+		reply := response.(*kmsg.DescribeUserSCRAMCredentialsResponse)
+		for range r.Users { // Kafka does not name them either
+			reply.Results = append(reply.Results,
+				kmsg.DescribeUserSCRAMCredentialsResponseResult{ErrorCode: no.code, ErrorMessage: no.message})
+		}
 	case *kmsg.AlterUserSCRAMCredentialsRequest:
 		response.(*kmsg.AlterUserSCRAMCredentialsResponse).Results = all(alteredUsers(r), no, refuseAlteredUser)
 	}

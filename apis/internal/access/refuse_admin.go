@@ -59,12 +59,6 @@ func refuseQuota(e kmsg.AlterClientQuotasRequestEntry, no *refusal) kmsg.AlterCl
 	return kmsg.AlterClientQuotasResponseEntry{Entity: entity, ErrorCode: no.code, ErrorMessage: no.message}
 }
 
-func refuseDescribedUser(
-	u kmsg.DescribeUserSCRAMCredentialsRequestUser, no *refusal,
-) kmsg.DescribeUserSCRAMCredentialsResponseResult {
-	return kmsg.DescribeUserSCRAMCredentialsResponseResult{User: u.Name, ErrorCode: no.code, ErrorMessage: no.message}
-}
-
 func refuseAlteredUser(name string, no *refusal) kmsg.AlterUserSCRAMCredentialsResponseResult {
 	return kmsg.AlterUserSCRAMCredentialsResponseResult{User: name, ErrorCode: no.code, ErrorMessage: no.message}
 }
