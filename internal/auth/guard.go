@@ -1,16 +1,12 @@
 package auth
 
-import (
-	"hash/maphash"
-	"slices"
-)
+import "slices"
 
 // Guard is a node's authorizer, super users and audit trail. It never changes.
 type Guard struct {
 	authorizer Authorizer
 	superUsers []Principal
 	auditor    Auditor
-	seed       maphash.Seed
 }
 
 // NewGuard returns a guard. Without an authorizer everyone may do everything; without an auditor nothing is recorded.
@@ -18,7 +14,7 @@ func NewGuard(authorizer Authorizer, superUsers []Principal, auditor Auditor) *G
 	if auditor == nil {
 		auditor = noAudit{}
 	}
-	return &Guard{authorizer, superUsers, auditor, maphash.MakeSeed()}
+	return &Guard{authorizer, superUsers, auditor}
 }
 
 // Authorizes reports whether there is an authorizer.

@@ -2,17 +2,16 @@ package auth
 
 import (
 	"context"
-	"hash/maphash"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 const (
-	// memoSlots is how many answers a connection remembers. One that is pushed out costs only another lookup.
-	memoSlots = 16
-	// memoNameBytes is the longest name that is remembered: that of a topic.
-	memoNameBytes = 249
+	// memoBytes bounds what a connection remembers, at several hundred topics. Any more cost a lookup each time.
+	memoBytes = 64 << 10
+	// answerBytes is about the memory of an answer without its name.
+	answerBytes = 64
 )
 
 // Request names a request in the audit trail. The client id may lie in a frame.
@@ -27,16 +26,11 @@ type Pass struct {
 	// authorizer is nil if the identity may do everything.
 	authorizer    Authorizer
 	auditsAllowed bool
-	memo          *[memoSlots]answer
-}
 
-// answer is what one version of the authorizer said. Its name's bytes are used again by the next answer in the slot.
-type answer struct {
-	name      []byte
+	// memo is what one version of the authorizer has said.
+	memo      map[Action]bool
 	version   uint64
-	operation kmsg.ACLOperation
-	resource  kmsg.ACLResourceType
-	allowed   bool
+	memoTaken int
 }
 
 // Identity returns whose pass this is.
@@ -57,7 +51,7 @@ func (p *Pass) Version() uint64 {
 func (p *Pass) Audits(kind EventKind) bool { return p.guard.auditor.Wants(kind) }
 
 // Try is Allows for an event loop. If the answer is not known without waiting, nothing is recorded and Allows must
-// decide. The action's name may lie in a frame. Only an event, or a slot's longest name so far, allocates.
+// decide. The action's name may lie in a frame. Only an event, or an answer that is newly remembered, allocates.
 func (p *Pass) Try(request Request, action Action) (allowed, known bool) {
 	if allowed, known = p.recall(action); known && (!allowed || p.auditsAllowed) {
 		p.decided(request, action, allowed)
@@ -66,23 +60,20 @@ func (p *Pass) Try(request Request, action Action) (allowed, known bool) {
 }
 
 func (p *Pass) recall(action Action) (allowed, known bool) {
-	switch {
-	case p.authorizer == nil:
+	if p.authorizer == nil {
 		return true, true
-	case len(action.Name) > memoNameBytes:
-		return p.authorizer.Try(p.who, action)
-	case p.memo == nil:
-		p.memo = new([memoSlots]answer)
 	}
-	version := p.authorizer.Version()
-	slot := &p.memo[(maphash.String(p.guard.seed, action.Name)+uint64(action.Operation))%memoSlots]
-	if slot.version == version && slot.operation == action.Operation && slot.resource == action.Resource &&
-		string(slot.name) == action.Name {
-		return slot.allowed, true
+	if version := p.authorizer.Version(); version != p.version || p.memo == nil {
+		p.memo, p.version, p.memoTaken = map[Action]bool{}, version, 0
 	}
+	if allowed, known = p.memo[action]; known {
+		return allowed, true
+	}
+	allowed, known = p.authorizer.Try(p.who, action)
 	// A version can come back, so an answer that may be another's is not kept.
-	if allowed, known = p.authorizer.Try(p.who, action); known && p.authorizer.Version() == version {
-		*slot = answer{append(slot.name[:0], action.Name...), version, action.Operation, action.Resource, allowed}
+	if taken := p.memoTaken + answerBytes + len(action.Name); known && taken <= memoBytes && p.authorizer.Version() == p.version {
+		action.Name = strings.Clone(action.Name)
+		p.memo[action], p.memoTaken = allowed, taken
 	}
 	return allowed, known
 }

@@ -3,6 +3,7 @@ package auth_test
 import (
 	"context"
 	"slices"
+	"strings"
 	"testing"
 	"unsafe"
 
@@ -67,7 +68,7 @@ func TestPassKeepsNothingOfAFrame(t *testing.T) {
 	frame, audit := []byte{0}, &trail{kinds: []auth.EventKind{auth.Denied}}
 	name := unsafe.String(&frame[0], 1)
 	pass := auth.NewGuard(&oneName{name: "\x00"}, nil, audit).Pass(alice)
-	for i := range 200 { // so that some name falls into the slot of the allowed one
+	for i := range 200 {
 		frame[0] = 0
 		pass.Try(auth.Request{}, reading(name))
 		frame[0] = byte(i + 1)
@@ -77,6 +78,19 @@ func TestPassKeepsNothingOfAFrame(t *testing.T) {
 	}
 	if first := audit.events[0]; len(audit.events) != 200 || first.Action.Name != "\x01" || first.ClientID != "\x01" {
 		t.Errorf("%d events, from %+v", len(audit.events), first)
+	}
+}
+
+func TestPassRemembersOnlySoMuch(t *testing.T) {
+	authorizer := &oneName{}
+	pass, long := auth.NewGuard(authorizer, nil, nil).Pass(alice), strings.Repeat("x", 30_000)
+	for range 2 {
+		for _, name := range []string{"a", "b", "c"} {
+			pass.Try(auth.Request{}, reading(long+name))
+		}
+	}
+	if authorizer.tries != 4 {
+		t.Errorf("%d tries; only the third name should be asked about again", authorizer.tries)
 	}
 }
 

@@ -11,7 +11,11 @@ import (
 // Refuse returns an API's own reply with one code on the whole and on every item. It has no messages, so its size is
 // in proportion to the request's.
 func Refuse(request kmsg.Request, code *kerr.Error) kmsg.Response {
-	return refuse(request, &refusal{code: code.Code})
+	response := refuse(request, &refusal{code: code.Code})
+	if dirs, ok := response.(*kmsg.DescribeLogDirsResponse); ok && dirs.Version < 3 { // which has no code for the whole
+		dirs.Dirs = []kmsg.DescribeLogDirsResponseDir{{ErrorCode: code.Code}}
+	}
+	return response
 }
 
 func refuse(request kmsg.Request, no *refusal) kmsg.Response {

@@ -145,10 +145,10 @@ func crowded(t testing.TB, topics int) (*auth.Pass, []auth.Action) {
 }
 
 func TestDecidingAllocatesNothing(t *testing.T) {
-	pass, actions := crowded(t, 100)
+	pass, actions := crowded(t, 10_000)
 	i := 0
 	// The average is rounded down, which leaves out the pass's memory and what the race detector drops from a pool.
-	if allocations := testing.AllocsPerRun(5000, func() {
+	if allocations := testing.AllocsPerRun(10_000, func() {
 		if allowed, _ := pass.Try(auth.Request{}, actions[i%len(actions)]); !allowed {
 			t.Fatal("denied")
 		}
@@ -159,7 +159,7 @@ func TestDecidingAllocatesNothing(t *testing.T) {
 }
 
 func BenchmarkTry(b *testing.B) {
-	for _, topics := range []int{1, 1000} {
+	for _, topics := range []int{1, 500, 10_000} {
 		b.Run(fmt.Sprint("topics=", topics), func(b *testing.B) {
 			pass, actions := crowded(b, topics)
 			for i := 0; b.Loop(); i++ {

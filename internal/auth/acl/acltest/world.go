@@ -188,7 +188,8 @@ func (w *world) topics(partitions string, names ...string) string {
 // transaction is the fields that name a producer.
 func (w *world) transaction(id string) string {
 	producer := cmp.Or(w.producer[id], new(kmsg.InitProducerIDResponse))
-	return fmt.Sprintf(`"TransactionalID": %q, "ProducerID": %d, "ProducerEpoch": %d`, id, producer.ProducerID, producer.ProducerEpoch)
+	return fmt.Sprintf(`"TransactionalID": %q, "ProducerID": %d, "ProducerEpoch": %d`,
+		id, producer.ProducerID, producer.ProducerEpoch)
 }
 
 func toJSON(value any) string {
