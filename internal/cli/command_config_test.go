@@ -40,9 +40,11 @@ func TestCommandsLogInByTheirCommandConfig(t *testing.T) {
 		}
 		return path
 	}
-	ann, bob := file(certstest.JKS, "PLAIN", "ann", "a;b c", ""), file(certstest.PKCS12, "SCRAM-SHA-256", "bob", "secret", "")
+	ann := file(certstest.JKS, "PLAIN", "ann", "a;b c", "")
+	bob := file(certstest.PKCS12, "SCRAM-SHA-256", "bob", "secret", "")
 	token := createToken(t, bob)
-	delegate := file(certstest.PEM, "SCRAM-SHA-256", token.TokenID, base64.StdEncoding.EncodeToString(token.HMAC), "tokenauth=true")
+	delegate := file(certstest.PEM, "SCRAM-SHA-256", token.TokenID,
+		base64.StdEncoding.EncodeToString(token.HMAC), "tokenauth=true")
 
 	s.run("topic create orders --command-config "+ann, "")
 	s.run("produce orders --command-config "+bob, "one\n")
@@ -58,7 +60,8 @@ func createToken(t *testing.T, commandConfig string) (token kadm.DelegationToken
 	if err != nil {
 		t.Fatal(err)
 	}
-	cluster, err := client.Connect(t.Context(), client.Config{Properties: properties, Timeout: time.Minute, Warnings: t.Output()})
+	cluster, err := client.Connect(t.Context(),
+		client.Config{Properties: properties, Timeout: time.Minute, Warnings: t.Output()})
 	if err != nil {
 		t.Fatal(err)
 	}

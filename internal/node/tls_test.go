@@ -131,7 +131,8 @@ type tlsLoad struct {
 
 func (c *tlsCluster) startLoad(options ...kgo.Opt) *tlsLoad {
 	l := &tlsLoad{tlsCluster: c, options: append(options, kgo.SeedBrokers(c.Addresses()...),
-		kgo.MetadataMinAge(10*time.Millisecond), kgo.RetryBackoffFn(func(int) time.Duration { return 10 * time.Millisecond }))}
+		kgo.MetadataMinAge(10*time.Millisecond),
+		kgo.RetryBackoffFn(func(int) time.Duration { return 10 * time.Millisecond }))}
 	producer := l.client(kgo.RecordPartitioner(kgo.RoundRobinPartitioner()), kgo.RecordDeliveryTimeout(time.Minute))
 	l.admin = kadm.NewClient(producer)
 	_, err := l.admin.CreateTopic(c.t.Context(), 3, 3, nil, tlsTopic)

@@ -124,7 +124,9 @@ func TestACertificateThatComesEarlyWaitsForItsTime(t *testing.T) {
 		authority := certstest.NewAuthority(t)
 		server := newEnd(t, authority, authority.Issue("old"), nil)
 		before := server.Expiry()
-		early := authority.Sign(&x509.Certificate{NotBefore: time.Now().Add(time.Minute), NotAfter: time.Now().Add(time.Hour)})
+		early := authority.Sign(&x509.Certificate{
+			NotBefore: time.Now().Add(time.Minute), NotAfter: time.Now().Add(time.Hour),
+		})
 		certstest.Replace(t, server.settings.Key.Location, early.KeyStore(certstest.PEM))
 		awaitReload()
 		waiting := server.Expiry()
@@ -278,7 +280,8 @@ func TestProtocolsAndSuites(t *testing.T) {
 			}
 		}
 		log := server.log.String()
-		if strings.Join(versions, ",") != c.versions || !strings.Contains(log, c.warning) || (c.warning == "") != (log == "") {
+		if strings.Join(versions, ",") != c.versions || !strings.Contains(log, c.warning) ||
+			(c.warning == "") != (log == "") {
 			t.Errorf("%+v: got %q, and the log %q", c, versions, log)
 		}
 	}

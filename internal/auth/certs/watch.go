@@ -65,7 +65,8 @@ func (w *watched[T]) reload(logger *slog.Logger, check func(T) error) bool {
 		w.value = value
 		logger.Info("Reloaded certificates", "file", w.store.Location)
 	case !repeated:
-		logger.Warn("Cannot use a changed file; its earlier certificates stay in use", "file", w.store.Location, "reason", err)
+		logger.Warn("Cannot use a changed file; its earlier certificates stay in use",
+			"file", w.store.Location, "reason", err)
 	}
 	return err == nil
 }
