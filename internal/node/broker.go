@@ -91,6 +91,7 @@ func (n *Node) startBroker(ctx context.Context) error {
 	if err := n.waitFor("the controller to register this broker", func() error { return n.register(ctx, b) }); err != nil {
 		return err
 	}
+	n.publishAudit(b)
 	n.serveClients(b, sockets)
 	return n.waitFor("the controller to unfence this broker", func() error { return b.member.AwaitUnfenced(ctx) })
 }

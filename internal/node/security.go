@@ -12,6 +12,7 @@ import (
 	"github.com/klamm-io/klamm/apis"
 	"github.com/klamm-io/klamm/internal/auth"
 	"github.com/klamm-io/klamm/internal/auth/acl"
+	"github.com/klamm-io/klamm/internal/auth/audit"
 	"github.com/klamm-io/klamm/internal/auth/certs"
 	"github.com/klamm-io/klamm/internal/auth/dial"
 	"github.com/klamm-io/klamm/internal/auth/opa"
@@ -24,6 +25,7 @@ import (
 // security is how a node tells who is calling and what they may do, and how it proves itself to others.
 type security struct {
 	logger *slog.Logger
+	trail  *audit.Trail
 	// Each role judges by its own copy of the metadata.
 	brokerGuard, controllerGuard *auth.Guard
 	brokerImage                  atomic.Pointer[meta.Image]
@@ -49,7 +51,7 @@ type store struct {
 func (n *Node) secure() error {
 	s := &n.security
 	s.logger, s.doors, s.servers = n.logger, map[string]*apis.Door{}, map[string]*tls.Config{}
-	for _, step := range []func() error{n.openGuards, n.openDoors, n.openDialers} {
+	for _, step := range []func() error{n.openAudit, n.openGuards, n.openDoors, n.openDialers} {
 		if err := step(); err != nil {
 			return n.settings.Conceal(err)
 		}
@@ -80,9 +82,8 @@ func (n *Node) openGuards() error {
 		principal, _ := auth.ParsePrincipal(text) // the setting has been checked
 		superUsers = append(superUsers, principal)
 	}
-	var auditor auth.Auditor
-	s.brokerGuard = auth.NewGuard(ofBroker, superUsers, auditor)
-	s.controllerGuard = auth.NewGuard(ofController, superUsers, auditor)
+	s.brokerGuard = auth.NewGuard(ofBroker, superUsers, s.trail)
+	s.controllerGuard = auth.NewGuard(ofController, superUsers, s.trail)
 	return nil
 }
 
