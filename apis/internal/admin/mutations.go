@@ -32,7 +32,7 @@ func (m mutations) charge(partitions int) error {
 
 func (m mutations) add(partitions int) error {
 	view := m.handlers.View
-	if partitions > int(view.Settings().Broker.MaxPartitions)-view.Image().PartitionCount() {
+	if partitions > view.Settings().Broker.MaxPartitions-view.Image().PartitionCount() {
 		return nil
 	}
 	return m.charge(partitions)
