@@ -2,12 +2,14 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-io/klamm/internal/cli/client"
@@ -17,7 +19,7 @@ import (
 func Commands() []*cobra.Command {
 	return []*cobra.Command{
 		topicCommand(), produceCommand(), consumeCommand(), groupCommand(), txnCommand(), clusterCommand(),
-		partitionCommand(),
+		partitionCommand(), userCommand(), aclCommand(), quotaCommand(),
 	}
 }
 
@@ -76,6 +78,23 @@ func (c *common) connected(
 		defer cluster.Close()
 		return work(cmd, cluster, args)
 	}
+}
+
+// asking is connected for work that has no arguments, and runs under one timeout.
+func (c *common) asking(
+	work func(context.Context, *cobra.Command, *client.Client) error,
+) func(*cobra.Command, []string) error {
+	return c.connected(func(cmd *cobra.Command, cluster *client.Client, _ []string) error {
+		return cluster.Ask(cmd.Context(), func(ctx context.Context) error { return work(ctx, cmd, cluster) })
+	})
+}
+
+// refusedWithout is refused for a request that needs a right on the cluster.
+func refusedWithout(right string, code int16, message *string) error {
+	if denied := kerr.ClusterAuthorizationFailed; code == denied.Code {
+		return fmt.Errorf("this needs %s on the cluster; log in with a --command-config that has it (%s)", right, denied.Message)
+	}
+	return refused(code, message)
 }
 
 func exactArgs(count int, advice string) cobra.PositionalArgs {

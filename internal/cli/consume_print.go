@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"io"
-	"os"
 	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -22,13 +21,9 @@ type recordPrinter struct {
 }
 
 func newRecordPrinter(out io.Writer, asJSON bool, keySeparator string) *recordPrinter {
-	p := &recordPrinter{out: bufio.NewWriterSize(out, 64<<10), keySeparator: keySeparator}
+	p := &recordPrinter{out: bufio.NewWriterSize(out, 64<<10), keySeparator: keySeparator, terminal: isTerminal(out)}
 	if asJSON {
 		p.json = jsonEncoder(p.out)
-	}
-	if file, isFile := out.(*os.File); isFile {
-		info, err := file.Stat()
-		p.terminal = err == nil && info.Mode()&os.ModeCharDevice != 0
 	}
 	return p
 }

@@ -1,0 +1,207 @@
+package cli
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/cli/client"
+	"github.com/klamm-io/klamm/internal/meta"
+)
+
+const maxPasswordBytes = 4096
+
+func userCommand() *cobra.Command {
+	cmd, flags := commandGroup("user", "Create, list and delete SCRAM users")
+	cmd.AddCommand(userSetCommand(flags), userListCommand(flags), userDeleteCommand(flags))
+	return cmd
+}
+
+func userSetCommand(flags *common) *cobra.Command {
+	var iterations int32
+	cmd := &cobra.Command{
+		Use:   "set USER",
+		Short: "Create a user, or change its password, which is read from standard input",
+		Example: `  klamm user set ann < ann.password
+  printf %s "$PASSWORD" | klamm user set ann --command-config admin.properties`,
+		Args: oneName("name one user, and pass its password on standard input"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if iterations < meta.MinIterations || iterations > meta.MaxIterations {
+				return fmt.Errorf("--iterations is %d; use %d to %d", iterations, meta.MinIterations, meta.MaxIterations)
+			}
+			password, err := readPassword(cmd.Context(), cmd.InOrStdin())
+			if err != nil {
+				return err
+			}
+			return flags.asking(func(ctx context.Context, cmd *cobra.Command, cluster *client.Client) error {
+				if err := setPassword(ctx, cluster, args[0], password, iterations); err != nil {
+					return err
+				}
+				return flags.report(cmd, []outcome{{Name: args[0], Status: "set"}})
+			})(cmd, args)
+		},
+	}
+	cmd.Flags().Int32Var(&iterations, "iterations", meta.MinIterations, "the `COUNT` of rounds that salt the password")
+	return cmd
+}
+
+// readPassword takes no argument and no terminal, where a password would show in a list of processes or on a screen.
+func readPassword(ctx context.Context, input io.Reader) (string, error) {
+	if isTerminal(input) {
+		return "", errors.New("pass the password on standard input, from a file or a pipe: klamm user set USER < FILE")
+	}
+	var text []byte
+	done := make(chan error, 1)
+	go func() { // a read from a pipe cannot be interrupted
+		var err error
+		text, err = io.ReadAll(io.LimitReader(input, 2*maxPasswordBytes))
+		done <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return "", context.Cause(ctx)
+	case err := <-done:
+		if err != nil {
+			return "", fmt.Errorf("reading the password: %w", err)
+		}
+	}
+	password := strings.TrimRight(strings.TrimPrefix(string(text), byteOrderMark), "\r\n")
+	if password == "" || len(password) > maxPasswordBytes || strings.ContainsAny(password, "\r\n") {
+		return "", fmt.Errorf("standard input must be the password alone: one line of 1 to %d bytes", maxPasswordBytes)
+	}
+	return password, nil
+}
+
+// setPassword sets every mechanism, so that no earlier password goes on working by another.
+func setPassword(ctx context.Context, cluster *client.Client, user, password string, iterations int32) error {
+	for i, mechanism := range meta.Mechanisms() {
+		salt := []byte(rand.Text())
+		salted, err := mechanism.Salt(password, salt, iterations)
+		if err != nil {
+			return err
+		}
+		request := kmsg.NewPtrAlterUserSCRAMCredentialsRequest()
+		request.Upsertions = []kmsg.AlterUserSCRAMCredentialsRequestUpsertion{
+			{Name: user, Mechanism: int8(mechanism), Iterations: iterations, Salt: salt, SaltedPassword: salted},
+		}
+		switch _, err := alterCredential(ctx, cluster, request); {
+		case err != nil && i > 0:
+			return fmt.Errorf("user %q may still have its old password for %v, so run this again: %w", user, mechanism, err)
+		case err != nil:
+			return fmt.Errorf("user %q: %w", user, err)
+		}
+	}
+	return nil
+}
+
+// alterCredential makes one change, since a request may name a user only once. There may be nothing to delete.
+func alterCredential(
+	ctx context.Context, cluster *client.Client, request *kmsg.AlterUserSCRAMCredentialsRequest,
+) (changed bool, err error) {
+	response, err := request.RequestWith(ctx, cluster)
+	if err != nil {
+		return false, err
+	}
+	for _, result := range response.Results {
+		if result.ErrorCode != kerr.ResourceNotFound.Code {
+			return true, refusedWithout("Alter", result.ErrorCode, result.ErrorMessage)
+		}
+	}
+	return false, nil
+}
+
+type userSummary struct {
+	Name string `json:"name"`
+	// Iterations is by mechanism.
+	Iterations map[string]int32 `json:"iterations"`
+}
+
+func userListCommand(flags *common) *cobra.Command {
+	return &cobra.Command{
+		Use:   "list",
+		Short: "List users and their mechanisms",
+		Args:  cobra.NoArgs,
+		RunE: flags.asking(func(ctx context.Context, cmd *cobra.Command, cluster *client.Client) error {
+			response, err := kmsg.NewPtrDescribeUserSCRAMCredentialsRequest().RequestWith(ctx, cluster)
+			if err == nil {
+				err = refusedWithout("Describe", response.ErrorCode, response.ErrorMessage)
+			}
+			if err != nil {
+				return fmt.Errorf("listing users: %w", err)
+			}
+			users, rows := []userSummary{}, table{{"NAME", "MECHANISM", "ITERATIONS"}}
+			for _, result := range response.Results {
+				user := userSummary{result.User, map[string]int32{}}
+				for _, info := range result.CredentialInfos {
+					user.Iterations[meta.Mechanism(info.Mechanism).String()] = info.Iterations
+				}
+				users = append(users, user)
+			}
+			slices.SortFunc(users, func(a, b userSummary) int { return strings.Compare(a.Name, b.Name) })
+			for _, user := range users {
+				for _, mechanism := range slices.Sorted(maps.Keys(user.Iterations)) {
+					rows = append(rows, []any{user.Name, mechanism, user.Iterations[mechanism]})
+				}
+			}
+			return flags.print(cmd.OutOrStdout(), users, rows.String())
+		}),
+	}
+}
+
+func userDeleteCommand(flags *common) *cobra.Command {
+	var ifExists bool
+	cmd := &cobra.Command{
+		Use:     "delete USER...",
+		Short:   "Delete users' passwords; their open connections, ACLs and quotas stay",
+		Example: `  klamm user delete ann bob --if-exists`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return fmt.Errorf("name a user: %s", cmd.UseLine())
+			}
+			return nil
+		},
+		RunE: flags.connected(func(cmd *cobra.Command, cluster *client.Client, users []string) error {
+			var outcomes []outcome
+			for _, user := range distinct(users) {
+				switch existed, err := deleteUser(cmd.Context(), cluster, user); {
+				case err != nil:
+					outcomes = append(outcomes, failed(user, fmt.Errorf("user %q: %w", user, err)))
+				case existed:
+					outcomes = append(outcomes, outcome{Name: user, Status: "deleted"})
+				case ifExists:
+					outcomes = append(outcomes, outcome{Name: user, Status: "absent"})
+				default:
+					outcomes = append(outcomes, failed(user, fmt.Errorf(`user %q does not exist; see "klamm user list"`, user)))
+				}
+			}
+			return flags.report(cmd, outcomes)
+		}),
+	}
+	cmd.Flags().BoolVar(&ifExists, "if-exists", false, "accept a user that does not exist")
+	return cmd
+}
+
+func deleteUser(ctx context.Context, cluster *client.Client, user string) (existed bool, err error) {
+	err = cluster.Ask(ctx, func(ctx context.Context) error {
+		for _, mechanism := range meta.Mechanisms() {
+			request := kmsg.NewPtrAlterUserSCRAMCredentialsRequest()
+			request.Deletions = []kmsg.AlterUserSCRAMCredentialsRequestDeletion{{Name: user, Mechanism: int8(mechanism)}}
+			changed, err := alterCredential(ctx, cluster, request)
+			if err != nil {
+				return err
+			}
+			existed = existed || changed
+		}
+		return nil
+	})
+	return existed, err
+}
