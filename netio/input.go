@@ -57,14 +57,17 @@ func (c *Conn) wantsInput() bool {
 	return len(c.in.data) > 0 || c.server.budget.mayRead(c)
 }
 
-// space returns where to read to: the rest of a frame that has begun, or else the scratch buffer.
+// space returns where to read to. A small frame that has begun goes back to the scratch buffer, so that those behind
+// it share its read, its append and its reply; any other is read up to its end.
 func (c *Conn) space(scratch **[]byte) []byte {
 	in := &c.in
-	if len(in.data) > 0 {
+	if len(in.data) > 0 && (in.reserved || in.wanted() > len(**scratch)/2 || c.server.budget.exhausted()) {
 		return in.data[len(in.data):in.wanted()]
 	}
-	in.data, in.scratch = (**scratch)[:0], scratch
-	return **scratch
+	begun := append((**scratch)[:0], in.data...)
+	c.dropInput()
+	in.data, in.scratch = begun, scratch
+	return (**scratch)[len(begun):]
 }
 
 // received notes that n bytes were read into space.
