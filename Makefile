@@ -5,7 +5,7 @@ SEEDS ?= 200
 FIRST ?= 1
 DURATION ?= 20m
 KGO_TEST_RECORDS ?= 500000
-PGO ?= off
+PGO ?= perf/default.pgo
 
 # One static binary, and no C compiler needed.
 export CGO_ENABLED = 0

@@ -58,7 +58,7 @@ var networkSettings = []setting{
 		doc:    "Event loops that serve connections. 0 follows the number of cores.",
 		broker: func(b *Broker, v value) { b.Network.EventLoops = v.int() }},
 	{name: memoryBudgetKey, kind: longFrom(leastMemoryBudget), initial: strconv.Itoa(usualMemoryBudget),
-		doc:    "Memory for requests and replies in flight, over all connections. Reading pauses while it is used up. " +
+		doc: "Memory for requests and replies in flight, over all connections. Reading pauses while it is used up. " +
 			"In a container with under 1 GiB, the default is a quarter of its memory.",
 		broker: func(b *Broker, v value) { b.Network.MemoryBudget = v.int64() }},
 }

@@ -97,6 +97,16 @@ func fetch(ctx context.Context, url string) (*profile.Profile, error) {
 	return profile.Parse(response.Body)
 }
 
+// dropPaths leaves nothing of the machine in a profile that may be committed.
+func dropPaths(p *profile.Profile) {
+	for _, function := range p.Function {
+		function.Filename = filepath.Base(function.Filename)
+	}
+	for _, mapping := range p.Mapping {
+		mapping.File = filepath.Base(mapping.File)
+	}
+}
+
 // Write puts the profiles into a directory, and returns their paths.
 func (c *Collector) Write(dir string) (paths []string, err error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
@@ -109,6 +119,9 @@ func (c *Collector) Write(dir string) (paths []string, err error) {
 		}
 		if slices.ContainsFunc(p.SampleType, func(t *profile.ValueType) bool { return t.Type == "alloc_space" }) {
 			p.DefaultSampleType = "alloc_space"
+		}
+		if k == cpu {
+			dropPaths(p)
 		}
 		var packed bytes.Buffer
 		path := filepath.Join(dir, k.file)
