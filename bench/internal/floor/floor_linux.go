@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -71,19 +72,25 @@ func (e exchange) measure(maxRequests int64) (result Result, err error) {
 	return result, err
 }
 
-// drive keeps inFlight requests open until either limit is reached, and returns how many were answered.
+// gathered is how many requests share a write or a read. A buffer that outgrew the processor's cache would make large
+// ones dearer.
+func (e exchange) gathered() int { return min(inFlight, 1+(256<<10)/(len(e.request)+1)) }
+
+// drive keeps inFlight requests open until either limit is reached, and returns how many were answered. Like the
+// brokers' load, it takes all replies that have come and refills the window in one write, which spares the server too.
 func (e exchange) drive(s socket, deadline time.Time, maxRequests int64) (answered int64, err error) {
-	reply := make([]byte, e.replyBytes)
-	for sent := int64(0); err == nil; {
-		switch {
-		case sent-answered < inFlight && sent < maxRequests && time.Now().Before(deadline):
-			err = s.send(e.request, 0)
-			sent++
+	requests, replies := slices.Repeat(e.request, e.gathered()), make([]byte, max(e.replyBytes, 64<<10))
+	for sent, received := int64(0), int64(0); err == nil; answered = received / int64(e.replyBytes) {
+		switch count := min(inFlight-(sent-answered), maxRequests-sent, int64(e.gathered())); {
+		case count > 0 && time.Now().Before(deadline):
+			err = s.send(requests[:int(count)*len(e.request)], 0)
+			sent += count
 		case sent == answered:
 			return answered, nil
 		default:
-			_, err = io.ReadFull(s, reply)
-			answered++
+			var arrived int
+			arrived, err = s.Read(replies)
+			received += int64(arrived)
 		}
 	}
 	return 0, err
@@ -91,8 +98,7 @@ func (e exchange) drive(s socket, deadline time.Time, maxRequests int64) (answer
 
 func (e exchange) serve(s socket) error {
 	size := len(e.request)
-	// A buffer that outgrows the processor's cache would make large requests dearer.
-	buffer := make([]byte, size*min(inFlight, 1+(256<<10)/(size+1)))
+	buffer := make([]byte, size*e.gathered())
 	for held := 0; ; {
 		count, err := io.ReadAtLeast(s, buffer[held:], size-held)
 		if errors.Is(err, io.EOF) {

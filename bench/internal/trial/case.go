@@ -74,9 +74,9 @@ func (r round) rehearse(ctx context.Context) error {
 	if !r.side.IsKafka {
 		return r.warm(ctx, 0)
 	}
-	total := r.Warmup / shapeWarmupDivisor
-	r.length = max(r.length, total/2)
-	return r.warm(ctx, total)
+	perNode := r.Warmup / shapeWarmupDivisor
+	r.length = max(r.length, perNode/2)
+	return r.warm(ctx, perNode*time.Duration(r.Nodes))
 }
 
 // diskBytes is what a round may keep on the disk at once.
