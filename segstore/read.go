@@ -210,15 +210,3 @@ func (r *reader) dropCutBatch(end int64) int64 {
 	}
 	return end
 }
-
-// warm makes sure that a range is in the page cache. What has not been written out yet still is.
-func (r *reader) warm(position, length int64) error {
-	switch {
-	case position >= r.flushed || r.file.Cached(position, length):
-		return nil
-	case r.mayBlock:
-		return r.file.Warm(position, length)
-	default:
-		return ErrWouldBlock
-	}
-}

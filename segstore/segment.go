@@ -7,6 +7,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/klamm-io/klamm/internal/batch"
 	"github.com/klamm-io/klamm/internal/config"
@@ -89,6 +90,8 @@ type segment struct {
 	flushed, syncedSize int64
 	// listed says that the directory entry is durable; changed, that the catalog's summary is out of date.
 	listed, changed bool
+	// cold says that the latest reader had to go to the device. It needs no lock.
+	cold atomic.Bool
 }
 
 func newSegment(id segmentID, file *disk.Handle, now int64) *segment {
