@@ -30,11 +30,14 @@ const topicName = "events"
 var topicID = uuid.UUID{1}
 
 // rig is three brokers with one partition, which broker 1 leads with a minimum ISR of 2, and their controller. It
-// lives in a synctest bubble. Only the test's goroutine hands out metadata.
+// lives in a synctest bubble, unless it is wired. Only the test's goroutine hands out metadata.
 type rig struct {
 	*testing.T
 	peer.Controller
 	overrides []string
+	// settle waits until the brokers have done all that they can, and equip changes what one is made with.
+	settle func()
+	equip  func(*broker, *segstore.Options, *Options)
 
 	mu       sync.Mutex
 	brokers  map[int32]*broker
@@ -66,23 +69,31 @@ func scenario(t *testing.T, test func(r *rig, b1, b2, b3 *broker), overrides ...
 
 func bubble(t *testing.T, test func(r *rig, b1, b2, b3 *broker), overrides ...string) {
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{
-			T: t, overrides: overrides, metadata: meta.NewBuilder(&meta.Image{}),
-			brokers: map[int32]*broker{}, reports: map[int32]peer.LogReport{},
-		}
+		r := newRig(t, overrides...)
 		defer func() {
 			for _, b := range r.brokers {
 				b.crash()
 			}
 		}()
 		b1, b2, b3 := r.start(1, memdisk.New()), r.start(2, memdisk.New()), r.start(3, memdisk.New())
-		all := []int32{1, 2, 3}
-		r.commit(meta.CreateTopic(&meta.Topic{
-			ID: topicID, Name: topicName, Partitions: []meta.Partition{{Leader: 1, MinISR: 2, Replicas: all, ISR: all}},
-		})...)
+		r.createTopic()
 		r.run(time.Second)
 		test(r, b1, b2, b3)
 	})
+}
+
+func newRig(t *testing.T, overrides ...string) *rig {
+	return &rig{
+		T: t, overrides: overrides, settle: synctest.Wait, equip: func(*broker, *segstore.Options, *Options) {},
+		metadata: meta.NewBuilder(&meta.Image{}), brokers: map[int32]*broker{}, reports: map[int32]peer.LogReport{},
+	}
+}
+
+func (r *rig) createTopic() {
+	all := []int32{1, 2, 3}
+	r.commit(meta.CreateTopic(&meta.Topic{
+		ID: topicID, Name: topicName, Partitions: []meta.Partition{{Leader: 1, MinISR: 2, Replicas: all, ISR: all}},
+	})...)
 }
 
 func (r *rig) must(err error) {
@@ -116,9 +127,13 @@ func (r *rig) start(id int32, files *memdisk.Disk) *broker {
 	r.must(files.SyncAll("/"))
 	logger := slog.New(slog.NewTextHandler(r.Output(), nil)).With("node", id)
 	b := &broker{rig: r, disk: files, settings: settings, applied: &meta.Image{}}
-	b.store, err = segstore.Open(segstore.Options{Files: files, Settings: settings.Broker, MaxOpenFiles: 100, Logger: logger})
+	storage := segstore.Options{Files: files, Settings: settings.Broker, MaxOpenFiles: 100, Logger: logger}
+	options := Options{NodeID: id, Controller: r, Dial: b.dial, Logger: logger}
+	r.equip(b, &storage, &options)
+	b.store, err = segstore.Open(storage)
 	r.must(err)
-	b.Manager = NewManager(Options{Store: b.store, NodeID: id, Controller: r, Dial: b.dial, Logger: logger})
+	options.Store = b.store
+	b.Manager = NewManager(options)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	epoch := r.metadata.View().LastBrokerEpoch + 1
@@ -161,7 +176,7 @@ func (r *rig) commit(records ...*record.Record) {
 			b.applied = image
 		}
 	}
-	synctest.Wait()
+	r.settle()
 }
 
 // run lets time pass, and the controller's decisions reach the brokers.
@@ -269,7 +284,7 @@ func (b *broker) append(batch batchtest.Batch, all bool) *segstore.Append {
 	batch.Timestamp = now
 	a := &segstore.Append{Batch: batch.Bytes()}
 	b.partition().Append([]*segstore.Append{a}, all, now, true)
-	synctest.Wait()
+	b.rig.settle()
 	return a
 }
 

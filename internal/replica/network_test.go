@@ -86,10 +86,13 @@ func (c gatedConn) Write(data []byte) (int, error) {
 	return c.Conn.Write(data)
 }
 
+// idAt relies on a broker's port being its id.
+func idAt(address string) int32 { return int32(address[len(address)-1] - '0') }
+
 func (b *broker) dial(_ context.Context, address string) (net.Conn, error) {
 	b.rig.mu.Lock()
 	defer b.rig.mu.Unlock()
-	leader := b.rig.brokers[int32(address[len(address)-1]-'0')] // a broker's port is its id
+	leader := b.rig.brokers[idAt(address)]
 	if leader.down {
 		return nil, syscall.ECONNREFUSED
 	}
