@@ -30,6 +30,12 @@ const (
 	fail          = 'x'
 	crash         = 'p'
 	hijack        = 'h' // greets, and goes on as a line
+	muteBriefly   = 'm'
+	muteForLong   = 'M'
+	restrictSize  = 'r'
+	restrictTime  = 'R'
+	unrestrict    = 'u'
+	whoAmI        = 'w' // answers with the name in the client's certificate
 )
 
 type echo struct {
@@ -66,7 +72,13 @@ func (e *echo) Receive(request []byte) (bool, error) {
 		out.Bytes = append(binary.BigEndian.AppendUint32(out.Bytes, uint32(size+2)), '<')
 		out.AppendFile(&disk.Range{File: file, Position: 1, Length: int64(size)})
 		out.Bytes = append(out.Bytes, '>')
+	case whoAmI:
+		e.pending = frame([]byte("nobody"))
+		if state := e.conn.TLS(); state != nil {
+			e.pending = frame([]byte(state.PeerCertificates[0].Subject.CommonName))
+		}
 	default:
+		e.restrain(request[0])
 		out := e.conn.Output()
 		out.Bytes = append(out.Bytes, frame(request)...)
 	}
@@ -118,9 +130,11 @@ type rig struct {
 	settings  config.Broker
 	addresses map[string]string
 	gate      chan struct{}
-	streams   bool
-	file      *disk.Handle
-	content   []byte
+	// noHandshake gets the errors of the first handshakes that fail.
+	noHandshake chan error
+	streams     bool
+	file        *disk.Handle
+	content     []byte
 	// lastly runs once the server is closed.
 	lastly func()
 }
@@ -131,14 +145,7 @@ func onBothTransports(t *testing.T, adjust func(*config.Network), test func(*rig
 	for _, transport := range []string{"loops", "streams"} {
 		t.Run(transport, func(t *testing.T) {
 			t.Parallel()
-			r := &rig{T: t, addresses: map[string]string{}, gate: make(chan struct{})}
-			r.settings.Network = config.Network{
-				EventLoops: 2, MemoryBudget: 64 << 20, MaxRequestBytes: 20 << 20, SendBufferBytes: socketBytes,
-				MaxConnections: 1000, MaxConnectionsPerIP: 1000,
-			}
-			if adjust != nil {
-				adjust(&r.settings.Network)
-			}
+			r := newRig(t, adjust)
 			r.streams = transport == "streams"
 			r.start()
 			test(r)
@@ -146,10 +153,24 @@ func onBothTransports(t *testing.T, adjust func(*config.Network), test func(*rig
 	}
 }
 
-func (r *rig) start() {
+func newRig(t *testing.T, adjust func(*config.Network)) *rig {
+	r := &rig{T: t, addresses: map[string]string{}, gate: make(chan struct{}), noHandshake: make(chan error, 10)}
+	r.settings.Network = config.Network{
+		EventLoops: 2, MemoryBudget: 64 << 20, MaxRequestBytes: 20 << 20, SendBufferBytes: socketBytes,
+		MaxConnections: 1000, MaxConnectionsPerIP: 1000,
+	}
+	if adjust != nil {
+		adjust(&r.settings.Network)
+	}
+	return r
+}
+
+// startServer leaves the server without listeners.
+func (r *rig) startServer() {
 	r.server = NewServer(Options{
 		Settings: new(r.settings), Descriptors: 1000, Logger: slog.New(slog.NewTextHandler(r.Output(), nil)),
-		NewSession: func(conn *Conn) Session { return &echo{rig: r, conn: conn} },
+		NewSession:      func(conn *Conn) Session { return &echo{rig: r, conn: conn} },
+		HandshakeFailed: func(_ *Conn, err error) { r.noHandshake <- err },
 	})
 	r.Cleanup(func() {
 		if r.must(r.server.Close()); r.lastly != nil {
@@ -159,14 +180,24 @@ func (r *rig) start() {
 			r.Errorf("after Close %d bytes are used and %d reserved", used, reserved)
 		}
 	})
+}
+
+func (r *rig) start() {
+	r.startServer()
 	for _, name := range []string{"A", "B"} {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		r.must(err)
-		if r.addresses[name] = listener.Addr().String(); r.streams {
+		listener := r.listen(name)
+		if r.streams {
 			listener = streamListener{listener}
 		}
 		r.server.Serve(name, listener)
 	}
+}
+
+func (r *rig) listen(name string) net.Listener {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	r.must(err)
+	r.addresses[name] = listener.Addr().String()
+	return listener
 }
 
 func (r *rig) makeFile(size int) {

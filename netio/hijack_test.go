@@ -42,10 +42,7 @@ func TestAPeerMustWaitForTheAnswerToItsHello(t *testing.T) {
 
 func TestServeStreamsKeepsOffTheEventLoops(t *testing.T) {
 	onBothTransports(t, nil, func(r *rig) {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		r.must(err)
-		r.addresses["C"] = listener.Addr().String()
-		r.server.ServeStreams("C", listener)
+		r.server.ServeStreams("C", r.listen("C"))
 		r.dial("C").ping()
 		if r.server.loops.group.Load() != nil {
 			r.Error("the event loops were started")

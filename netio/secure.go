@@ -40,6 +40,7 @@ func (l *secureListener) Accept() (net.Conn, error) {
 }
 
 // secureSocket sends the records of one Write together, where crypto/tls would make a system call for each.
+// Writes must not overlap.
 type secureSocket struct {
 	*tls.Conn
 	below *gatherer
