@@ -9,6 +9,8 @@ PGO ?= perf/default.pgo
 
 # One static binary, and no C compiler needed.
 export CGO_ENABLED = 0
+# LOOPS=16 gives that many event loops to every node that a test starts, unless the test needs a number of its own.
+export KLAMM_TEST_LOOPS = $(LOOPS)
 
 .PHONY: build run test race sim mutations chaos lint fuzz bench compat secure kgo compare profile pgo clean
 
@@ -16,7 +18,7 @@ build: ## bin/klamm and the benchmark programs
 	go build -pgo=$(PGO) -o bin/ ./cmd/klamm
 	go build -o bin/ ./bench/producer-perf ./bench/consumer-perf ./bench/e2e-latency ./bench/compare
 
-run: ## a one-node cluster on 127.0.0.1:9092, with its data in ./data
+run: ## a one-node cluster on 127.0.0.1:9092, with its data in ./data; without PGO, which takes minutes to build
 	go build -o bin/ ./cmd/klamm
 	bin/klamm serve
 

@@ -29,7 +29,7 @@ func StartCluster(t testing.TB, brokers int, overrides ...string) *Cluster {
 // NewCluster lays a cluster out in a temporary directory, and starts nothing.
 func NewCluster(t testing.TB, options local.Options) *Cluster {
 	t.Helper()
-	options.Dir, options.Overrides = t.TempDir(), slices.Concat([]string{"klamm.event.loops=2"}, options.Overrides)
+	options.Dir, options.Overrides = t.TempDir(), slices.Concat([]string{loops("2")}, options.Overrides)
 	if options.Log == nil {
 		options.Log = t.Output()
 	}

@@ -2,6 +2,8 @@
 package nodetest
 
 import (
+	"cmp"
+	"os"
 	"testing"
 
 	"github.com/klamm-io/klamm/internal/config"
@@ -32,10 +34,15 @@ func StartOn(t testing.TB, files disk.FS, overrides ...string) *Node {
 	return started
 }
 
+// loops is the setting of the event loops, which make's LOOPS overrides.
+func loops(usual string) string {
+	return "klamm.event.loops=" + cmp.Or(os.Getenv("KLAMM_TEST_LOOPS"), usual)
+}
+
 // Try is StartOn for a start that may fail. It runs several event loops, whatever the number of cores.
 func Try(t testing.TB, files disk.FS, overrides ...string) (*Node, error) {
 	t.Helper()
-	defaults := []string{"listeners=PLAINTEXT://127.0.0.1:0", "klamm.http.listener=", "klamm.event.loops=3", "log.dirs=/data"}
+	defaults := []string{"listeners=PLAINTEXT://127.0.0.1:0", "klamm.http.listener=", loops("3"), "log.dirs=/data"}
 	settings, err := config.Load(config.Input{Overrides: append(defaults, overrides...)})
 	if err != nil {
 		return nil, err

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -71,6 +72,9 @@ func (n *Node) Launch() {
 	n.t.Helper()
 	args := slices.Concat(n.Wrapper, []string{Binary(n.t), "serve"})
 	own := []string{"listeners=PLAINTEXT://" + n.Address, "log.dirs=" + n.Dir, "klamm.http.listener="}
+	if loops := os.Getenv("KLAMM_TEST_LOOPS"); loops != "" { // make's LOOPS
+		own = append(own, "klamm.event.loops="+loops)
+	}
 	for _, override := range slices.Concat(own, n.Overrides) {
 		args = append(args, "--override", override)
 	}
