@@ -80,8 +80,8 @@ func (f *runFlags) run(cmd *cobra.Command, patterns []string) error {
 		return err
 	}
 	dir := publishedResults
-	if slices.ContainsFunc([]string{"only-klamm", "against", "bootstrap", "rounds", "duration", "warmup", "set"},
-		cmd.Flags().Changed) {
+	departures := []string{"only-klamm", "against", "bootstrap", "rounds", "duration", "warmup", "set", "workloads"}
+	if slices.ContainsFunc(departures, cmd.Flags().Changed) {
 		dir = otherResults
 	}
 	dir = cmp.Or(f.out, dir)

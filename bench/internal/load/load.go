@@ -33,8 +33,6 @@ type Phase struct {
 	Duration time.Duration
 	// Rate is the records a second offered in all. 0 is as fast as it goes, until the case's MaxBytes.
 	Rate float64
-	// Unbounded lifts MaxBytes.
-	Unbounded bool
 	// Undisturbed leaves out the drain of a case that has one.
 	Undisturbed bool
 	// Verify reads back what the phase wrote or read, after the clock has stopped.

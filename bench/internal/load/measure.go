@@ -73,7 +73,7 @@ func (r *Run) plan(ctx context.Context, phase Phase) (p plan, err error) {
 		Timeout: r.target.timeout(), Live: r.live, Stored: r.stored, Groups: r.groups,
 		Hosts: usableHosts(r.c.Shape, max(len(r.target.Agents), 1)),
 	}
-	if phase.Unbounded || r.c.MaxBytes == 0 {
+	if r.c.MaxBytes == 0 {
 		p.Budget = math.MaxInt64
 	}
 	// An undisturbed phase evicts too, so that the drain is the only difference.
