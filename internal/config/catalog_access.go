@@ -21,7 +21,7 @@ var authorizerSettings = slices.Concat([]setting{
 			"With neither, everyone may do everything."},
 }, onDemand(false, []setting{
 	{name: "super.users", kind: principals, sensitive: true,
-		doc: "Principals that may do everything. Those of the nodes belong here."},
+		doc: "Principals that may do everything. Those of the nodes belong here: no ACL counts until there is a quorum."},
 	{name: "allow.everyone.if.no.acl.found", kind: boolean, initial: "false",
 		doc: "Whether a resource that has no ACL at all is open to everyone."},
 	{name: "opa.authorizer.url", kind: webURL, null: true, sensitive: true,
@@ -31,7 +31,7 @@ var authorizerSettings = slices.Concat([]setting{
 		doc: "How long an answer is kept."},
 	{name: "opa.authorizer.truststore.path", kind: text, null: true, doc: "Authorities to trust for an https URL."},
 	{name: "opa.authorizer.truststore.password", kind: password, null: true, doc: "Password of that store."},
-	{name: "opa.authorizer.truststore.type", kind: storeType, initial: PKCS12, doc: "Format of that store."},
+	{name: "opa.authorizer.truststore.type", kind: storeType, initial: "PKCS12", doc: storeTypeDoc},
 	{name: "klamm.opa.timeout.ms", kind: intFrom(1), initial: "5000",
 		doc: "A request is denied when Open Policy Agent has not answered for this long."},
 }))

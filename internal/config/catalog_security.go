@@ -29,12 +29,13 @@ const (
 	standardClass   = "org.apache.kafka.metadata.authorizer.StandardAuthorizer"
 
 	minSecretsKeyBytes = 32
+	storeTypeDoc       = "Only checked: the format of a store is told from its content."
 )
 
 var (
 	anyText   = kind{kmsg.ConfigTypeString, "text", func(s string) (string, bool) { return s, true }}
 	password  = anyText.as(kmsg.ConfigTypePassword)
-	storeType = oneOf(JKS, PKCS12, PEM)
+	storeType = oneOf("JKS", "PKCS12", "PEM")
 	mechanism = oneOf(Plain, ScramSHA256, ScramSHA512, GSSAPI, OAuthBearer)
 
 	webURL       = urlOf("an http or https URL", "http", "https")
@@ -78,14 +79,14 @@ func storeSetting(name string, k kind, initial, doc string) setting {
 }
 
 var tlsSettings = onDemand(true, []setting{
-	storeSetting("ssl.keystore.type", storeType, JKS, "Format of the key store."),
+	storeSetting("ssl.keystore.type", storeType, "JKS", storeTypeDoc),
 	storeSetting("ssl.keystore.location", text, "", "File with the node's key and certificates. It is read again "+
 		"when it changes."),
 	storeSetting("ssl.keystore.password", password, "", "Password of a JKS or PKCS12 key store."),
 	storeSetting("ssl.key.password", password, "", "Password of the private key."),
 	storeSetting("ssl.keystore.key", password, "", "The private key as PEM text, in place of a file."),
 	storeSetting("ssl.keystore.certificate.chain", password, "", "The certificates of ssl.keystore.key, as PEM text."),
-	storeSetting("ssl.truststore.type", storeType, JKS, "Format of the trust store."),
+	storeSetting("ssl.truststore.type", storeType, "JKS", storeTypeDoc),
 	storeSetting("ssl.truststore.location", text, "", "File with the authorities to trust. It is read again when it "+
 		"changes. With no trust store, the system's authorities are trusted."),
 	storeSetting("ssl.truststore.password", password, "", "Password of a JKS or PKCS12 trust store."),
@@ -199,7 +200,7 @@ var nodeLoginSettings = slices.Concat([]setting{
 		doc: "JAAS file with the section NAME.KafkaServer or KafkaServer, for mechanisms with no sasl.jaas.config."},
 	{name: kerberosFileKey, kind: text, initial: "/etc/krb5.conf", doc: "Kerberos's own settings."},
 	{name: allowedURLsKey, kind: listOf(text), null: true, sensitive: true,
-		doc: "If set, the only URLs that keys and tokens may come from."},
+		doc: "The only URLs that keys and tokens may come from. If it is not set, those in the static settings."},
 	{name: "delegation.token.secret.key", kind: password, null: true,
 		doc: "Signs delegation tokens, and turns them on. Every node needs the same."},
 	{name: "delegation.token.max.lifetime.ms", kind: longFrom(1), initial: "604800000",

@@ -13,6 +13,8 @@ import (
 var (
 	jaasGap  = regexp.MustCompile(`^(?:[\s\x{A0}]+|//[^\r\n]*|(?s:/\*.*?\*/))*`)
 	jaasWord = regexp.MustCompile(`^(?:[\pL\pN_$.*@-]+|"(?:[^"\\\r\n]|\\.)*"|'(?:[^'\\\r\n]|\\.)*')`)
+	// jaasBare is a value whose quotes a shell has swallowed.
+	jaasBare = regexp.MustCompile(`^[^\s;"']+`)
 	// jaasEscape is what Java's StreamTokenizer takes for one character.
 	jaasEscape = regexp.MustCompile(`\\(?:[0-3][0-7]{2}|[0-7]{1,2}|.)`)
 
@@ -22,12 +24,14 @@ var (
 // jaasScanner stops at its first error.
 type jaasScanner struct {
 	text, rest string
+	bareValues bool
 	err        error
 }
 
-// parseJAAS reads a value of sasl.jaas.config, which is one login module.
-func parseJAAS(text string) (JAAS, error) {
-	s := &jaasScanner{text: text, rest: text}
+// parseJAAS reads a value of sasl.jaas.config, which is one login module. With bareValues, which Java lacks, an
+// option's value needs no quotes.
+func parseJAAS(text string, bareValues bool) (JAAS, error) {
+	s := &jaasScanner{text: text, rest: text, bareValues: bareValues}
 	module := s.module()
 	if s.more() {
 		s.fail("nothing after the first login module and its semicolon")
@@ -67,9 +71,18 @@ func (s *jaasScanner) module() JAAS {
 		if !s.take("=") {
 			s.fail(`name="value", with the value in straight quotes`)
 		}
-		module.Options[name] = s.word("a value in straight quotes, on one line")
+		module.Options[name] = s.value()
 	}
 	return module
+}
+
+func (s *jaasScanner) value() string {
+	s.more()
+	if bare := jaasBare.FindString(s.rest); s.bareValues && bare != "" {
+		s.rest = s.rest[len(bare):]
+		return bare
+	}
+	return s.word("a value in straight quotes, on one line")
 }
 
 // more skips space and comments, and reports whether anything follows.

@@ -42,7 +42,7 @@ func TestBadJAASIsLocatedAndNotRepeated(t *testing.T) {
 		`M required /* password="hunter2";`:               "column 12",
 		`KafkaServer { M required password="hunter2"; };`: "required, requisite",
 	}) {
-		_, err := parseJAAS(text)
+		_, err := parseJAAS(text, false)
 		wantError(t, err, want)
 		wantNoSecret(t, err)
 	}
@@ -64,7 +64,8 @@ func TestAnyQuotedOptionReadsBack(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		name, v := rapid.String().Draw(t, "name"), rapid.String().Draw(t, "value")
 		gap := rapid.SampledFrom([]string{"", " ", "\t\n", "/* ; */", "// \"\n"}).Draw(t, "gap")
-		module, err := parseJAAS(fmt.Sprint("a.B required ", quoteJAAS(name), gap, "=", gap, quoteJAAS(v), gap, ";", gap))
+		text := fmt.Sprint("a.B required ", quoteJAAS(name), gap, "=", gap, quoteJAAS(v), gap, ";", gap)
+		module, err := parseJAAS(text, rapid.Bool().Draw(t, "bare values"))
 		if err != nil || len(module.Options) != 1 || module.Options[name] != v {
 			t.Fatalf("got %q, %v", module, err)
 		}
@@ -84,7 +85,7 @@ func FuzzJAAS(f *testing.F) {
 				for name, v := range module.Options {
 					written += " " + quoteJAAS(name) + "=" + quoteJAAS(v)
 				}
-				again, err := parseJAAS(written + ";")
+				again, err := parseJAAS(written+";", false)
 				equal(t, err, nil)
 				equal(t, again, module)
 			}

@@ -74,7 +74,7 @@ func (l logins) modules() (modules []JAAS, ok bool) {
 		return nil, false
 	case inline != "":
 		modules = make([]JAAS, 1)
-		modules[0], err = parseJAAS(string(inline))
+		modules[0], err = parseJAAS(string(inline), l.isClient)
 	default:
 		source = "JAAS file " + quote(l.text(jaasFileKey))
 		modules, err = l.section()

@@ -22,6 +22,11 @@ func (l *loader) resolveSecurity() {
 		l.resolvePeers(all)
 	}
 	r.authorizer(&b.Security)
+	if s := b.Security; s.Authorizer == StandardAuthorizer && len(s.SuperUsers) == 0 &&
+		l.hasRole("controller") && len(b.Quorum.Voters) > 1 {
+		r.refuse("super.users", "want the principals of the controllers, User:ANONYMOUS if they do not log in: until they "+
+			"have a quorum, neither an ACL nor allow.everyone.if.no.acl.found lets them in to each other")
+	}
 	r.http(b)
 	if l.hasSecurity() {
 		r.tokens(&b.Security.Tokens)
@@ -60,7 +65,7 @@ func (l logins) secure(listener *Listener, requireSASL bool) {
 	case SASLSSL:
 		listener.TLS = l.serverTLS(l.own(clientAuthKey))
 	}
-	if requireSASL && !usesSASL(listener.Protocol) && !listener.needsCertificate() {
+	if requireSASL && !usesSASL(listener.Protocol) && !listener.NeedsCertificate() {
 		listener.Protocol = "SASL_" + listener.Protocol
 		l.remark("klamm.require.sasl makes the listener %s %s", listener.Name, listener.Protocol)
 	}
@@ -69,7 +74,8 @@ func (l logins) secure(listener *Listener, requireSASL bool) {
 	}
 }
 
-func (l Listener) needsCertificate() bool { return l.TLS != nil && l.TLS.ClientAuth == "required" }
+// NeedsCertificate reports whether a client without a certificate is refused.
+func (l Listener) NeedsCertificate() bool { return l.TLS != nil && l.TLS.ClientAuth == "required" }
 
 func (l *loader) resolvePeers(all logins) {
 	b := l.Broker
@@ -81,6 +87,17 @@ func (l *loader) resolvePeers(all logins) {
 		controllers = b.ControllerListeners[i]
 	}
 	b.Security.Controller = all.peer(controllers, quorumMechanismKey)
+}
+
+// ListenerToDial returns the listener on which to reach a broker that names one for its peers. This broker has
+// credentials only for its own, so where security is involved it keeps to that: the two differ while a rolling restart
+// moves the cluster from one to the other.
+func (b *Broker) ListenerToDial(theirs string) string {
+	i := listenerIndex(b.Listeners, theirs)
+	if i >= 0 && (isSecured(b.Listeners[i].Protocol) || isSecured(b.Security.InterBroker.Protocol)) {
+		return b.InterBrokerListener
+	}
+	return theirs
 }
 
 func listenerIndex(listeners []Listener, name string) int {
@@ -133,9 +150,8 @@ func (r reader) opa() OPA {
 	}
 	if path := r.text(prefix + "truststore.path"); path != "" {
 		o.TLS = newReader(&Settings{}).tls()
-		o.TLS.Trust = Store{
-			Type: r.text(prefix + "truststore.type"), Location: path, Password: r.text(prefix + "truststore.password"),
-		}
+		o.TLS.Trust = Store{Location: path, Password: r.text(prefix + "truststore.password")}
+		r.check(prefix + "truststore.type")
 	}
 	return o
 }
@@ -159,7 +175,7 @@ func (b *Broker) LoginListeners() []Listener {
 
 func (r reader) http(b *Broker) {
 	b.Security.HTTP.NeedsLogin = slices.ContainsFunc(b.LoginListeners(),
-		func(listener Listener) bool { return listener.SASL != nil || listener.needsCertificate() })
+		func(listener Listener) bool { return listener.SASL != nil || listener.NeedsCertificate() })
 	if !r.get("klamm.http.tls").bool() {
 		host, _, listens := splitAddress(r.text("klamm.http.listener"))
 		if listens && b.Security.HTTP.NeedsLogin && !r.get("klamm.http.metrics.open").bool() && !sameHost(host, "localhost") {
@@ -169,7 +185,11 @@ func (r reader) http(b *Broker) {
 		return
 	}
 	r = r.under(httpPrefix)
-	if b.Security.HTTP.TLS = r.serverTLS(r.own(clientAuthKey)); b.Security.HTTP.TLS.ClientAuth == "required" {
+	b.Security.HTTP.TLS = r.serverTLS(r.own(clientAuthKey))
+	switch t := b.Security.HTTP.TLS; {
+	case t.ClientAuth == "required":
 		r.refuse(clientAuthKey, "want requested or none, since health and readiness need no login")
+	case t.ClientAuth != noClientAuth && !t.Trust.IsSet():
+		r.refuse(clientAuthKey, "want a trust store too, or the certificate of any public authority would log in")
 	}
 }

@@ -11,6 +11,8 @@ const noClientAuth = "none"
 func usesTLS(protocol string) bool  { return protocol == SSL || protocol == SASLSSL }
 func usesSASL(protocol string) bool { return protocol == SASLPlaintext || protocol == SASLSSL }
 
+func isSecured(protocol string) bool { return usesTLS(protocol) || usesSASL(protocol) }
+
 // tls reads what both ends have.
 func (r reader) tls() *TLS {
 	r.check("ssl.engine.factory.class")
@@ -67,15 +69,12 @@ func (r reader) keyStore() Store {
 func (r reader) trustStore() Store { return r.store("ssl.truststore.", "ssl.truststore.certificates") }
 
 func (r reader) store(prefix, certificates string) Store {
+	r.check(prefix + "type")
 	store := Store{
-		Type: r.text(prefix + "type"), Location: r.text(prefix + "location"), Password: r.text(prefix + "password"),
-		Certificates: r.text(certificates),
+		Location: r.text(prefix + "location"), Password: r.text(prefix + "password"), Certificates: r.text(certificates),
 	}
-	if store.Certificates != "" {
-		store.Type = PEM
-		if store.Location != "" && !r.isClient {
-			r.refuse(certificates, "want either it or %s; set one of them to nothing", r.key(prefix+"location"))
-		}
+	if store.Certificates != "" && store.Location != "" && !r.isClient {
+		r.refuse(certificates, "want either it or %s; set one of them to nothing", r.key(prefix+"location"))
 	}
 	return store
 }

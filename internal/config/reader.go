@@ -19,7 +19,8 @@ type reader struct {
 	*reading
 	settings *Settings
 	prefixes []string // strongest first
-	// isClient allows what commands have always taken: a store in a file and as text, and a login module of any name.
+	// isClient allows what commands have always taken: a store in a file and as text, and a login module of any name
+	// with values that lack their quotes.
 	isClient bool
 }
 

@@ -19,13 +19,6 @@ const (
 	OAuthBearer = "OAUTHBEARER"
 )
 
-// The types of key and trust stores.
-const (
-	PEM    = "PEM"
-	PKCS12 = "PKCS12"
-	JKS    = "JKS"
-)
-
 // The authorizers.
 const (
 	NoAuthorizer       = ""
@@ -79,9 +72,8 @@ type TLS struct {
 	AllowNewSubject, AllowFewerNames bool
 }
 
-// Store is a key store or a trust store: a file, or PEM text.
+// Store is a key store or a trust store: a file, whose content tells its format, or PEM text.
 type Store struct {
-	Type     string // PEM, PKCS12 or JKS. Java reads either of the last two under both names.
 	Location string
 	Password string
 	// Certificates is ssl.keystore.certificate.chain or ssl.truststore.certificates, and PrivateKey is

@@ -42,8 +42,8 @@ func TestEachListenerOfASecuredFileGetsItsOwnSettings(t *testing.T) {
 	s := mustLoad(t, Input{File: securedFile})
 	client, internal, controller := s.Broker.Listeners[0], s.Broker.Listeners[1], s.Broker.ControllerListeners[0]
 	equal(t, *client.TLS, TLS{
-		Key:   Store{Type: PKCS12, Location: "/etc/klamm/public.p12", Password: "hunter2-store", KeyPassword: "hunter2-key"},
-		Trust: Store{Type: JKS, Location: "/etc/klamm/trust.jks"}, Protocols: []string{"TLSv1.2"}, VerifyHostName: true,
+		Key:   Store{Location: "/etc/klamm/public.p12", Password: "hunter2-store", KeyPassword: "hunter2-key"},
+		Trust: Store{Location: "/etc/klamm/trust.jks"}, Protocols: []string{"TLSv1.2"}, VerifyHostName: true,
 		ClientAuth: "none", PrincipalRules: "DEFAULT",
 	})
 	equal(t, client.SASL.MaxReauth, map[string]time.Duration{
@@ -77,6 +77,17 @@ func TestEachListenerOfASecuredFileGetsItsOwnSettings(t *testing.T) {
 	wantNoSecret(t, shownValues(s.DescribeBroker()))
 }
 
+func TestTheFileOfAKubernetesOperatorLoads(t *testing.T) {
+	b := mustLoad(t, Input{
+		File: "testdata/operator.properties", Environment: []string{"STORE_PASSWORD=hunter2", "NODE_ADDRESS=192.0.2.1"},
+	}).Broker
+	equal(t, b.Security.Controller.TLS.Key.Password, "hunter2")
+	equal(t, b.Security.InterBroker.TLS.VerifyHostName, true)
+	equal(t, b.Listeners[0].NeedsCertificate(), true)
+	equal(t, b.Listeners[1].SASL.Mechanisms, []string{ScramSHA512})
+	equal(t, b.Listeners[1].AdvertisedHost, "192.0.2.1")
+}
+
 func TestWhatCannotBeSecuredStopsTheStart(t *testing.T) {
 	const client = "listener.name.client."
 	for override, want := range (pairs{
@@ -106,6 +117,7 @@ func TestWhatCannotBeSecuredStopsTheStart(t *testing.T) {
 		"ssl.engine.factory.class=com.example.Hsm":                                 "DefaultSslEngineFactory",
 		"ssl.keystore.password=${hunter2:x}":                                       "not in config.providers",
 		"super.users=admin":                                                        "such as User:admin",
+		"super.users=":                                                             "want the principals of the controllers",
 		"delegation.token.expiry.time.ms=0":                                        "at least 1",
 		"authorizer.class.name=org.openpolicyagent.kafka.OpaAuthorizer":            "opa.authorizer.url: want",
 		"klamm.secrets.key=hunter2":                                                "at least 32",
@@ -118,6 +130,10 @@ func TestWhatCannotBeSecuredStopsTheStart(t *testing.T) {
 	wantError(t, err, "not in sasl.oauthbearer.allowed.urls")
 	_, err = Load(Input{File: securedFile, Overrides: []string{"klamm.http.tls=true", "klamm.http.ssl.client.auth=required"}})
 	wantError(t, err, "health and readiness need no login")
+	_, err = Load(Input{File: securedFile, Overrides: []string{
+		"klamm.http.tls=true", "klamm.http.ssl.client.auth=requested", "klamm.http.ssl.truststore.location=",
+	}})
+	wantError(t, err, "klamm.http.ssl.client.auth: want a trust store")
 }
 
 func TestSecuritySettingsThatNothingReadsDoNotStopTheStart(t *testing.T) {
@@ -181,7 +197,7 @@ func TestTheImagesVariablesNameStoresAndPasswords(t *testing.T) {
 		"KAFKA_SSL_KEYSTORE_FILENAME=node.jks", "KAFKA_SSL_KEYSTORE_CREDENTIALS=../../.." + save(t, "hunter2\n"),
 	}}
 	s := mustLoad(t, in)
-	equal(t, s.Broker.Listeners[0].TLS.Key, Store{Type: JKS, Location: "/etc/kafka/secrets/node.jks", Password: "hunter2"})
+	equal(t, s.Broker.Listeners[0].TLS.Key, Store{Location: "/etc/kafka/secrets/node.jks", Password: "hunter2"})
 	equal(t, s.Notices(), nil)
 	in.Environment = append(in.Environment, "KAFKA_SSL_KEY_CREDENTIALS=../../.."+t.TempDir()+"/missing")
 	_, err := Load(in)
@@ -203,4 +219,26 @@ func TestClientProperties(t *testing.T) {
 	_, err = readClient(Input{}, pairs{"security.protocol": SASLSSL, jaasKey: plainUsers})
 	wantError(t, err, "GSSAPI, which is the default mechanism")
 	wantNoSecret(t, err)
+}
+
+func TestACommandTakesALoginWhoseQuotesAShellHasSwallowed(t *testing.T) {
+	p, err := readClient(Input{}, pairs{
+		"security.protocol": SASLSSL, "sasl.mechanism": Plain, jaasKey: plainModule + " required username=a password=b/c+d!=",
+	})
+	equal(t, err, nil)
+	equal(t, p.Login.Options, pairs{"username": "a", "password": "b/c+d!="})
+}
+
+func TestABrokerKeepsToItsOwnListenerOnlyWhereSecurityIsInvolved(t *testing.T) {
+	for own, dialled := range map[string]pairs{
+		"OLD":     {"OLD": "OLD", "OTHER": "OTHER", "SECURED": "OLD", "UNKNOWN": "UNKNOWN"},
+		"SECURED": {"OLD": "SECURED", "SECURED": "SECURED", "UNKNOWN": "UNKNOWN"},
+	} {
+		b := with(t, "listeners=OLD://:1,OTHER://:2,SECURED://:3,C://:4", "controller.listener.names=C",
+			"listener.security.protocol.map=OLD:PLAINTEXT,OTHER:PLAINTEXT,SECURED:SSL,C:PLAINTEXT",
+			"ssl.keystore.location=k", "inter.broker.listener.name="+own).Broker
+		for theirs, want := range dialled {
+			equal(t, b.ListenerToDial(theirs), want)
+		}
+	}
 }

@@ -128,13 +128,16 @@ func (s *Settings) storeChanges(next *Settings) (changes []StoreChange, _ error)
 	if err := next.PassedOver(); err != nil {
 		return nil, err
 	}
-	b, before := next.Broker, s.Broker.storeUsers()
+	b, before, static := next.Broker, s.Broker.storeUsers(), s.WithDynamic(nil, nil).Broker.storeUsers()
 	for i, listener := range b.storeUsers() {
 		old, now := before[i].TLS, listener.TLS
 		switch {
 		case now == nil || old.Key == now.Key && old.Trust == now.Trust:
 		case old.Key.IsSet() && !now.Key.IsSet():
 			return nil, fmt.Errorf("the listener %s would have no key store", listener.Name)
+		case static[i].TLS.Trust.IsSet() && !now.Trust.IsSet():
+			return nil, fmt.Errorf("the listener %s would have no trust store, and so trust every public authority",
+				listener.Name)
 		default:
 			changes = append(changes, StoreChange{listener.Name, old, now,
 				listener.Name == b.InterBrokerListener && b.Security.InterBroker.TLS != nil ||

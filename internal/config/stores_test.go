@@ -89,3 +89,11 @@ func TestDynamicValuesReachNoURLAndNoOtherFile(t *testing.T) {
 		Prepare([]Change{edit(Set, ofSSL+"ssl.keystore.location="+elsewhere)}, false)
 	equal(t, err, nil)
 }
+
+func TestADynamicValueCannotSwapATrustStoreForThePublicAuthorities(t *testing.T) {
+	const key = ofSSL + "ssl.truststore.location"
+	_, _, err := withTLS(t, "ssl.truststore.location=t").Prepare([]Change{edit(Set, key+"=")}, false)
+	wantError(t, err, "would have no trust store")
+	_, _, err = withTLS(t).WithDynamic(nil, pairs{key: "t"}).Prepare([]Change{{Key: key, Op: Delete}}, false)
+	equal(t, err, nil)
+}

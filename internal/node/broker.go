@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -130,6 +131,13 @@ func (n *Node) register(ctx context.Context, b *broker) (err error) {
 	return nil
 }
 
+// takesPeers is true of the inter-broker listener, and of one that another broker keeps to while the cluster is moved
+// to a listener with other security, or away from it.
+func takesPeers(listener string, settings *config.Broker, image *meta.Image) bool {
+	return listener == settings.InterBrokerListener || settings.ListenerToDial(listener) != listener &&
+		slices.ContainsFunc(image.Brokers(), func(other *meta.Broker) bool { return other.PeerListener == listener })
+}
+
 func (n *Node) serveClients(b *broker, descriptors int) {
 	serving, stop := context.WithCancel(context.Background())
 	handlers := apis.NewServer(serving, apis.Options{
@@ -137,7 +145,7 @@ func (n *Node) serveClients(b *broker, descriptors int) {
 		Groups: b.groups, Transactions: b.transactions, Doors: n.security.doors, Guard: n.security.brokerGuard,
 		AcceptPeer: func(listener string, correlationID int32, hello []byte, socket net.Conn) {
 			services := peer.Services{}
-			if listener == n.settings.Broker.InterBrokerListener {
+			if takesPeers(listener, n.settings.Broker, b.member.Image()) {
 				services[peer.ForReplication] = b.replicas.ServeFollower
 				services[peer.ForBrokerCalls] = func(socket net.Conn) { b.calls.Serve(serving, socket) }
 			}

@@ -94,6 +94,10 @@ func (n *Node) openController(mayFound bool, address string) (err error) {
 	if err != nil {
 		return err
 	}
+	if b := n.settings.Broker; len(firstUsers) == 0 && b.Security.FirstUsers != "" && !b.Quorum.Alone {
+		n.logger.Warn("Remove klamm.first.users: the cluster has been founded, and a controller that lost its disk " +
+			"would accept them again until it found the others")
+	}
 	transport := peer.NewRaftTransport(n.host)
 	n.onStop(transport.Close)
 	n.controller, err = controller.Open(controller.Options{

@@ -13,6 +13,7 @@ import (
 // of it. Each calls the other: offsets join transactions, and transactions end in the offsets topic.
 func (n *Node) startCoordinators(b *broker) {
 	b.calls = peer.NewSwitchboard(n.host)
+	b.calls.PickListener = n.settings.Broker.ListenerToDial
 	b.groups = groups.New(groups.Options{
 		Replicas: b.replicas, Logger: n.logger,
 		Enlist: func(ctx context.Context, id string, producer batch.Producer, in []peer.TopicPartition, add bool) []error {

@@ -45,18 +45,6 @@ func (n *Node) controllerUsers() *meta.Image {
 	return n.loginImage()
 }
 
-// lacksFirstUser reports whether a blank controller would refuse others that log in as it does. That cannot stop the
-// start: one that joins a running quorum gets the users from there.
-func (n *Node) lacksFirstUser() bool {
-	login := n.settings.Broker.Security.Controller
-	scram, isSCRAM := meta.ParseMechanism(login.Mechanism)
-	if !isSCRAM || n.controller == nil || n.controller.Image().ClusterID != "" {
-		return false
-	}
-	_, known := n.loginImage().Credential(login.Login.Options["username"], scram)
-	return !known
-}
-
 func (n *Node) openDoor(
 	listener config.Listener, pick func(*config.Broker) *config.TLS, users func() *meta.Image,
 ) (err error) {
@@ -106,7 +94,7 @@ func (n *Node) openMechanism(name string, logins *config.SASL, users func() *met
 	case config.Plain:
 		return sasl.NewPlain(logins.JAAS[name].Options), nil
 	case config.GSSAPI:
-		return kerberos.NewServer(logins.Kerberos, logins.JAAS[name])
+		return kerberos.NewServer(logins.Kerberos, logins.JAAS[name], &n.security.replays)
 	case config.OAuthBearer:
 		server, err := oauth.NewServer(logins.OAuth, n.logger)
 		if err == nil {
@@ -118,7 +106,7 @@ func (n *Node) openMechanism(name string, logins *config.SASL, users func() *met
 	return sasl.NewSCRAM(scram, users, token.NewSigner(n.settings.Broker.Security.Tokens.Secret)), nil
 }
 
-// openHTTPDoor lets the users of the other listeners log in.
+// openHTTPDoor lets the users of the other listeners log in, but for those whose password is not enough there.
 func (n *Node) openHTTPDoor() (err error) {
 	settings, s := n.settings.Broker, &n.security
 	s.http = web.Access{HTTP: settings.Security.HTTP, Guard: s.brokerGuard, Failed: func() {
@@ -129,7 +117,7 @@ func (n *Node) openHTTPDoor() (err error) {
 		s.http.Guard = s.controllerGuard
 	}
 	for _, listener := range settings.LoginListeners() {
-		if listener.SASL == nil {
+		if listener.SASL == nil || listener.NeedsCertificate() {
 			continue
 		}
 		for _, name := range listener.SASL.Mechanisms {

@@ -68,10 +68,31 @@ func (d *directories) hasMetadata() (bool, error) {
 // loginImage is the metadata by which a controller listener checks logins: the latest that this node has seen.
 func (n *Node) loginImage() *meta.Image {
 	own := n.controller.LoginImage()
+	if n.lacksOwnUser(own) {
+		// Such first users can found nothing. They are left over from a founding, and may have been deleted since.
+		own = n.controller.Image()
+	}
 	if borrowed := n.borrowed.Load(); borrowed != nil && borrowed.Index > own.Index {
 		return borrowed
 	}
 	return own
+}
+
+// lacksOwnUser reports whether this node logs in to controllers by SCRAM, as a user that an image does not have.
+func (n *Node) lacksOwnUser(image *meta.Image) bool {
+	login := n.settings.Broker.Security.Controller
+	scram, isSCRAM := meta.ParseMechanism(login.Mechanism)
+	if !isSCRAM {
+		return false
+	}
+	_, known := image.Credential(login.Login.Options["username"], scram)
+	return !known
+}
+
+// lacksFirstUser reports whether a blank controller would refuse others that log in as it does. That cannot stop the
+// start: one that joins a running quorum gets the users from there.
+func (n *Node) lacksFirstUser() bool {
+	return n.controller != nil && n.controller.Image().ClusterID == "" && n.lacksOwnUser(n.loginImage())
 }
 
 // borrowLogins follows the active controller's metadata until this node's own has caught up. The leader must log in to

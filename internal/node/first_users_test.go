@@ -75,6 +75,7 @@ func TestNodesThatLogInByScramFoundAClusterAndOutliveItsFirstUser(t *testing.T) 
 	must(t, errors.Join(err, altered.Error()))
 	must(t, c.StartWith(c.ctx, 3, scramEverywhere("second")...))
 	nodetest.Eventually(t, c.Node(3).Ready)
+	c.awaitLog("Remove klamm.first.users")
 	c.Stop(1)
 	c.wipe(1)
 	must(t, c.StartWith(c.ctx, 1, scramEverywhere("second")...))
@@ -86,6 +87,16 @@ func TestNodesThatLogInByScramFoundAClusterAndOutliveItsFirstUser(t *testing.T) 
 				t.Errorf("the deleted user's login at %s of node %d: %v", address, id, err)
 			}
 		}
+	}
+}
+
+func TestABlankControllerThatHasMovedOnFromItsFirstUsersRefusesThem(t *testing.T) {
+	c := layOut(t, local.Options{
+		Brokers: 3, Overrides: append(scramEverywhere("second"), "klamm.first.users="+scramUser("first")),
+	})
+	defer c.startInVain(1)()
+	if err := c.logIn(c.ControllerAddress(1), "first"); !errors.Is(err, kerr.SaslAuthenticationFailed) {
+		t.Errorf("the login of a first user: %v", err)
 	}
 }
 

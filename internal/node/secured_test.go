@@ -140,6 +140,12 @@ func TestMetricsShowAReaderOnlyWhatTheProtocolWould(t *testing.T) {
 	})
 }
 
+func TestAPasswordThatNeedsACertificateBesideItOpensNoMetrics(t *testing.T) {
+	s := newSecuredNode(t)
+	s.start(anyHTTPPort, "klamm.http.tls=true", ofSecured+"ssl.client.auth=required")
+	contains(t, s.scrape(basic("admin:a")), "401 Unauthorized")
+}
+
 // setStores takes the listener's keys and their values in turn, and returns the refusal, if any.
 func (s *securedNode) setStores(pairs ...string) string {
 	s.t.Helper()

@@ -15,6 +15,7 @@ import (
 	"github.com/klamm-io/klamm/internal/auth/audit"
 	"github.com/klamm-io/klamm/internal/auth/certs"
 	"github.com/klamm-io/klamm/internal/auth/dial"
+	"github.com/klamm-io/klamm/internal/auth/kerberos"
 	"github.com/klamm-io/klamm/internal/auth/opa"
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/meta"
@@ -34,6 +35,7 @@ type security struct {
 
 	doors   map[string]*apis.Door
 	servers map[string]*tls.Config // by listener
+	replays kerberos.Replays
 	http    web.Access
 	stores  []*store
 	applied *config.Settings
@@ -66,7 +68,7 @@ func (n *Node) openGuards() error {
 	case config.StandardAuthorizer:
 		ofBroker = acl.New(s.brokerImage.Load, settings.AllowEveryoneIfNoACL)
 		ofController = acl.New(n.caughtUpImage, settings.AllowEveryoneIfNoACL)
-		if len(settings.SuperUsers) == 0 && len(n.settings.Broker.Quorum.Voters) > 1 {
+		if b := n.settings.Broker; len(settings.SuperUsers) == 0 && b.IsController && !b.Quorum.Alone {
 			n.logger.Warn("No ACL counts until there is a quorum, so the controllers' principals must be in super.users")
 		}
 	case config.OPAAuthorizer:

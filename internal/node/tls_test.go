@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"golang.org/x/sync/errgroup"
@@ -26,6 +27,7 @@ import (
 	"github.com/klamm-io/klamm/internal/node"
 	"github.com/klamm-io/klamm/internal/node/local"
 	"github.com/klamm-io/klamm/internal/node/nodetest"
+	"github.com/klamm-io/klamm/internal/peer"
 )
 
 const (
@@ -252,6 +254,24 @@ func TestAnAuthorityIsRotatedUnderLoadWithNoFailedWrite(t *testing.T) {
 	c.awaitHandshakes(next.Config(oldClient), false)
 	load.bounce(2) // it takes the others only if they have reloaded their keys, for dialling too
 	load.finish()
+}
+
+func TestBrokersMoveToTLSOneAtATimeWithNoFailedWrite(t *testing.T) {
+	c := newTLSCluster(t, config.Plaintext, "super.users=User:ANONYMOUS")
+	for id, own := range c.stores {
+		own["listeners"] = fmt.Sprintf("PLAINTEXT://%s,CONTROLLER://%s,SSL://127.0.0.1:0", c.Address(id), c.ControllerAddress(id))
+	}
+	c.start(c.IDs()...)
+	load := c.startLoad()
+	for _, id := range c.IDs() {
+		c.stores[id]["inter.broker.listener.name"] = "SSL"
+		load.bounce(id)
+	}
+	load.finish()
+	stranger := peer.NewHost(peer.TCP{}, peer.NoNode, slog.New(slog.DiscardHandler))
+	if _, err := stranger.Dial(t.Context(), c.Address(3), peer.ForReplication); !errors.Is(err, kerr.MismatchedEndpointType) {
+		t.Errorf("after the move, a node's hello on the old listener: %v", err)
+	}
 }
 
 func TestNodesLogInToEachOtherAndOutliveTheirSessions(t *testing.T) {

@@ -20,6 +20,10 @@ const maxBrokerCalls = 64
 
 // A Switchboard carries one broker's calls to brokers, itself included, and takes theirs.
 type Switchboard struct {
+	// PickListener is given the listener that a broker names for its peers, and returns the one to dial: by default,
+	// the same. It is set before the first call.
+	PickListener func(theirs string) string
+
 	host     *Host
 	pool     pool
 	handlers sync.Map // of func(context.Context, Args) (Result, error), by the method's name
@@ -36,6 +40,7 @@ type lane struct {
 func NewSwitchboard(host *Host) *Switchboard {
 	return &Switchboard{
 		host: host, pool: pool{purpose: ForBrokerCalls, maxIdle: maxBrokerCalls, idle: map[string][]idleLink{}},
+		PickListener: func(theirs string) string { return theirs },
 	}
 }
 
@@ -96,7 +101,7 @@ func (m BrokerMethod[Args, Result]) Call(
 }
 
 func (s *Switchboard) send(ctx context.Context, to *meta.Broker, method string, args any) (answer, error) {
-	endpoint, found := to.Endpoint(to.PeerListener)
+	endpoint, found := to.Endpoint(s.PickListener(to.PeerListener))
 	if !found {
 		return answer{}, errors.New("it advertises no inter-broker listener")
 	}

@@ -58,6 +58,19 @@ func TestABrokerCallsItselfWithoutASocket(t *testing.T) {
 	})
 }
 
+func TestABrokerIsCalledOnTheListenerThatTheCallerPicks(t *testing.T) {
+	play(t, func(s *stage) {
+		board, _ := s.serveBroker(1)
+		s.serveBroker(2)
+		board.PickListener = func(string) string { return "INNER" }
+		moved := brokerOf(2)
+		moved.PeerListener = "OUTER"
+		if got, err := double.Call(s.within(time.Second), board, moved, 21); got != 42 {
+			s.Errorf("got %d (%v)", got, err)
+		}
+	})
+}
+
 func TestABrokerCallSaysWhyItFailed(t *testing.T) {
 	play(t, func(s *stage) {
 		board, _ := s.serveBroker(1)

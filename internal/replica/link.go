@@ -80,7 +80,7 @@ func (m *Manager) linkFor(p *Partition, r *role) (key linkKey, follows bool) {
 	if r.leads || leader == nil || slices.Contains(r.Offline, m.run.ID) {
 		return key, false
 	}
-	listener := leader.PeerListener
+	listener := m.settings.Load().Broker.ListenerToDial(leader.PeerListener)
 	endpoint, found := leader.Endpoint(listener)
 	if !found {
 		m.warn("Cannot follow a broker that has no inter-broker listener", "broker", leader.ID, "listener", listener)

@@ -6,9 +6,6 @@ import (
 	"regexp"
 	"strings"
 
-	"golang.org/x/text/cases"
-	"golang.org/x/text/language"
-
 	"github.com/klamm-io/klamm/internal/auth"
 	"github.com/klamm-io/klamm/internal/auth/rewrite"
 )
@@ -68,12 +65,5 @@ func (r rule) apply(subject string) (name string, matches bool) {
 	if !r.rewrite.Matches(subject) {
 		return "", false
 	}
-	name = r.rewrite.All(subject)
-	switch r.letterCase {
-	case "L":
-		name = cases.Lower(language.English).String(name)
-	case "U":
-		name = cases.Upper(language.English).String(name)
-	}
-	return name, true
+	return rewrite.Recase(r.rewrite.All(subject), r.letterCase), true
 }

@@ -42,13 +42,13 @@ func TestKeyStoresOfKeytoolAndOpenSSL(t *testing.T) {
 		"sha1-rc2.pem":            {KeyPassword: keySecret},
 		"md5-des.pem":             {KeyPassword: keySecret},
 		"pkcs1-reversed.pem":      {},
-		"openssl.p12":             {Password: storeSecret, Type: config.JKS},
+		"openssl.p12":             {Password: storeSecret},
 		"openssl-legacy.p12":      {Password: storeSecret},
 		"openssl-no-password.p12": {},
 		"keytool.p12":             {Password: storeSecret, KeyPassword: storeSecret},
 		"keytool-java8.p12":       {Password: storeSecret},
 		"keytool-all.p12":         {Password: storeSecret},
-		"keytool.jks":             {Password: storeSecret, KeyPassword: keySecret, Type: config.PKCS12},
+		"keytool.jks":             {Password: storeSecret, KeyPassword: keySecret},
 	} {
 		keys, err := readKeys(store, made(name))
 		if err != nil || keys[0].Leaf.Subject.CommonName != "own" || len(keys[0].Certificate) != 2 {

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// maxReplyBytes is the default of sasl.server.max.receive.size, the limit in the other direction.
+	// maxReplyBytes is Kafka's default of sasl.server.max.receive.size, the limit in the other direction.
 	maxReplyBytes = 512 << 10
 	// loginVersion is of both requests. It has no tagged fields.
 	loginVersion = 1

@@ -48,7 +48,7 @@ func TestAnAnswerIsBounded(t *testing.T) {
 func TestHTTPSNeedsATrustedCertificateForTheHost(t *testing.T) {
 	private, logger := certstest.NewAuthority(t), slog.New(slog.DiscardHandler)
 	trust := &config.TLS{
-		Trust:     config.Store{Type: config.PEM, Certificates: string(private.TrustStore(certstest.PEM))},
+		Trust:     config.Store{Certificates: string(private.TrustStore(certstest.PEM))},
 		Protocols: []string{"TLSv1.3"}, VerifyHostName: true,
 	}
 	for name, c := range map[string]struct {

@@ -27,6 +27,7 @@ type realm struct {
 	keys     *keytab.Keytab
 	settings config.Kerberos
 	module   config.JAAS
+	replays  Replays
 	version  uint8
 	cipher   int32
 }
@@ -59,7 +60,7 @@ func (r *realm) addKey(service string) {
 }
 
 func (r *realm) server() *Server {
-	server, err := NewServer(r.settings, r.module)
+	server, err := NewServer(r.settings, r.module, &r.replays)
 	must(r.t, err)
 	return server
 }

@@ -78,7 +78,7 @@ func (s *Server) checkFresh(r *request) error {
 	if off := time.Since(r.Authenticator.CTime).Abs(); off > skew {
 		return fmt.Errorf("the client's clock is %s off, and krb5.conf allows %s", off.Round(time.Second), skew)
 	}
-	return s.replays.admit(r.client().String(), r.EncryptedAuthenticator.Cipher)
+	return s.replays.admit(r.client().String(), r.EncryptedAuthenticator.Cipher, skew)
 }
 
 func (r *request) client() name {

@@ -8,9 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/text/cases"
-	"golang.org/x/text/language"
-
 	"github.com/klamm-io/klamm/internal/auth/rewrite"
 )
 
@@ -95,13 +92,7 @@ func (t translation) apply(n name) (user string, applies bool) {
 	case t.substitute != nil:
 		user = t.substitute.First(user)
 	}
-	switch t.letterCase {
-	case "L":
-		user = cases.Lower(language.English).String(user)
-	case "U":
-		user = cases.Upper(language.English).String(user)
-	}
-	return user, true
+	return rewrite.Recase(user, t.letterCase), true
 }
 
 func (r rules) user(n name) (string, error) {

@@ -17,11 +17,11 @@ import (
 type Server struct {
 	login   login
 	rules   rules
-	replays *replays
+	replays *Replays
 }
 
 // NewServer fails if the rules do not parse, or if the keytab has no key of the module's principal.
-func NewServer(settings config.Kerberos, module config.JAAS) (*Server, error) {
+func NewServer(settings config.Kerberos, module config.JAAS, replays *Replays) (*Server, error) {
 	login, err := readLogin(settings, module)
 	if err != nil {
 		return nil, err
@@ -32,12 +32,11 @@ func NewServer(settings config.Kerberos, module config.JAAS) (*Server, error) {
 	if _, err := login.keys(); err != nil {
 		return nil, err
 	}
-	defaults := login.krb5.LibDefaults
-	rules, err := parseRules(settings.PrincipalRules, cmp.Or(defaults.DefaultRealm, login.principal.realm))
+	rules, err := parseRules(settings.PrincipalRules, cmp.Or(login.krb5.LibDefaults.DefaultRealm, login.principal.realm))
 	if err != nil {
 		return nil, err
 	}
-	return &Server{login, rules, newReplays(defaults.Clockskew)}, nil
+	return &Server{login, rules, replays}, nil
 }
 
 // Begin starts a login.

@@ -83,7 +83,7 @@ func TestATicketEndsWithTheSkew(t *testing.T) {
 	})
 }
 
-func TestAnAuthenticatorNeverWorksTwice(t *testing.T) {
+func TestAnAuthenticatorNeverWorksTwiceOnAnyListener(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRealm(t)
 		server, held := r.server(), r.ticket("alice", "kafka/host")
@@ -91,7 +91,7 @@ func TestAnAuthenticatorNeverWorksTwice(t *testing.T) {
 		time.Sleep(2*skew - time.Second) // so that a new generation begins between the two uses
 		_, token := r.begin(held)
 		use := func() error {
-			_, _, err := server.Begin().Step(t.Context(), token)
+			_, _, err := r.server().Begin().Step(t.Context(), token)
 			return err
 		}
 		must(t, use())
@@ -104,12 +104,12 @@ func TestAnAuthenticatorNeverWorksTwice(t *testing.T) {
 }
 
 func TestOneClientCannotFillTheReplayCache(t *testing.T) {
-	r := newReplays(skew)
+	var r Replays
 	for i := range maxLoginsOfClient {
-		must(t, r.admit("busy", fmt.Append(nil, i)))
+		must(t, r.admit("busy", fmt.Append(nil, i), skew))
 	}
-	wantError(t, r.admit("busy", []byte("next")), "logins of one principal")
-	must(t, r.admit("other", []byte("next")))
+	wantError(t, r.admit("busy", []byte("next"), skew), "logins of one principal")
+	must(t, r.admit("other", []byte("next"), skew))
 }
 
 func TestTheLastTokenIsSignedAndNamesNoOtherUser(t *testing.T) {
@@ -199,7 +199,7 @@ func TestABadLoginModuleStopsTheStartWithoutQuotingKeys(t *testing.T) {
 	} {
 		r := newRealm(t)
 		spoil(r)
-		_, err := NewServer(r.settings, r.module)
+		_, err := NewServer(r.settings, r.module, &r.replays)
 		wantError(t, err, reason)
 		_, err = NewClient(r.settings, r.module)
 		wantError(t, err, reason)

@@ -76,7 +76,7 @@ func (c *Client) currentToken(ctx context.Context) (string, error) {
 		if !time.Now().Before(c.expires) {
 			return "", err
 		}
-		c.logger.Warn("cannot renew the OAuth token; the old one is still valid", "url", c.source.String(), "error", err)
+		c.logger.Warn("Cannot renew the OAuth token; the old one is still valid", "url", c.source.String(), "error", err)
 		c.renewAt = time.Now().Add(time.Until(c.expires) / 2)
 	}
 	return c.token, nil

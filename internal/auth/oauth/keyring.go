@@ -68,7 +68,7 @@ func (k *keyring) run(ctx context.Context, settings config.OAuth) {
 		if err := k.fetch(ctx); err == nil {
 			backoff = settings.RetryBackoff
 		} else if ctx.Err() == nil {
-			k.logger.Warn("cannot fetch the keys of OAuth tokens", "url", k.source.String(), "error", err)
+			k.logger.Warn("Cannot fetch the keys of OAuth tokens", "url", k.source.String(), "error", err)
 			pause, backoff = min(backoff, pause), min(2*backoff, settings.MaxRetryBackoff)
 		}
 		select {

@@ -7,6 +7,9 @@ import (
 	"regexp"
 	"strings"
 	"unicode/utf8"
+
+	"golang.org/x/text/cases"
+	"golang.org/x/text/language"
 )
 
 // A Rewrite is a pattern and its replacement.
@@ -100,4 +103,15 @@ func (r *Rewrite) All(text string) string {
 		}
 	}
 	return string(result) + text[done:]
+}
+
+// Recase obeys the flag that may end a rule: L, U or none.
+func Recase(text, flag string) string {
+	switch flag {
+	case "L":
+		return cases.Lower(language.English).String(text)
+	case "U":
+		return cases.Upper(language.English).String(text)
+	}
+	return text
 }

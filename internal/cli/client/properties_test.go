@@ -114,6 +114,15 @@ func TestPropertiesWithoutEffectAreNamed(t *testing.T) {
 	}
 }
 
+func TestThePropertiesOfALoginAreNotSaidToHaveNoEffect(t *testing.T) {
+	var warnings strings.Builder
+	_, err := configured(t, Config{Warnings: &warnings}, "security.protocol=SASL_PLAINTEXT", "sasl.mechanism=PLAIN",
+		"klamm.sasl.jaas.file="+writeFile(t, `KafkaClient { M required username="u" password="p"; };`))
+	if err != nil || warnings.Len() > 0 {
+		t.Errorf("got %q, %v", warnings.String(), err)
+	}
+}
+
 func TestBadPropertiesStopTheClient(t *testing.T) {
 	const login = `sasl.jaas.config=M required username="u" password="hunter2";`
 	notPEM := "ssl.truststore.location=" + writeFile(t, "x")

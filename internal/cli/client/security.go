@@ -23,7 +23,7 @@ func (s *settings) security(warnings io.Writer) (*dial.Dialer, error) {
 	security, err := config.ReadClient(s.values)
 	inForce := map[string]bool{"security": true, "ssl": security.TLS != nil, "sasl": security.Mechanism != ""}
 	for _, key := range s.unreadKeys() {
-		switch family, _, _ := strings.Cut(key, "."); {
+		switch family, _, _ := strings.Cut(strings.TrimPrefix(key, "klamm."), "."); {
 		case strings.HasPrefix(key, "config.providers"), inForce[family] && config.IsClientSecurity(key):
 			delete(s.unread, key)
 		case inForce[family] && s.values[key] != "" && !tunesJava(key):
