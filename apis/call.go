@@ -33,10 +33,11 @@ type pendingCall struct {
 	parking *parking
 }
 
-// isWide reports whether a small request can have a reply as large as the cluster. None of these waits for anything.
+// isWide reports whether a small request can have a reply as large as the cluster. None of these waits for a client.
 func isWide(message kmsg.Request) bool {
 	switch message := message.(type) {
-	case *kmsg.DescribeConfigsRequest, *kmsg.ListConfigResourcesRequest:
+	case *kmsg.DescribeConfigsRequest, *kmsg.ListConfigResourcesRequest, *kmsg.DescribeACLsRequest,
+		*kmsg.DescribeClientQuotasRequest, *kmsg.DescribeUserSCRAMCredentialsRequest, *kmsg.DescribeDelegationTokenRequest:
 		return true
 	case *kmsg.MetadataRequest:
 		return message.Topics == nil || message.Version == 0 && len(message.Topics) == 0

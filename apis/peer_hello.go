@@ -2,6 +2,8 @@ package apis
 
 import (
 	"bytes"
+	"context"
+	"fmt"
 	"net"
 	"time"
 
@@ -9,8 +11,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/auth"
+	"github.com/klamm-io/klamm/internal/await"
 	"github.com/klamm-io/klamm/internal/peer"
 	"github.com/klamm-io/klamm/internal/wire"
+	"github.com/klamm-io/klamm/netio"
 )
 
 // AcceptPeer serves a connection that another node has opened, from its hello on.
@@ -24,6 +28,9 @@ func (s *Server) startPeer(from *session, r request) error {
 	caller := from.caller
 	return from.conn.Hijack(func(socket net.Conn) {
 		if caller.Allows(s.stopping, kmsg.ACLOperationClusterAction, kmsg.ACLResourceTypeCluster, auth.ClusterName) {
+			ctx, cancel := context.WithCancel(s.stopping)
+			defer cancel()
+			go expelIfRevoked(ctx, caller, from.conn)
 			s.acceptPeer(caller.Listener, r.CorrelationID, hello, socket)
 			return
 		}
@@ -36,7 +43,22 @@ func (s *Server) startPeer(from *session, r request) error {
 	})
 }
 
-const refusalPatience = 5 * time.Second
+const (
+	refusalPatience = 5 * time.Second
+	// peerCheckInterval is how long a peer keeps its connection once it has lost its right.
+	peerCheckInterval = time.Second
+)
+
+// expelIfRevoked stands in for a check of each message, since a peer's connection can last as long as the node.
+func expelIfRevoked(ctx context.Context, caller wire.Caller, conn *netio.Conn) {
+	for !caller.Pass.Open() && await.Sleep(ctx, peerCheckInterval) {
+		caller.Pass.BeginRequest()
+		if !caller.Could(ctx, kmsg.ACLOperationClusterAction, kmsg.ACLResourceTypeCluster, auth.ClusterName) {
+			conn.Expel(fmt.Errorf("%q no longer has ClusterAction", caller.Pass.Identity().Principal))
+			return
+		}
+	}
+}
 
 // helloRefusal is as much of a kmsg.Response as encode needs.
 type helloRefusal struct {

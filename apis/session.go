@@ -107,6 +107,7 @@ func (s *session) dispatch(frame []byte, refused bool) (taken bool, err error) {
 		s.now = time.Now()
 	}
 	clientID := frame[clientIDStart : len(frame)-len(rest)]
+	s.pass.BeginRequest()
 	start := route.start
 	if refused {
 		start = (*session).refuseStranger

@@ -135,10 +135,10 @@ func (s *Server) table() []api {
 			"A login, not by token; CreateTokens on any other owner", ""},
 		{kmsg.RenewDelegationToken, "RenewDelegationToken", 1, 2, onBoth, plain,
 			call(access.InHandler, admin.RenewDelegationToken),
-			"A login, not by token, as owner, requester or renewer", ""},
+			"A login, not by token, as owner or renewer", ""},
 		{kmsg.ExpireDelegationToken, "ExpireDelegationToken", 1, 2, onBoth, plain,
 			call(access.InHandler, admin.ExpireDelegationToken),
-			"A login, not by token, as owner, requester or renewer", ""},
+			"A login, not by token, as owner or renewer", ""},
 		{kmsg.DescribeDelegationToken, "DescribeDelegationToken", 1, 3, onBoth, plain,
 			call(access.InHandler, admin.DescribeDelegationToken),
 			"A login, not by token; for another's token, Describe on it or DescribeTokens on its owner", ""},
@@ -194,6 +194,6 @@ func (s *Server) table() []api {
 		{kmsg.UnregisterController, "UnregisterController", 0, 0, onBoth, plain,
 			call(access.ClusterAlter, admin.UnregisterController), "Alter on the cluster", ""},
 		{peer.HelloKey, "PeerHello", 0, 0, onBoth, plain, selfGuarded(s.startPeer), "ClusterAction",
-			"Klamm's own, between nodes. Never advertised."},
+			"Klamm's own, between nodes. Never advertised. The right is checked again each second."},
 	}
 }

@@ -25,3 +25,6 @@ func (c *Conn) Hijack(serve func(net.Conn)) error {
 	})
 	return nil
 }
+
+// Expel closes a hijacked connection, and logs why. Any goroutine may call it.
+func (c *Conn) Expel(reason error) { c.evict(reason) }

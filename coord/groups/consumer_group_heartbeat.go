@@ -32,20 +32,20 @@ func (c *Coordinator) ConsumerGroupHeartbeat(
 		response = &kmsg.ConsumerGroupHeartbeatResponse{}
 		response.ErrorCode, response.ErrorMessage = wire.Status(err)
 	} else if review != nil {
-		c.review(ctx, caller, request.Group, review)
+		c.review(ctx, caller, request.Group, *response.MemberID, review)
 	}
 	return response
 }
 
 // review keeps hidden topics out of a regular expression. What it changes reaches the members at their next heartbeats.
-func (c *Coordinator) review(ctx context.Context, caller wire.Caller, id string, review *consumer.Review) {
+func (c *Coordinator) review(ctx context.Context, caller wire.Caller, id, memberID string, review *consumer.Review) {
 	allowed := slices.DeleteFunc(slices.Clone(review.Topics), func(topic string) bool {
 		return !caller.Could(ctx, kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeTopic, topic)
 	})
 	// If this fails the review stays due, and the next heartbeat tries again.
 	_ = c.runtime.Do(ctx, id, func(m *machine, s *coord.Step) {
 		if g := m.find(id); g != nil && g.isConsumer() {
-			g.consumer.Settle(s, review, allowed)
+			g.consumer.Settle(s, review, memberID, allowed)
 		}
 	})
 }

@@ -3,6 +3,8 @@ package auth
 import (
 	"context"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -12,6 +14,9 @@ const (
 	memoBytes = 64 << 10
 	// answerBytes is about the memory of an answer without its name.
 	answerBytes = 64
+	// maxWait is how long one request may wait for the authorizer in all. It may name a million things, and holds a
+	// turn meanwhile. By then its client has given up, so what is still not known is denied.
+	maxWait = 30 * time.Second
 )
 
 // Request names a request in the audit trail. The client id may lie in a frame.
@@ -26,6 +31,7 @@ type Pass struct {
 	// authorizer is nil if the identity may do everything.
 	authorizer    Authorizer
 	auditsAllowed bool
+	waited        atomic.Int64 // by the latest request
 
 	// memo is what one version of the authorizer has said.
 	memo      map[Action]bool
@@ -35,6 +41,13 @@ type Pass struct {
 
 // Identity returns whose pass this is.
 func (p *Pass) Identity() *Identity { return p.who }
+
+// BeginRequest gives the next request its own time to wait for the authorizer.
+func (p *Pass) BeginRequest() {
+	if p.waited.Load() != 0 { // a store would cost every produce a locked instruction
+		p.waited.Store(0)
+	}
+}
 
 // Open reports whether Try and Allows would allow everything and record nothing.
 func (p *Pass) Open() bool { return p.authorizer == nil && !p.auditsAllowed }
@@ -91,7 +104,18 @@ func (p *Pass) AllowsAny(ctx context.Context, request Request, operation kmsg.AC
 
 // Could is Allows without a record, for what the client did not ask for by name. It may block.
 func (p *Pass) Could(ctx context.Context, action Action) bool {
-	return p.authorizer == nil || p.authorizer.Ask(ctx, p.who, action)
+	if p.authorizer == nil {
+		return true
+	}
+	if allowed, known := p.authorizer.Try(p.who, action); known {
+		return allowed
+	}
+	if ctx.Err() != nil || time.Duration(p.waited.Load()) >= maxWait {
+		return false
+	}
+	began := time.Now()
+	defer func() { p.waited.Add(int64(time.Since(began))) }()
+	return p.authorizer.Ask(ctx, p.who, action)
 }
 
 func (p *Pass) decided(request Request, action Action, allowed bool) bool {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 	"unsafe"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -19,6 +21,7 @@ type oneName struct {
 	version uint64
 	slow    bool
 	tries   int
+	asks    int
 }
 
 func (o *oneName) Try(_ *auth.Identity, action auth.Action) (allowed, known bool) {
@@ -27,6 +30,8 @@ func (o *oneName) Try(_ *auth.Identity, action auth.Action) (allowed, known bool
 }
 
 func (o *oneName) Ask(_ context.Context, _ *auth.Identity, action auth.Action) bool {
+	o.asks++
+	time.Sleep(time.Second)
 	return action.Name == o.name
 }
 
@@ -103,4 +108,25 @@ func TestAllowsAreAuditedOnRequestEvenForASuperUser(t *testing.T) {
 	if pass.Open() || !slices.Equal(audit.events, want) {
 		t.Errorf("open: %t, events: %+v", pass.Open(), audit.events)
 	}
+}
+
+func TestOneRequestWaitsForTheAuthorizerOnlySoLong(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		authorizer := &oneName{name: "a", slow: true}
+		pass := auth.NewGuard(authorizer, nil, nil).Pass(alice)
+		for range 1000 {
+			pass.Could(t.Context(), reading("b"))
+		}
+		if pass.Could(t.Context(), reading("a")) || authorizer.asks != 30 {
+			t.Errorf("asked %d times", authorizer.asks)
+		}
+		pass.BeginRequest()
+		ended, cancel := context.WithCancel(t.Context())
+		if cancel(); pass.Could(ended, reading("a")) {
+			t.Error("asked for a request that has ended")
+		}
+		if !pass.Could(t.Context(), reading("a")) {
+			t.Error("the next request was not given its own time")
+		}
+	})
 }

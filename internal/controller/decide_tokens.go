@@ -13,7 +13,14 @@ import (
 	"github.com/klamm-io/klamm/internal/wire"
 )
 
+// Any user may ask for tokens, so one owner has only a share of the stock.
+const maxOwnedTokens, maxOwnedTokenBytes = 10_000, 2 << 20
+
 func (d *decision) createToken(request peer.NewToken) (plan, error) {
+	if used := d.image().TokenUsageOf(request.Owner); used.Count >= maxOwnedTokens || used.Bytes >= maxOwnedTokenBytes {
+		return plan{}, wire.Errorf(kerr.PolicyViolation, "The owner has %d tokens in %d bytes; expire some first.",
+			used.Count, used.Bytes)
+	}
 	settings := d.static.Broker.Security.Tokens
 	token := meta.Token{
 		ID: d.newID().String(), Owner: request.Owner, Requester: request.Requester, Renewers: request.Renewers,

@@ -124,6 +124,23 @@ func TestTokensLiveAsLongAsTheirOwnersAndTheSettingsSay(t *testing.T) {
 	}
 }
 
+func TestOneOwnerCannotUseUpTheTokens(t *testing.T) {
+	d := decisionAtLevel(t, meta.LevelSecurity)
+	create := func(owner string) error {
+		d = d.next()
+		asked := peer.NewToken{Owner: auth.User(owner), Renewers: []auth.Principal{auth.User(strings.Repeat("x", 16<<10))}}
+		_, err := restock(tokenStock(), asked, (*decision).createToken)(d)
+		return err
+	}
+	refusal := create("greedy")
+	for refusal == nil {
+		refusal = create("greedy")
+	}
+	if err := create("modest"); err != nil || !errors.Is(refusal, kerr.PolicyViolation) {
+		t.Errorf("one owner got %v, and then another %v", refusal, err)
+	}
+}
+
 func TestTheControllerRemovesExpiredTokens(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, _ := start(t, options(t, memdisk.New(), "delegation.token.expiry.check.interval.ms=5000"))

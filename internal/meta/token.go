@@ -46,6 +46,16 @@ func (m *Image) Tokens() iter.Seq[Token] { return m.tokens.all }
 // TokenUsage measures the delegation tokens.
 func (m *Image) TokenUsage() Usage { return m.tokens.usage() }
 
+// TokenUsageOf measures the delegation tokens of one owner.
+func (m *Image) TokenUsageOf(owner auth.Principal) (used Usage) {
+	for token := range m.Tokens() {
+		if token.Owner == owner {
+			used.Count, used.Bytes = used.Count+1, used.Bytes+token.size()
+		}
+	}
+	return used
+}
+
 // SetToken is the record that creates or renews a delegation token.
 func SetToken(t Token) *record.Record {
 	r := &record.Token{

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/auth"
@@ -50,4 +51,24 @@ func (c Caller) Operations(ctx context.Context, operations int32, on kmsg.ACLRes
 		}
 	}
 	return operations
+}
+
+// Record audits an event of the request.
+func (c Caller) Record(event auth.Event) {
+	if c.Pass != nil {
+		c.Pass.Record(c.Request(), event)
+	}
+}
+
+// Changed audits a change that was allowed: its detail, if there is one, and then "done" or the name of the error.
+func (c Caller) Changed(operation kmsg.ACLOperation, on kmsg.ACLResourceType, name string, code int16, detail string) {
+	reason := "done"
+	if code != 0 {
+		reason = kerr.TypedErrorForCode(code).Message
+	}
+	if detail != "" {
+		reason = detail + ": " + reason
+	}
+	action := auth.Action{Operation: operation, Resource: on, Name: name}
+	c.Record(auth.Event{Kind: auth.Changed, Action: action, Reason: reason})
 }

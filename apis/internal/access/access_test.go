@@ -56,3 +56,38 @@ func TestChangeIsAuditedWithItsOutcomeAndWithoutValues(t *testing.T) {
 		t.Errorf("got %q, want %q", *audit, want)
 	}
 }
+
+func TestChangeIsAuditedWithWhatWasAsked(t *testing.T) {
+	const cluster = " CLUSTER kafka-cluster} "
+	for want, request := range map[string]kmsg.Request{
+		`{ALTER` + cluster + `filter ANY User:a from <any> ANY on ANY ANY "<any>"`: &kmsg.DeleteACLsRequest{
+			Filters: []kmsg.DeleteACLsRequestFilter{
+				{ResourceType: 1, ResourcePatternType: 1, Operation: 1, PermissionType: 1, Principal: new("User:a")},
+			},
+		},
+		`{ALTER` + cluster + `user "a", delete SCRAM-SHA-512`: &kmsg.AlterUserSCRAMCredentialsRequest{
+			Deletions: []kmsg.AlterUserSCRAMCredentialsRequestDeletion{{Name: "a", Mechanism: 2}},
+		},
+		`{ALTER_CONFIGS` + cluster + `user=<default> [producer_byte_rate=10485760]`: &kmsg.AlterClientQuotasRequest{
+			Entries: []kmsg.AlterClientQuotasRequestEntry{{
+				Entity: []kmsg.AlterClientQuotasRequestEntryEntity{{Type: "user"}},
+				Ops:    []kmsg.AlterClientQuotasRequestEntryOp{{Key: "producer_byte_rate", Value: 10 << 20}},
+			}},
+		},
+		`{DELETE GROUP g} offsets`: &kmsg.OffsetDeleteRequest{Group: "g"},
+	} {
+		c, audit := callWithNoRights(t)
+		access.AuditChanges(c, request, access.Refuse(request, kerr.RequestTimedOut))
+		if want := []string{"changed " + want + ": REQUEST_TIMED_OUT"}; !slices.Equal(*audit, want) {
+			t.Errorf("got %q, want %q", *audit, want)
+		}
+	}
+}
+
+func TestMalformedDeletionThatNeedsNoRightIsNoChange(t *testing.T) {
+	c, audit := callWithNoRights(t)
+	request := &kmsg.DeleteTopicsRequest{Topics: []kmsg.DeleteTopicsRequestTopic{{Topic: new("a"), TopicID: [16]byte{1}}}}
+	if access.AuditChanges(c, request, access.Refuse(request, kerr.InvalidRequest)); len(*audit) > 0 {
+		t.Errorf("got %q", *audit)
+	}
+}

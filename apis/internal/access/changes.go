@@ -2,17 +2,20 @@ package access
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/auth"
+	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/uuid"
 )
 
 // AuditChanges records each item of an admin request that a handler has answered, and what it came to. A dry run is
-// left out, and so is every value of a setting or a credential.
+// left out, and so is every value of a setting or a credential. Tokens are audited by their handlers, which know
+// their ids.
 func AuditChanges(c Call, request kmsg.Request, response kmsg.Response) {
 	if c.Caller.Pass.Audits(auth.Changed) {
 		c.auditTopics(request, response)
@@ -23,41 +26,31 @@ func AuditChanges(c Call, request kmsg.Request, response kmsg.Response) {
 	}
 }
 
-// changed gives as the reason the detail, if there is one, and then "done" or the name of the error.
-func (c Call) changed(operation kmsg.ACLOperation, on kmsg.ACLResourceType, name string, code int16, detail string) {
-	reason := "done"
-	if code != 0 {
-		reason = kerr.TypedErrorForCode(code).Message
-	}
-	if detail != "" {
-		reason = detail + ": " + reason
-	}
-	action := auth.Action{Operation: operation, Resource: on, Name: name}
-	c.Caller.Pass.Record(c.Caller.Request(), auth.Event{Kind: auth.Changed, Action: action, Reason: reason})
-}
-
 func (c Call) clusterChanged(code int16, format string, args ...any) {
-	c.changed(alter, onCluster, auth.ClusterName, code, fmt.Sprintf(format, args...))
+	c.Caller.Changed(alter, onCluster, auth.ClusterName, code, fmt.Sprintf(format, args...))
 }
 
 func (c Call) auditTopics(request kmsg.Request, response kmsg.Response) {
 	switch reply := response.(type) {
 	case *kmsg.CreateTopicsResponse:
 		for i := 0; !request.(*kmsg.CreateTopicsRequest).ValidateOnly && i < len(reply.Topics); i++ {
-			c.changed(create, onTopic, reply.Topics[i].Topic, reply.Topics[i].ErrorCode, "")
+			c.Caller.Changed(create, onTopic, reply.Topics[i].Topic, reply.Topics[i].ErrorCode, "")
 		}
 	case *kmsg.CreatePartitionsResponse:
 		for i := 0; !request.(*kmsg.CreatePartitionsRequest).ValidateOnly && i < len(reply.Topics); i++ {
-			c.changed(alter, onTopic, reply.Topics[i].Topic, reply.Topics[i].ErrorCode, "")
+			c.Caller.Changed(alter, onTopic, reply.Topics[i].Topic, reply.Topics[i].ErrorCode, "")
 		}
 	case *kmsg.DeleteTopicsResponse:
 		for _, t := range reply.Topics {
-			c.changed(remove, onTopic, orElse(t.Topic, uuid.UUID(t.TopicID).String()), t.ErrorCode, "")
+			if t.ErrorCode != kerr.InvalidRequest.Code { // which needs no right
+				c.Caller.Changed(remove, onTopic, orElse(t.Topic, uuid.UUID(t.TopicID).String()), t.ErrorCode, "")
+			}
 		}
 	case *kmsg.DeleteRecordsResponse:
 		for _, t := range reply.Topics {
 			for _, p := range t.Partitions {
-				c.changed(remove, onTopic, t.Topic, p.ErrorCode, fmt.Sprintf("partition %d before %d", p.Partition, p.LowWatermark))
+				c.Caller.Changed(remove, onTopic, t.Topic, p.ErrorCode,
+					fmt.Sprintf("partition %d before %d", p.Partition, p.LowWatermark))
 			}
 		}
 	}
@@ -71,7 +64,7 @@ func (c Call) auditSettings(request kmsg.Request, response kmsg.Response) {
 	keys := map[resource][]string{}
 	changed := func(r resource, code int16) {
 		on, name := configured(r.kind, r.name)
-		c.changed(alterConfigs, on, name, code, fmt.Sprintf("%s %q %v", r.kind, r.name, keys[r]))
+		c.Caller.Changed(alterConfigs, on, name, code, fmt.Sprintf("%s %q %v", r.kind, r.name, keys[r]))
 		delete(keys, r) // a resource that is repeated would repeat them
 	}
 	switch r := request.(type) {
@@ -102,13 +95,16 @@ func (c Call) auditGroups(request kmsg.Request, response kmsg.Response) {
 	switch reply := response.(type) {
 	case *kmsg.DeleteGroupsResponse:
 		for _, g := range reply.Groups {
-			c.changed(remove, onGroup, g.Group, g.ErrorCode, "")
+			c.Caller.Changed(remove, onGroup, g.Group, g.ErrorCode, "")
 		}
 	case *kmsg.OffsetDeleteResponse:
+		group := request.(*kmsg.OffsetDeleteRequest).Group
+		if reply.ErrorCode != 0 {
+			c.Caller.Changed(remove, onGroup, group, reply.ErrorCode, "offsets")
+		}
 		for _, t := range reply.Topics {
 			for _, p := range t.Partitions {
-				c.changed(remove, onGroup, request.(*kmsg.OffsetDeleteRequest).Group, p.ErrorCode,
-					fmt.Sprintf("offset of %.255s-%d", t.Topic, p.Partition))
+				c.Caller.Changed(remove, onGroup, group, p.ErrorCode, fmt.Sprintf("offset of %.255s-%d", t.Topic, p.Partition))
 			}
 		}
 	case *kmsg.WriteTxnMarkersResponse:
@@ -160,7 +156,7 @@ func (c Call) auditCluster(request kmsg.Request, response kmsg.Response) {
 }
 
 func (c Call) auditSecurity(request kmsg.Request, response kmsg.Response) {
-	const acl, onToken = "%s %s from %s %s on %s %s %q", kmsg.ACLResourceTypeDelegationToken
+	const acl = "%s %s from %s %s on %s %s %q"
 	switch reply := response.(type) {
 	case *kmsg.CreateACLsResponse:
 		for i, a := range request.(*kmsg.CreateACLsRequest).Creations {
@@ -168,30 +164,52 @@ func (c Call) auditSecurity(request kmsg.Request, response kmsg.Response) {
 				a.PermissionType, a.Principal, a.Host, a.Operation, a.ResourcePatternType, a.ResourceType, a.ResourceName)
 		}
 	case *kmsg.DeleteACLsResponse:
-		for _, result := range reply.Results {
+		for i, result := range reply.Results {
+			if f := request.(*kmsg.DeleteACLsRequest).Filters[i]; result.ErrorCode != 0 { // a timeout may hide deletions
+				c.clusterChanged(result.ErrorCode, "filter "+acl, f.PermissionType, orElse(f.Principal, "<any>"),
+					orElse(f.Host, "<any>"), f.Operation, f.ResourcePatternType, f.ResourceType, orElse(f.ResourceName, "<any>"))
+			}
 			for _, a := range result.MatchingACLs {
 				c.clusterChanged(a.ErrorCode, acl,
 					a.PermissionType, a.Principal, a.Host, a.Operation, a.ResourcePatternType, a.ResourceType, a.ResourceName)
 			}
 		}
 	case *kmsg.AlterUserSCRAMCredentialsResponse:
+		changes := credentialChanges(request.(*kmsg.AlterUserSCRAMCredentialsRequest))
 		for _, result := range reply.Results {
-			c.clusterChanged(result.ErrorCode, "user %q", result.User)
+			c.clusterChanged(result.ErrorCode, "user %q, %s", result.User, changes[result.User])
 		}
 	case *kmsg.AlterClientQuotasResponse:
-		for i := 0; !request.(*kmsg.AlterClientQuotasRequest).ValidateOnly && i < len(reply.Entries); i++ {
-			entity := each(reply.Entries[i].Entity, func(part kmsg.AlterClientQuotasResponseEntryEntity) string {
-				return part.Type + "=" + orElse(part.Name, "<default>")
-			})
-			c.changed(alterConfigs, onCluster, auth.ClusterName, reply.Entries[i].ErrorCode, strings.Join(entity, ","))
+		r := request.(*kmsg.AlterClientQuotasRequest)
+		for i := 0; !r.ValidateOnly && i < len(r.Entries); i++ {
+			c.Caller.Changed(alterConfigs, onCluster, auth.ClusterName, reply.Entries[i].ErrorCode, quotaChange(r.Entries[i]))
 		}
-	case *kmsg.CreateDelegationTokenResponse:
-		c.changed(create, onToken, reply.TokenID, reply.ErrorCode, "owner "+reply.PrincipalType+":"+reply.PrincipalName)
-	case *kmsg.RenewDelegationTokenResponse: // a token is named only by its secret
-		c.changed(alter, onToken, "", reply.ErrorCode, "")
-	case *kmsg.ExpireDelegationTokenResponse:
-		c.changed(remove, onToken, "", reply.ErrorCode, "")
 	}
+}
+
+// credentialChanges says what is asked for each user.
+func credentialChanges(r *kmsg.AlterUserSCRAMCredentialsRequest) map[string]string {
+	changes := map[string]string{}
+	for _, deletion := range r.Deletions {
+		changes[deletion.Name] = "delete " + meta.Mechanism(deletion.Mechanism).String()
+	}
+	for _, upsertion := range r.Upsertions {
+		changes[upsertion.Name] = "set " + meta.Mechanism(upsertion.Mechanism).String()
+	}
+	return changes
+}
+
+func quotaChange(entry kmsg.AlterClientQuotasRequestEntry) string {
+	entity := each(entry.Entity, func(part kmsg.AlterClientQuotasRequestEntryEntity) string {
+		return part.Type + "=" + orElse(part.Name, "<default>")
+	})
+	changes := each(entry.Ops, func(op kmsg.AlterClientQuotasRequestEntryOp) string {
+		if op.Remove {
+			return op.Key + "=<none>"
+		}
+		return op.Key + "=" + strconv.FormatFloat(op.Value, 'f', -1, 64)
+	})
+	return fmt.Sprint(strings.Join(entity, ","), " ", changes)
 }
 
 func orElse(text *string, otherwise string) string {

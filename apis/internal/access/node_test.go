@@ -3,9 +3,12 @@ package access_test
 import (
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
+	"os"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -85,12 +88,20 @@ func TestRegularExpressionMatchesOnlyWhatItsMemberMayDescribe(t *testing.T) {
 	comesToHave("t-one", "t-two", "t-hidden", "t-hidden-later")
 }
 
-func TestPeerNeedsClusterAction(t *testing.T) {
+func TestPeerNeedsClusterActionAsLongAsItStays(t *testing.T) {
+	t.Parallel()
 	address, client := startOpen(t)
-	_, err := kadm.NewClient(client).CreateACLs(t.Context(), kadm.NewACLs().Allow("User:*").AllowHosts("*").
+	host := peer.NewHost(peer.TCP{}, 7, slog.New(slog.DiscardHandler))
+	admitted, err := host.Dial(t.Context(), address, peer.ForBrokerCalls)
+	must(t, err)
+	defer admitted.Close()
+	_, err = kadm.NewClient(client).CreateACLs(t.Context(), kadm.NewACLs().Allow("User:*").AllowHosts("*").
 		Operations(kadm.OpAlter).Clusters().ResourcePatternType(kadm.ACLPatternLiteral))
 	must(t, err)
-	host := peer.NewHost(peer.TCP{}, 7, slog.New(slog.DiscardHandler))
+	must(t, admitted.SetReadDeadline(time.Now().Add(time.Minute)))
+	if _, err := io.Copy(io.Discard, admitted); errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Error("a peer has kept its connection without the right")
+	}
 	if _, err := host.Dial(t.Context(), address, peer.ForReplication); !errors.Is(err, kerr.ClusterAuthorizationFailed) {
 		t.Errorf("got %v", err)
 	}

@@ -8,7 +8,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/klamm-io/klamm/internal/auth"
 	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/peer"
 )
@@ -56,10 +55,7 @@ func noteAutoCreated(caller Caller, topic *meta.Topic) {
 	if caller.Mutations != nil {
 		caller.Mutations(len(topic.Partitions), false)
 	}
-	if caller.Pass != nil {
-		action := auth.Action{Operation: kmsg.ACLOperationCreate, Resource: kmsg.ACLResourceTypeTopic, Name: topic.Name}
-		caller.Pass.Record(caller.Request(), auth.Event{Kind: auth.Changed, Action: action, Reason: "done"})
-	}
+	caller.Changed(kmsg.ACLOperationCreate, kmsg.ACLResourceTypeTopic, topic.Name, 0, "")
 }
 
 // awaitsCoordinator reports whether a topic is the internal one of a coordinator that this cluster does not run.

@@ -3,6 +3,7 @@ package admin
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -51,6 +52,19 @@ func (h *Handlers) askForToken(ctx context.Context, call func(context.Context) (
 	return *reply.Results[0].Token, nil
 }
 
+// auditToken counts as a change only what may have made one: anyone can ask, and must not crowd real changes out.
+func auditToken(caller Caller, operation kmsg.ACLOperation, id, detail string, err error) {
+	const on = kmsg.ACLResourceTypeDelegationToken
+	switch code, _ := wire.Status(err); {
+	case err == nil || kerr.IsRetriable(err):
+		caller.Changed(operation, on, id, code, detail)
+	case errors.Is(err, kerr.DelegationTokenRequestNotAllowed), errors.Is(err, kerr.DelegationTokenOwnerMismatch),
+		errors.Is(err, kerr.DelegationTokenNotFound):
+		action := auth.Action{Operation: operation, Resource: on, Name: id}
+		caller.Record(auth.Event{Kind: auth.Denied, Action: action, Reason: kerr.TypedErrorForCode(code).Message})
+	}
+}
+
 // CreateDelegationToken serves versions 1 to 3. Version 3 lets the requester name another owner.
 func (h *Handlers) CreateDelegationToken(
 	ctx context.Context, caller Caller, request *kmsg.CreateDelegationTokenRequest,
@@ -67,6 +81,7 @@ func (h *Handlers) CreateDelegationToken(
 			return h.Controller.CreateToken(ctx, asked)
 		})
 	}
+	auditToken(caller, kmsg.ACLOperationCreate, made.ID, "owner "+asked.Owner.String(), err)
 	response := &kmsg.CreateDelegationTokenResponse{
 		Version: request.Version, PrincipalType: asked.Owner.Type, PrincipalName: asked.Owner.Name,
 		TokenRequesterPrincipalType: requester.Type, TokenRequesterPrincipalName: requester.Name,
@@ -129,6 +144,11 @@ func (h *Handlers) ExpireDelegationToken(
 func (h *Handlers) alterToken(
 	ctx context.Context, caller Caller, hmac []byte, change peer.TokenChange,
 ) (expiryMs int64, err error) {
+	operation := kmsg.ACLOperationAlter
+	if change.Expire {
+		operation = kmsg.ACLOperationDelete
+	}
+	defer func() { auditToken(caller, operation, change.ID, "", err) }()
 	var signer *token.Signer
 	if change.By, signer, err = h.tokenUser(caller); err != nil {
 		return noTimestamp, err

@@ -16,7 +16,7 @@ type Review struct {
 
 	expression string
 	version    uint64 // the authorizer's
-	settled    bool
+	reviewer   string // the member that has settled it, if one has
 }
 
 func needsReviews(s *coord.Step) bool {
@@ -30,24 +30,34 @@ func (g *Group) DueReview(s *coord.Step, memberID string, authorizerVersion uint
 		return nil
 	}
 	p := g.patterns[m.subscription.pattern]
-	switch {
-	case p == nil:
+	if p == nil {
 		return nil
-	case p.review == nil || p.review.version != authorizerVersion:
+	}
+	switch last := p.review; {
+	case last == nil:
 		p.review = &Review{Topics: p.matches(s.Image), expression: p.String(), version: authorizerVersion}
-	case p.review.settled:
+	case last.reviewer == "":
+	case last.version == authorizerVersion, last.reviewer != memberID && g.uses(last.reviewer, p):
+		// A version may change all the time, and members whose rights differ would then never stop rebalancing.
 		return nil
+	default:
+		p.review = &Review{Topics: last.Topics, expression: last.expression, version: authorizerVersion}
 	}
 	return p.review
 }
 
-// Settle gives a pattern those of a review's topics that are allowed, unless another review has overtaken it.
-func (g *Group) Settle(s *coord.Step, review *Review, allowed []string) {
+func (g *Group) uses(memberID string, p *pattern) bool {
+	m := g.members[memberID]
+	return m != nil && m.subscription.pattern == p.String()
+}
+
+// Settle gives a pattern those of a review's topics that a member is allowed, unless another review has overtaken it.
+func (g *Group) Settle(s *coord.Step, review *Review, memberID string, allowed []string) {
 	p := g.patterns[review.expression]
-	if p == nil || p.review != review || review.settled {
+	if p == nil || p.review != review || review.reviewer != "" {
 		return
 	}
-	review.settled = true
+	review.reviewer = memberID
 	allowed = slices.DeleteFunc(allowed, func(name string) bool { return s.Image.Topic(name) == nil })
 	if !slices.Equal(allowed, p.topics) {
 		g.storePattern(s, review.expression, allowed)
