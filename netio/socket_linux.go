@@ -11,6 +11,10 @@ import (
 	"github.com/klamm-io/klamm/internal/disk"
 )
 
+// turnFileBytes is how much of its files a socket sends in one turn. A quick reader never lets the socket fill, and
+// would otherwise keep the loop for a whole reply.
+const turnFileBytes = 256 << 10
+
 // socket carries a connection on an event loop.
 type socket struct {
 	conn *Conn
@@ -21,6 +25,8 @@ type socket struct {
 	// unwanted says that the socket was reported readable while the connection could not read.
 	unwanted bool
 	finished bool
+	// allowance is what is left of turnFileBytes.
+	allowance int64
 	// queued is guarded by loop.mu. It stays set before the socket starts and after it ends, to keep wakes out.
 	queued bool
 }
@@ -107,6 +113,7 @@ func (s *socket) send() {
 	if c.closed {
 		return
 	}
+	s.allowance = turnFileBytes
 	err := c.flush()
 	if err == nil {
 		err = c.account()
@@ -172,7 +179,11 @@ func (s *socket) sendFile(span disk.Range) (int64, error) {
 	if span.File.Fd() < 0 {
 		return s.conn.copyFile(span)
 	}
+	if span.Length = min(span.Length, s.allowance); span.Length == 0 {
+		return 0, nil
+	}
 	n, err := descriptor(s.poll.FD).sendFile(span)
+	s.allowance -= n
 	s.conn.moved.Add(n)
 	return n, err
 }
