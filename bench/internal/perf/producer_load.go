@@ -12,7 +12,12 @@ import (
 	"github.com/klamm-io/klamm/internal/cli/client"
 )
 
-const abortTimeout = 2 * time.Second
+const (
+	abortTimeout = 2 * time.Second
+	// franz-go starts a goroutine for each record that finds its buffer full, so the sender lets it drain a little first.
+	roomCheckRecords = 1024
+	roomPause        = 2 * time.Millisecond
+)
 
 // A producerLoad sends the records of one run.
 type producerLoad struct {
@@ -93,6 +98,9 @@ func (l *producerLoad) abort(ctx context.Context) {
 func (l *producerLoad) sendAll(ctx context.Context) error {
 	start := time.Now()
 	for index := range l.flags.records {
+		if index%roomCheckRecords == 0 && l.bufferNearlyFull() {
+			time.Sleep(roomPause)
+		}
 		now := l.pace(ctx, start, index)
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
@@ -114,6 +122,12 @@ func (l *producerLoad) sendAll(ctx context.Context) error {
 		l.cluster.Produce(ctx, &s.record, s.settle)
 	}
 	return nil
+}
+
+func (l *producerLoad) bufferNearlyFull() bool {
+	nearly := func(used int64, limit any) bool { return used > l.cluster.OptValue(limit).(int64)/8*7 }
+	return nearly(l.cluster.BufferedProduceRecords(), kgo.MaxBufferedRecords) ||
+		nearly(l.cluster.BufferedProduceBytes(), kgo.MaxBufferedBytes)
 }
 
 // pace waits until the record with this index is due, and returns the time. A sender that is late catches up.
