@@ -19,7 +19,7 @@ const partitionReplyBytes = 40
 // refuse answers a fetch whose session cannot be used.
 func (f *fetcher) refuse(code *kerr.Error) {
 	out := f.conn.Output()
-	reply := wire.BeginFetchReply(out.Bytes, f.Header, 0, code.Code, 0, 0)
+	reply := wire.BeginFetchReply(out.Bytes, f.Header, f.charge(0, f.began), code.Code, 0, 0)
 	out.Bytes = reply.End(0)
 	f.answered(f.began)
 }

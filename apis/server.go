@@ -118,6 +118,7 @@ func NewServer(stopping context.Context, options Options) *Server {
 	s.groups, s.txn = options.Groups, options.Transactions
 	s.admin.InitTransactions = s.txn.InitProducerID
 	s.addRoutes(options.Metrics, options.Times)
+	s.countOverruns(options.Metrics)
 	s.validator = batch.NewValidator(s.view.Settings().Broker.MaxDecompressedBatchBytes)
 	s.produceCalls.New = func() any { return new(produceCall) }
 	options.Metrics.NewGauge("kafka_server_fetchsessioncache_numincrementalfetchsessions", func() float64 {

@@ -1,9 +1,11 @@
 package apis
 
 import (
+	"fmt"
 	"net"
 	"time"
 
+	"github.com/VictoriaMetrics/metrics"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/meta"
@@ -20,6 +22,14 @@ const (
 // Pace holds a listener to the quotas on new connections.
 func (s *Server) Pace(name string, listener net.Listener) net.Listener {
 	return s.quotas.Pace(name, listener)
+}
+
+func (s *Server) countOverruns(set *metrics.Set) {
+	for kind := range meta.QuotaKey(len(meta.QuotaValues{})) {
+		set.NewGauge(fmt.Sprintf("klamm_quota_overruns_total{quota=%q}", kind), func() float64 {
+			return float64(s.quotas.Overruns(kind))
+		})
+	}
 }
 
 // withinQuota reports whether a request may start. If not, the connection is muted.

@@ -99,7 +99,8 @@ func (m *Meter) ChargeTime(busy time.Duration, now time.Time) {
 	}
 }
 
-// ChargeMutations charges partitions that are created or deleted. A strict charge is refused while there is a debt.
+// ChargeMutations charges partitions that are created or deleted. A strict charge is refused while there is a debt,
+// and as in Kafka only a refusal silences it.
 func (m *Meter) ChargeMutations(partitions int, strict bool) (wait time.Duration, ok bool) {
 	if !m.Limits(meta.ControllerMutationRate) {
 		return 0, true
@@ -109,7 +110,8 @@ func (m *Meter) ChargeMutations(partitions int, strict bool) (wait time.Duration
 
 func (m *Meter) spend(kind meta.QuotaKey, amount float64, now time.Time, onlyIfClear bool) (debt time.Duration, spent bool) {
 	a := &m.accounts[kind]
-	if a.bucket, debt, spent = m.ledger.spend(a.bucket, amount, now, onlyIfClear); debt > 0 {
+	a.bucket, debt, spent = m.ledger.spend(a.bucket, amount, now, onlyIfClear)
+	if debt > 0 && (!onlyIfClear || !spent) {
 		m.ledger.overruns[kind].Add(1)
 		if until := now.Add(debt); until.After(m.silentUntil) {
 			m.silentUntil = until

@@ -244,6 +244,7 @@ func TestAnAddressOverItsRateIsClosed(t *testing.T) {
 		c.set(meta.QuotaEntity{IP: meta.Named("10.0.0.2")}, meta.ConnectionCreationRate, 10)
 		accepted, clients := c.arrive(100, "10.0.0.1:1")
 		c.equal("by default", accepted, 6)
+		c.equal("overruns", c.Overruns(meta.ConnectionCreationRate), int64(94))
 		_, err := clients[6].Read(make([]byte, 1))
 		c.equal("the surplus", err, io.EOF)
 		accepted, _ = c.arrive(100, "[::ffff:10.0.0.2]:1")
