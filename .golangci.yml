@@ -144,7 +144,7 @@ linters:
           list-mode: lax
           files: ["${config-path}/apis/**", "!$test"]
           deny: *module
-          allow: [&apis github.com/klamm-io/klamm/apis, &timing github.com/klamm-io/klamm/internal/timing, *coord, *auth, *quota,
+          allow: [&apis github.com/klamm-io/klamm/apis, &timing github.com/klamm-io/klamm/internal/timing, *await, *coord, *auth, *quota,
             *member, *replica, *controller, *peer, *netio, *segstore, *raft, *meta, *disk, *wire, *batch, *config,
             *uuid, *invariants, *logging]
         web:
@@ -180,7 +180,7 @@ linters:
           list-mode: lax
           files: ["${config-path}/bench/**", "!$test"]
           deny: *module
-          allow: [&bench github.com/klamm-io/klamm/bench, *auth,
+          allow: [&bench github.com/klamm-io/klamm/bench, *auth, *await,
             *node, *web, *cli, *apis, *member, *replica, *controller, *peer, *netio, *segstore, *raft, *meta, *disk,
             *wire, *batch, *config, *uuid, *invariants, *logging]
         bottom: # internal/uuid, internal/invariants, internal/logging, and any package without a rule

@@ -167,7 +167,7 @@ func TestFirstUsersCountOnlyUntilThereIsMetadata(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		defer blank.Close()
+		defer func() { _ = blank.Close() }()
 		c, _ := start(t, founding)
 		for _, image := range []*meta.Image{blank.LoginImage(), c.LoginImage(), c.Image()} {
 			if _, found := image.Credential(user.User, user.Mechanism); !found {

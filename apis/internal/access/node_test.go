@@ -94,7 +94,7 @@ func TestPeerNeedsClusterActionAsLongAsItStays(t *testing.T) {
 	host := peer.NewHost(peer.TCP{}, 7, slog.New(slog.DiscardHandler))
 	admitted, err := host.Dial(t.Context(), address, peer.ForBrokerCalls)
 	must(t, err)
-	defer admitted.Close()
+	defer func() { _ = admitted.Close() }()
 	_, err = kadm.NewClient(client).CreateACLs(t.Context(), kadm.NewACLs().Allow("User:*").AllowHosts("*").
 		Operations(kadm.OpAlter).Clusters().ResourcePatternType(kadm.ACLPatternLiteral))
 	must(t, err)

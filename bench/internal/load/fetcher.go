@@ -112,7 +112,7 @@ func (f *fetcher) answer(visit func(slot int, batches []byte) error) (session in
 	r.Int32() // the throttle time
 	code, session := r.Int16(), r.Int32()
 	if code != 0 {
-		return 0, fmt.Errorf("Fetch: %w", kerr.ErrorForCode(code))
+		return 0, fmt.Errorf("a fetch: %w", kerr.ErrorForCode(code))
 	}
 	for range r.CompactArrayLen() {
 		skipString(&r)
@@ -144,7 +144,7 @@ func (f *fetcher) answerFor(r *kbin.Reader, visit func(slot int, batches []byte)
 	case !r.Ok():
 		return r.Complete()
 	case !found:
-		return fmt.Errorf("Fetch answered for partition %d, which it was not asked for", partition)
+		return fmt.Errorf("a fetch was answered for partition %d, which it was not asked for", partition)
 	}
 	return visit(slot, batches)
 }

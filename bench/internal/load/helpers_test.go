@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"io"
 	"net"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -113,7 +114,7 @@ func readFrame(from io.Reader) []byte {
 	if _, err := io.ReadFull(from, frame); err != nil {
 		return nil
 	}
-	frame = append(frame, make([]byte, binary.BigEndian.Uint32(frame))...)
+	frame = slices.Concat(frame, make([]byte, binary.BigEndian.Uint32(frame)))
 	if _, err := io.ReadFull(from, frame[4:]); err != nil {
 		return nil
 	}

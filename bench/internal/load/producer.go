@@ -136,7 +136,7 @@ func (p *producer) response(due time.Duration) (records, bytes int64, err error)
 	topics := r.CompactArrayLen()
 	skipString(&r)
 	if answered := int(r.CompactArrayLen()); topics != 1 || answered != p.perRequest {
-		return 0, 0, fmt.Errorf("Produce answered for %d partitions of %d topics, not %d of 1",
+		return 0, 0, fmt.Errorf("a produce was answered for %d partitions of %d topics, not %d of 1",
 			answered, topics, p.perRequest)
 	}
 	for range p.perRequest {
@@ -174,7 +174,7 @@ func (p *producer) acknowledged(partition int32, offset int64, due time.Duration
 		_, b = p.batch(p.nextIn + slot)
 	}
 	if !found {
-		return 0, fmt.Errorf("Produce answered for partition %d, which it was not sent", partition)
+		return 0, fmt.Errorf("a produce was answered for partition %d, which it was not sent", partition)
 	}
 	if offset < p.ends[slot] {
 		return 0, fmt.Errorf("partition %d put a batch at offset %d, before the end of an earlier one at %d",

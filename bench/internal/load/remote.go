@@ -40,7 +40,7 @@ func openAgent(ctx context.Context, address, token string, p plan) (*remote, err
 	}
 	request.Header.Set("Authorization", bearer(token))
 	// A transport of its own uses no proxy, and follows no redirect.
-	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request) //nolint:bodyclose // with ctx
+	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
 	if err != nil {
 		return nil, r.blame(cmp.Or(context.Cause(ctx), err))
 	}

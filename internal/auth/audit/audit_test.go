@@ -129,7 +129,8 @@ func TestFloodsCrowdOutOnlyTheirOwnKindAndAreCounted(t *testing.T) {
 		arrived := map[string]uint64{}
 		for _, message := range sent {
 			_, kind, _ := strings.Cut(message.JSON, "io.klamm.audit.")
-			arrived[kind[:strings.Index(kind, `"`)]]++
+			kind, _, _ = strings.Cut(kind, `"`)
+			arrived[kind]++
 		}
 		allows, denials := trail.topic.dropped[auth.Allowed].Get(), trail.topic.dropped[auth.Denied].Get()
 		if allows == 0 || denials != allows || arrived["changed"] != 1 ||
