@@ -11,6 +11,8 @@ PGO ?= perf/default.pgo
 export CGO_ENABLED = 0
 # LOOPS=16 gives that many event loops to every node that a test starts, unless the test needs a number of its own.
 export KLAMM_TEST_LOOPS = $(LOOPS)
+# BROKER=kafka runs a suite of test/ against Apache Kafka, for a baseline.
+export KLAMM_TEST_BROKER = $(BROKER)
 
 .PHONY: build run test race sim mutations chaos lint fuzz bench compat secure kgo compare profile pgo clean
 
@@ -43,7 +45,7 @@ chaos: ## real processes and clients under kills, pauses and cuts for DURATION, 
 
 compat: ## Kafka's own tools and Streams, kcat, sarama and strace against real brokers; installs what is missing
 	test/install-tools
-	mvn --quiet --batch-mode --file test/compat/pom.xml checkstyle:check
+	mvn --quiet --batch-mode --file test/pom.xml checkstyle:check
 	go test -C test -count=1 -timeout 15m -parallel 3 ./compat/...
 
 secure: ## Java, kcat, Kafka's tools, MIT Kerberos and OPA against secured brokers; installs what is missing
@@ -71,7 +73,7 @@ lint: ## needs golangci-lint 2.12 and shellcheck
 	GOOS=darwin go vet ./cmd/... ./bench/...
 	$(GOLANGCI_LINT) run ./...
 	cd test && $(GOLANGCI_LINT) run ./...
-	$(SHELLCHECK) .ci/run test/install-tools test/install-security-tools
+	$(SHELLCHECK) .ci/run test/install-*
 
 fuzz: ## each fuzz target for FUZZ_TIME
 	@set -e; for package in $$(go list ./...); do \

@@ -13,13 +13,20 @@ type Cluster struct {
 	// Controllers are the addresses of the controller listeners.
 	Controllers map[int32]string
 
-	t testing.TB
+	t       testing.TB
+	program Program
 }
 
-// StartCluster returns once all three nodes serve clients.
+// StartCluster returns once three nodes of the chosen program serve clients.
 func StartCluster(t testing.TB, overrides ...string) Cluster {
 	t.Helper()
-	c := Cluster{t: t, Nodes: map[int32]*Node{}, Controllers: map[int32]string{}}
+	return Chosen().StartCluster(t, overrides...)
+}
+
+// StartCluster returns once three nodes of this program serve clients.
+func (p Program) StartCluster(t testing.TB, overrides ...string) Cluster {
+	t.Helper()
+	c := Cluster{t: t, program: p, Nodes: map[int32]*Node{}, Controllers: map[int32]string{}}
 	var voters []string
 	for id := int32(1); id <= 3; id++ {
 		c.Controllers[id] = FreeAddress(t)
@@ -29,14 +36,14 @@ func StartCluster(t testing.TB, overrides ...string) Cluster {
 		c.Add(id, append(overrides, "controller.quorum.voters="+strings.Join(voters, ","))...).Launch()
 	}
 	for _, node := range c.Nodes {
-		node.AwaitOutput(Greeting)
+		node.AwaitReady()
 	}
 	return c
 }
 
 // Add returns a node that has not been started. Its address must be in Controllers.
 func (c Cluster) Add(id int32, overrides ...string) *Node {
-	node := New(c.t)
+	node := c.program.New(c.t)
 	node.Overrides = slices.Concat(overrides, []string{
 		fmt.Sprint("node.id=", id), "process.roles=broker,controller", "controller.listener.names=CONTROLLER",
 		fmt.Sprintf("listeners=PLAINTEXT://%s,CONTROLLER://%s", node.Address, c.Controllers[id]),

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -14,9 +12,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
-
-// Greeting ends what a node prints once it serves clients.
-const Greeting = "Try:"
 
 // Ports come from below the range that outgoing connections use, so that none is taken while its node is down.
 const firstPort, portCount = 20000, 12000
@@ -44,48 +39,53 @@ func FreeAddress(t testing.TB) string {
 type Node struct {
 	// Process is the latest start.
 	*Process
+	Program      Program
 	Address, Dir string
 	// Overrides are "key=value", and win over the address and directory.
 	Overrides []string
 	// Wrapper is a command that runs the broker, such as strace with its flags.
 	Wrapper []string
+	// FormatFlags go to Kafka's storage tool before the first start. Klamm has no such step.
+	FormatFlags []string
 
-	t testing.TB
+	t             testing.TB
+	ownController string
 }
 
-// New returns a node that has not been started.
+// New returns a node of the chosen program that has not been started.
 func New(t testing.TB, overrides ...string) *Node {
 	t.Helper()
-	return &Node{t: t, Address: FreeAddress(t), Dir: filepath.Join(t.TempDir(), "data"), Overrides: overrides}
+	return Chosen().New(t, overrides...)
 }
 
-// Start returns a node that serves clients.
+// Start returns a node of the chosen program that serves clients.
 func Start(t testing.TB, overrides ...string) *Node {
 	t.Helper()
-	node := New(t, overrides...)
-	node.Start()
-	return node
+	return Chosen().Start(t, overrides...)
 }
 
 // Launch starts the process and does not wait for it.
 func (n *Node) Launch() {
 	n.t.Helper()
-	args := slices.Concat(n.Wrapper, []string{Binary(n.t), "serve"})
-	own := []string{"listeners=PLAINTEXT://" + n.Address, "log.dirs=" + n.Dir, "klamm.http.listener="}
-	if loops := os.Getenv("KLAMM_TEST_LOOPS"); loops != "" { // make's LOOPS
-		own = append(own, "klamm.event.loops="+loops)
+	command := n.klammCommand
+	if n.Program == ApacheKafka {
+		command = n.kafkaCommand
 	}
-	for _, override := range slices.Concat(own, n.Overrides) {
-		args = append(args, "--override", override)
-	}
-	n.Process = Command{Args: args}.Start(n.t)
+	settings := append([]string{"listeners=PLAINTEXT://" + n.Address, "log.dirs=" + n.Dir}, n.Overrides...)
+	n.Process = Command{Args: slices.Concat(n.Wrapper, command(settings))}.Start(n.t)
+}
+
+// AwaitReady returns once the latest start serves clients.
+func (n *Node) AwaitReady() {
+	n.t.Helper()
+	n.AwaitOutput(n.Program.greeting())
 }
 
 // Start starts the process, and returns once it serves clients.
 func (n *Node) Start() {
 	n.t.Helper()
 	n.Launch()
-	n.AwaitOutput(Greeting)
+	n.AwaitReady()
 }
 
 // Client returns a client that closes with the test. The address may be several, between commas.

@@ -1,5 +1,4 @@
-<!-- The jars of Kafka's tools and of Kafka Streams, which test/install-tools copies into the user's cache, and the
-     linter of the programs in java/. -->
+<!-- Kafka's broker, tools and Streams. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>io.klamm</groupId>
@@ -32,19 +31,4 @@
       <version>2.25.5</version>
     </dependency>
   </dependencies>
-  <build>
-    <directory>../../.cache/compat/maven</directory>
-    <sourceDirectory>java</sourceDirectory>
-    <plugins>
-      <plugin>
-        <artifactId>maven-checkstyle-plugin</artifactId>
-        <version>3.6.0</version>
-        <configuration>
-          <configLocation>google_checks.xml</configLocation>
-          <violationSeverity>warning</violationSeverity>
-          <consoleOutput>true</consoleOutput>
-        </configuration>
-      </plugin>
-    </plugins>
-  </build>
 </project>
