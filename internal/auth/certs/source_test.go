@@ -26,7 +26,25 @@ import (
 type end struct {
 	*Source
 	settings config.TLS
-	log      bytes.Buffer
+	log      sharedLog
+}
+
+// sharedLog is read while the source still polls.
+type sharedLog struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (l *sharedLog) Write(line []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.Write(line)
+}
+
+func (l *sharedLog) String() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.String()
 }
 
 func newEnd(t *testing.T, trusted certstest.Authority, own *certstest.Identity, change func(*config.TLS)) *end {
