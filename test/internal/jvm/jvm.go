@@ -1,4 +1,4 @@
-// Package jvm runs Kafka's tools and the programs in test/compat/java, with the jars that test/install-tools fetches.
+// Package jvm runs Kafka's tools and the tests' Java programs, with the jars that test/install-jars fetches.
 package jvm
 
 import (
@@ -6,160 +6,73 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
-	"slices"
-	"strings"
 	"sync"
 	"testing"
 
 	"github.com/klamm-io/klamm/test/internal/broker"
 )
 
-var toolClasses = map[string]string{
-	"acls":                "AclCommand",
-	"delegation-tokens":   "DelegationTokenCommand",
-	"cluster":             "ClusterTool",
-	"configs":             "ConfigCommand",
-	"console-consumer":    "consumer.ConsoleConsumer",
-	"console-producer":    "ConsoleProducer",
-	"consumer-groups":     "consumer.group.ConsumerGroupCommand",
-	"dump-log":            "DumpLogSegments",
-	"features":            "FeatureCommand",
-	"get-offsets":         "GetOffsetShell",
-	"groups":              "GroupsCommand",
-	"leader-election":     "LeaderElectionCommand",
-	"log-dirs":            "LogDirsCommand",
-	"metadata-quorum":     "MetadataQuorumCommand",
-	"producer-perf-test":  "ProducerPerformance",
-	"reassign-partitions": "reassign.ReassignPartitionsCommand",
-	"topics":              "TopicCommand",
-	"transactions":        "TransactionsCommand",
-	"verifiable-consumer": "VerifiableConsumer",
+// Classes says where a JVM finds its classes.
+type Classes struct {
+	// Jars names a set: see test/jars.
+	Jars string
+	// Sources is a folder, relative to the suite's, whose Java files are compiled against those jars. It may be empty.
+	Sources string
 }
 
-// ToolClass is the main class of kafka-TOOL.sh.
-func ToolClass(tool string) string { return "org.apache.kafka.tools." + toolClasses[tool] }
+// Java runs a class of Kafka's or of test/compat/java.
+func Java(t *testing.T, class string, args ...string) broker.Command {
+	t.Helper()
+	return Classes{Jars: "kafka", Sources: "../compat/java"}.Java(t, class, args...)
+}
 
-// classPath compiles the programs in test/compat/java, and names them and Kafka's jars.
-var classPath = sync.OnceValues(func() (string, error) {
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return "", err
+// Java runs a class on a JVM that starts quickly, and whose temporary files end with the test.
+func (c Classes) Java(t *testing.T, class string, args ...string) broker.Command {
+	t.Helper()
+	return c.JavaWith(t, nil, class, args...)
+}
+
+// JavaWith is Java with more flags for the JVM, which override the usual ones.
+func (c Classes) JavaWith(t *testing.T, flags []string, class string, args ...string) broker.Command {
+	t.Helper()
+	line := append([]string{
+		"java", "-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-Dlog4j2.level=ERROR",
+		"-Djava.io.tmpdir=" + t.TempDir(), "-cp", c.path(t),
+	}, flags...)
+	return broker.Command{Args: append(append(line, class), args...)}
+}
+
+// compiled holds a func() (string, error) for each Classes, which compiles it once and names the folder.
+var compiled sync.Map
+
+func (c Classes) path(t *testing.T) string {
+	t.Helper()
+	jars := broker.Jars(t, c.Jars)
+	if _, err := os.Stat(filepath.Dir(jars)); err != nil {
+		t.Fatalf("run test/install-jars %s: %v", c.Jars, err)
 	}
+	if c.Sources == "" {
+		return jars
+	}
+	once, _ := compiled.LoadOrStore(c, sync.OnceValues(func() (string, error) { return c.compile(jars) }))
+	classes, err := once.(func() (string, error))()
+	broker.Must(t, err)
+	return classes + string(os.PathListSeparator) + jars
+}
+
+func (c Classes) compile(jars string) (string, error) {
 	suite, err := os.Getwd() // each gets a copy of its own, since suites may run at once
 	if err != nil {
 		return "", err
 	}
-	jars := filepath.Join(cache, "klamm", "kafka", "libs", "*")
-	classes := filepath.Join("../../.cache", filepath.Base(suite), "classes")
-	sources, err := filepath.Glob("../compat/java/*.java")
+	classes := filepath.Join("../../.cache", filepath.Base(suite), "classes", c.Jars, filepath.Base(c.Sources))
+	sources, err := filepath.Glob(filepath.Join(c.Sources, "*.java"))
 	if err != nil {
 		return "", err
 	}
 	flags := []string{"-J-XX:TieredStopAtLevel=1", "-Xlint:all", "-Werror", "-proc:none", "-cp", jars, "-d", classes}
 	if output, err := exec.Command("javac", append(flags, sources...)...).CombinedOutput(); err != nil {
-		return "", fmt.Errorf("javac needs what test/install-tools installs: %w\n%s", err, output)
+		return "", fmt.Errorf("compiling %s: %w\n%s", c.Sources, err, output)
 	}
-	return classes + string(os.PathListSeparator) + jars, nil
-})
-
-// Java runs a class on a JVM that starts quickly, and whose temporary files end with the test.
-func Java(t *testing.T, class string, args ...string) broker.Command {
-	t.Helper()
-	path, err := classPath()
-	broker.Must(t, err)
-	return broker.Command{Args: append([]string{
-		"java", "-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-Dlog4j2.level=ERROR",
-		"-Djava.io.tmpdir=" + t.TempDir(), "-cp", path, class,
-	}, args...)}
-}
-
-// Kafka is what kafka-TOOL.sh runs. The words of the line are its arguments.
-func Kafka(t *testing.T, tool, line string, more ...string) broker.Command {
-	t.Helper()
-	return Java(t, ToolClass(tool), slices.Concat(strings.Fields(line), more)...)
-}
-
-// Tools is one JVM that runs Kafka's tools in turn. See test/compat/java/Tools.java.
-type Tools struct {
-	T       *testing.T
-	Address string
-	jvm     *broker.Process
-	input   *os.File
-	// read is how much of the JVM's output belongs to earlier tools.
-	read int
-}
-
-// StartTools returns tools whose questions go to an address.
-func StartTools(t *testing.T, address string) *Tools {
-	t.Helper()
-	command := Java(t, "io.klamm.compat.Tools")
-	reader, writer, err := os.Pipe()
-	broker.Must(t, err)
-	t.Cleanup(func() { broker.Must(t, writer.Close()) })
-	command.Input = reader
-	jvm := command.Start(t)
-	broker.Must(t, reader.Close())
-	return &Tools{T: t, Address: address, jvm: jvm, input: writer}
-}
-
-// Expect returns what a tool printed to both streams. The words of the line are its arguments.
-func (k *Tools) Expect(code, tool, line string) string {
-	k.T.Helper()
-	_, err := fmt.Fprintln(k.input, ToolClass(tool)+"\t"+strings.Join(strings.Fields(line), "\t"))
-	broker.Must(k.T, err)
-	var parts []string
-	broker.Await(k.T, fmt.Sprintf("kafka-%s %s", tool, line), func() bool {
-		parts = strings.Split(k.jvm.Stdout()[k.read:], "\x00")
-		return len(parts) == 3 || k.jvm.Exited()
-	})
-	if len(parts) != 3 || parts[1] != code {
-		k.T.Fatalf("kafka-%s %s: want exit code %s after:\n%s", tool, line, code, strings.Join(parts, "\n"))
-	}
-	k.read += len(parts[0]) + len(code) + 2
-	return parts[0]
-}
-
-// Run runs a tool that must succeed.
-func (k *Tools) Run(tool, line string) string {
-	k.T.Helper()
-	return k.Expect("0", tool, line)
-}
-
-// Ask runs a tool against the broker.
-func (k *Tools) Ask(tool, line string) string {
-	k.T.Helper()
-	return k.Run(tool, "--bootstrap-server "+k.Address+" "+line)
-}
-
-// Refused is Ask for a tool that must fail.
-func (k *Tools) Refused(tool, line string) string {
-	k.T.Helper()
-	return k.Expect("1", tool, "--bootstrap-server "+k.Address+" "+line)
-}
-
-// Shows is Ask for a tool that prints a table. Below its headings, the table must have just these rows, in any order.
-// Columns are one space apart, and * stands for the rest of a column.
-func (k *Tools) Shows(tool, line string, rows ...string) {
-	k.T.Helper()
-	printed := k.Ask(tool, line)
-	var unexpected []string
-	for row := range strings.Lines(printed) {
-		row = strings.Join(strings.Fields(row), " ")
-		switch i := slices.IndexFunc(rows, func(pattern string) bool { return matches(pattern, row) }); {
-		case i >= 0:
-			rows = slices.Delete(slices.Clone(rows), i, i+1)
-		case row != "" && !headings.MatchString(row):
-			unexpected = append(unexpected, row)
-		}
-	}
-	if len(rows)+len(unexpected) > 0 {
-		k.T.Errorf("kafka-%s %s: want %q and not %q in:\n%s", tool, line, rows, unexpected, printed)
-	}
-}
-
-var headings = regexp.MustCompile(`^(GROUP|TOPIC|Topic|TransactionalId|CoordinatorId|ProducerId) `)
-
-func matches(pattern, row string) bool {
-	return regexp.MustCompile("^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, `\S*`) + "$").MatchString(row)
+	return classes, nil
 }
