@@ -1,52 +1,19 @@
 package compat_test
 
 import (
-	"errors"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"regexp"
 	"strings"
-	"testing"
-	"time"
-
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-io/klamm/test/internal/broker"
 	"github.com/klamm-io/klamm/test/internal/jvm"
 )
 
-// readCommitted returns a topic's committed records, once no transaction is open on it.
-func readCommitted(t *testing.T, seeds, topic string) (records []*kgo.Record) {
-	t.Helper()
-	client := broker.Client(t, seeds, kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()),
-		kgo.KeepControlRecords(), kgo.FetchMaxWait(100*time.Millisecond))
-	defer client.Close()
-	ctx := broker.Context(t)
-	ends, err := kadm.NewClient(client).ListEndOffsets(ctx, topic)
-	broker.Must(t, errors.Join(err, ends.Error()))
-	unread := ends[topic]
-	maps.DeleteFunc(unread, func(_ int32, end kadm.ListedOffset) bool { return end.Offset == 0 })
-	for len(unread) > 0 {
-		fetches := client.PollFetches(ctx)
-		broker.Must(t, fetches.Err())
-		for record := range fetches.RecordsAll() {
-			if record.Offset+1 >= unread[record.Partition].Offset {
-				delete(unread, record.Partition)
-			}
-			if !record.Attrs.IsControl() {
-				records = append(records, record)
-			}
-		}
-	}
-	return records
-}
-
 // format reads all of a topic with kafka-console-consumer and one of Kafka's formatters.
 func format(k *jvm.Tools, topic, formatter string) string {
 	k.T.Helper()
-	count := len(readCommitted(k.T, k.Address, topic))
+	count := len(broker.ReadCommitted(k.T, k.Address, topic))
 	printed := k.Ask("console-consumer", fmt.Sprintf("--topic %s --partition 0 --offset earliest --max-messages %d "+
 		"--isolation-level read_committed --formatter org.apache.kafka.tools.consumer.%s", topic, count, formatter))
 	broker.Contains(k.T, printed, fmt.Sprintf("Processed a total of %d messages", count))

@@ -96,22 +96,7 @@ func (g *sharedGroup) killCoordinator(kind string) {
 	g.settle("the coordinator was killed", kind)
 	g.awaitCommits()
 	node.Start()
-	awaitFullReplicas(g.t, g.cluster)
-}
-
-// awaitFullReplicas returns once any one node may be killed.
-func awaitFullReplicas(t *testing.T, c broker.Cluster) {
-	t.Helper()
-	for _, node := range c.Nodes {
-		// A client keeps its metadata, and a node may not yet know that it was away.
-		admin := kadm.NewClient(broker.Client(t, node.Address, kgo.MetadataMinAge(50*time.Millisecond)))
-		broker.Await(t, "every replica to be in sync", func() bool {
-			topics, err := admin.ListTopicsWithInternal(broker.Context(t))
-			full := err == nil
-			topics.EachPartition(func(p kadm.PartitionDetail) { full = full && len(p.ISR) == len(c.Nodes) })
-			return full
-		})
-	}
+	g.cluster.AwaitFullReplicas()
 }
 
 // settle writes records until the members have shared out all partitions evenly, the coordinator calls the group

@@ -114,7 +114,7 @@ func (s *streamsRig) killBroker(id int32) {
 	s.cluster.Nodes[id].Kill()
 	s.awaitProgress(fmt.Sprint("broker ", id, " was killed"))
 	s.cluster.Nodes[id].Start()
-	awaitFullReplicas(s.t, s.cluster)
+	s.cluster.AwaitFullReplicas()
 	s.awaitProgress(fmt.Sprint("broker ", id, " came back"))
 }
 
@@ -171,7 +171,7 @@ func (s *streamsRig) awaitSharing() {
 
 // isCompacted reports whether the changelog of the sums has lost half of its records.
 func (s *streamsRig) isCompacted() bool {
-	return len(readCommitted(s.t, s.cluster.Seeds(), "totals-sums-changelog")) < len(s.counted)/2
+	return len(broker.ReadCommitted(s.t, s.cluster.Seeds(), "totals-sums-changelog")) < len(s.counted)/2
 }
 
 // follow checks the totals that have arrived.
@@ -210,14 +210,14 @@ func (s *streamsRig) verify() {
 		s.follow()
 		return len(s.counted) == s.orders
 	})
-	if totals := readCommitted(s.t, s.cluster.Seeds(), "totals"); len(totals) != s.orders {
+	if totals := broker.ReadCommitted(s.t, s.cluster.Seeds(), "totals"); len(totals) != s.orders {
 		s.t.Errorf("%d totals for %d orders", len(totals), s.orders)
 	}
 	unpaid := map[string]bool{}
 	for order := range s.orders {
 		unpaid[fmt.Sprintf("%d: %d %d", order, order%customers, order+1)] = true
 	}
-	for _, record := range readCommitted(s.t, s.cluster.Seeds(), "paid") {
+	for _, record := range broker.ReadCommitted(s.t, s.cluster.Seeds(), "paid") {
 		joined := fmt.Sprintf("%s: %s", record.Key, record.Value)
 		if !unpaid[joined] {
 			s.t.Fatalf("the join gives %q wrongly, or twice", joined)

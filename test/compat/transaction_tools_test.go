@@ -60,7 +60,7 @@ func (p transactor) id() string {
 func committedPairs(t *testing.T, node *broker.Node) string {
 	t.Helper()
 	var pairs []string
-	for _, record := range readCommitted(t, node.Address, "orders") {
+	for _, record := range broker.ReadCommitted(t, node.Address, "orders") {
 		pairs = append(pairs, fmt.Sprintf("%s=%s", record.Key, record.Value))
 	}
 	return strings.Join(pairs, " ")

@@ -5,6 +5,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 // Cluster begins as three static voters that are also brokers, numbered from 1. Each has a second log directory.
@@ -60,6 +64,21 @@ func (c Cluster) Seeds() string {
 		addresses = append(addresses, node.Address)
 	}
 	return strings.Join(addresses, ",")
+}
+
+// AwaitFullReplicas returns once any one node may be killed.
+func (c Cluster) AwaitFullReplicas() {
+	c.t.Helper()
+	for _, node := range c.Nodes {
+		// A client keeps its metadata, and a node may not yet know that it was away.
+		admin := kadm.NewClient(Client(c.t, node.Address, kgo.MetadataMinAge(50*time.Millisecond)))
+		Await(c.t, "every replica to be in sync", func() bool {
+			topics, err := admin.ListTopicsWithInternal(Context(c.t))
+			full := err == nil
+			topics.EachPartition(func(p kadm.PartitionDetail) { full = full && len(p.ISR) == len(c.Nodes) })
+			return full
+		})
+	}
 }
 
 // SecondDir is the other log directory of a node in a Cluster.
