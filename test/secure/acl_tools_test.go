@@ -10,7 +10,7 @@ import (
 
 func TestKafkasToolsManageACLsAndQuotas(t *testing.T) {
 	s := startSecured(t, "SASL_SSL", "sasl.enabled.mechanisms=PLAIN", "super.users=User:ANONYMOUS",
-		"authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+		broker.StandardAuthorizer,
 		`listener.name.client.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required `+
 			`user_alice="secret";`)
 	asAlice := "--command-config " + s.properties("sasl.mechanism=PLAIN",

@@ -17,7 +17,7 @@ func TestClientsLogInWithKerberos(t *testing.T) {
 	s := newSecured(t, "SASL_PLAINTEXT",
 		k.confSetting(), "sasl.enabled.mechanisms=GSSAPI", "listener.name.client.gssapi."+k.keytabLogin("kafka/localhost"),
 		"sasl.kerberos.principal.to.local.rules=RULE:[2:$1-$2@$0](App-.*@KLAMM.TEST)s/@.*///L,RULE:[2:$1@$0],DEFAULT",
-		standardAuthorizer, "super.users=User:ANONYMOUS;User:alice;User:app-box")
+		broker.StandardAuthorizer, "super.users=User:ANONYMOUS;User:alice;User:app-box")
 	s.Address = byName(s.Address)
 	s.Overrides = append(s.Overrides, "advertised.listeners=CLIENT://"+s.Address+",INTERNAL://"+s.open)
 	s.Start()

@@ -13,8 +13,6 @@ import (
 	"github.com/klamm-io/klamm/test/internal/broker"
 )
 
-const standardAuthorizer = "authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer"
-
 // checkNodesLogIn starts two nodes whose every listener demands the mechanism, with the user as the only one who may
 // do anything. It then has a command, with the nodes' own login, write a record that both must store.
 func checkNodesLogIn(t *testing.T, mechanism, user, module string, settings ...string) {
@@ -30,7 +28,7 @@ func checkNodesLogIn(t *testing.T, mechanism, user, module string, settings ...s
 			"sasl.mechanism.controller.protocol=" + mechanism,
 			"listener.name.broker." + strings.ToLower(mechanism) + "." + module,
 			"listener.name.controller." + strings.ToLower(mechanism) + "." + module,
-			standardAuthorizer, "super.users=User:" + user,
+			broker.StandardAuthorizer, "super.users=User:" + user,
 		})
 	}
 	nodes[0].Overrides = append(nodes[0].Overrides, "process.roles=broker,controller",

@@ -27,8 +27,8 @@ func oauthLogin(clientID string) string {
 
 func TestClientsLogInWithOAuth(t *testing.T) {
 	issuer := oauthtest.Start(t)
-	s := startSecured(t, "SASL_SSL", append(pairs(issuer.Settings()),
-		"sasl.enabled.mechanisms=OAUTHBEARER", standardAuthorizer, "super.users=User:ANONYMOUS;User:alice")...)
+	s := startSecured(t, "SASL_SSL", append(broker.Pairs(issuer.Settings()),
+		"sasl.enabled.mechanisms=OAUTHBEARER", broker.StandardAuthorizer, "super.users=User:ANONYMOUS;User:alice")...)
 	bad := issuer.BadTokens("alice")
 
 	tokenURL, expiredURL := issuer.URL+oauthtest.TokenPath, "file:"+broker.File(t, "token", bad["expired"])
@@ -80,6 +80,6 @@ func TestClientsLogInWithOAuth(t *testing.T) {
 
 func TestNodesLogInToEachOtherWithOAuth(t *testing.T) {
 	issuer := oauthtest.Start(t)
-	checkNodesLogIn(t, "OAUTHBEARER", "node", oauthLogin("node"), append(pairs(issuer.Settings()),
+	checkNodesLogIn(t, "OAUTHBEARER", "node", oauthLogin("node"), append(broker.Pairs(issuer.Settings()),
 		tokenURLKey+issuer.URL+oauthtest.TokenPath, "klamm.sasl.allow.plaintext.secrets=true")...)
 }

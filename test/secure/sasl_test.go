@@ -26,13 +26,7 @@ func startWithPasswords(t *testing.T, overrides ...string) *secured {
 
 // byPassword is the properties file of a user. The options are those of the login module.
 func (s *secured) byPassword(mechanism, user, password string, options ...string) string {
-	module := "scram.ScramLoginModule"
-	if mechanism == "PLAIN" {
-		module = "plain.PlainLoginModule"
-	}
-	return s.properties("sasl.mechanism="+mechanism, fmt.Sprintf(
-		"sasl.jaas.config=org.apache.kafka.common.security.%s required username=%q password=%q %s;",
-		module, user, password, strings.Join(options, " ")))
+	return s.properties("sasl.mechanism="+mechanism, broker.PasswordLogin(mechanism, user, password, options...))
 }
 
 func (s *secured) kcatByPassword(line, mechanism, user, password string) broker.Command {

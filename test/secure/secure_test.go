@@ -4,7 +4,6 @@ package secure_test
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -35,7 +34,7 @@ func newSecured(t *testing.T, protocol string, overrides ...string) *secured {
 		fmt.Sprintf("listeners=CLIENT://%s,INTERNAL://%s", s.Address, s.open),
 		"listener.security.protocol.map=INTERNAL:PLAINTEXT,CONTROLLER:PLAINTEXT,CLIENT:" + protocol,
 		"inter.broker.listener.name=INTERNAL",
-	}, pairs(s.authority.Settings(certstest.PEM, s.authority.Issue("broker"))), overrides)
+	}, broker.Pairs(s.authority.Settings(certstest.PEM, s.authority.Issue("broker"))), overrides)
 	return s
 }
 
@@ -51,7 +50,7 @@ func (s *secured) properties(lines ...string) string {
 	s.t.Helper()
 	own := []string{"bootstrap.servers=" + s.Address, "security.protocol=" + s.protocol}
 	if strings.HasSuffix(s.protocol, "SSL") {
-		own = append(own, pairs(s.authority.Settings(certstest.PEM, nil))...)
+		own = append(own, broker.Pairs(s.authority.Settings(certstest.PEM, nil))...)
 	}
 	return broker.File(s.t, "client.properties", strings.Join(slices.Concat(own, lines), "\n")+"\n")
 }
@@ -89,11 +88,4 @@ func checkVisits(t *testing.T, visits []visit, flags ...string) {
 			t.Errorf("%s: got %q, want %q", v.name, outcome, v.want)
 		}
 	}
-}
-
-func pairs(settings map[string]string) (lines []string) {
-	for _, key := range slices.Sorted(maps.Keys(settings)) {
-		lines = append(lines, key+"="+settings[key])
-	}
-	return lines
 }

@@ -47,7 +47,7 @@ func TestTLSAndMutualTLSWithTheStoresOfKeytool(t *testing.T) {
 	plain := newSecured(t, "SSL")
 	authority := plain.authority
 	mutual := newSecured(t, "SSL", "ssl.client.auth=required", "ssl.principal.mapping.rules=RULE:^CN=(.*)$/$1/L",
-		"authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+		broker.StandardAuthorizer,
 		"super.users=User:ANONYMOUS;User:alice")
 	mutual.authority = authority
 	// Each pair of stores serves a broker and a client.
@@ -62,11 +62,11 @@ func TestTLSAndMutualTLSWithTheStoresOfKeytool(t *testing.T) {
 	checkVisits(t, []visit{
 		{"TLS 1.3", plain.properties("ssl.enabled.protocols=TLSv1.3"), "ok"},
 		{"TLS 1.2", plain.properties("ssl.protocol=TLSv1.2", "ssl.enabled.protocols=TLSv1.2"), "ok"},
-		{"another authority", plain.properties(pairs(foreign.Settings(certstest.PEM, nil))...), handshakeFailed},
+		{"another authority", plain.properties(broker.Pairs(foreign.Settings(certstest.PEM, nil))...), handshakeFailed},
 		{"JKS", mutual.properties(jks...), "ok"},
 		{"PKCS12 over TLS 1.2", mutual.properties(append(pkcs12, "ssl.enabled.protocols=TLSv1.2")...), "ok"},
 		{"no certificate", mutual.properties(), handshakeFailed},
-		{"no rights", mutual.properties(pairs(authority.Settings(certstest.PEM, authority.Issue("bob")))...),
+		{"no rights", mutual.properties(broker.Pairs(authority.Settings(certstest.PEM, authority.Issue("bob")))...),
 			"AuthorizationException"},
 	})
 
