@@ -110,6 +110,12 @@ linters:
           files: ["${config-path}/internal/quota/**", "!$test"]
           deny: *module
           allow: [&quota github.com/klamm-io/klamm/internal/quota, *vocabulary, *meta, *config]
+        telemetry:
+          list-mode: lax
+          files: ["${config-path}/internal/telemetry/**", "!$test"]
+          deny: *module
+          allow: [&telemetry github.com/klamm-io/klamm/internal/telemetry, &label github.com/klamm-io/klamm/internal/label,
+            *meta, *batch, *config, *uuid]
         peer:
           list-mode: lax
           files: ["${config-path}/internal/peer/**", "!$test"]
@@ -146,7 +152,7 @@ linters:
           deny: *module
           allow: [&apis github.com/klamm-io/klamm/apis, &timing github.com/klamm-io/klamm/internal/timing, *await, *coord, *auth, *quota,
             *member, *replica, *controller, *peer, *netio, *segstore, *raft, *meta, *disk, *wire, *batch, *config,
-            *uuid, *invariants, *logging]
+            *telemetry, *uuid, *invariants, *logging]
         web:
           list-mode: lax
           files: ["${config-path}/internal/web/**", "!$test"]
@@ -166,7 +172,7 @@ linters:
           files: ["${config-path}/internal/node/**", "!$test"]
           deny: *module
           allow: [&node github.com/klamm-io/klamm/internal/node,
-            &history github.com/klamm-io/klamm/internal/history, *timing, *coord, *await, *auth, *quota,
+            &history github.com/klamm-io/klamm/internal/history, *timing, *coord, *await, *auth, *quota, *telemetry, *label,
             *web, *cli, *apis, *member, *replica, *controller, *peer, *netio, *segstore, *raft, *meta, *disk, *wire,
             *batch, *config, *uuid, *invariants, *logging]
         cmd:
@@ -190,7 +196,7 @@ linters:
             - $all
             - "!$test"
             - "!${config-path}/{cmd,bench,apis,coord,netio,segstore,raft,test}/**"
-            - "!${config-path}/internal/{node,web,cli,member,replica,controller,peer,auth,quota}/**"
+            - "!${config-path}/internal/{node,web,cli,member,replica,controller,peer,auth,quota,telemetry}/**"
             - "!${config-path}/internal/{meta,disk,wire,batch,config}/**"
         black-box: # test/ knows the product only as a program
           list-mode: lax

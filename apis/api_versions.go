@@ -9,6 +9,7 @@ import (
 
 	"github.com/klamm-io/klamm/apis/internal/access"
 	"github.com/klamm-io/klamm/apis/internal/admin"
+	"github.com/klamm-io/klamm/internal/telemetry"
 )
 
 var softwareName = regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9.-]*[a-zA-Z0-9])?$`)
@@ -16,7 +17,7 @@ var softwareName = regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9.-]*[a-zA-Z0-9])?$
 // startAPIVersions answers a version from the future, unread, in the layout of v0 and with the versions to try.
 func (s *Server) startAPIVersions(from *session, r request) error {
 	if r.Version <= r.route.last {
-		return call(access.Anyone, s.apiVersions).start(from, r)
+		return call(access.Anyone, from.apiVersions).start(from, r)
 	}
 	from.offload(r, func() (kmsg.Response, error) {
 		return &kmsg.ApiVersionsResponse{
@@ -28,7 +29,15 @@ func (s *Server) startAPIVersions(from *session, r request) error {
 }
 
 // apiVersions: version 3 adds the client's software, and v5 the cluster and node that it means to reach (KIP-1242).
-func (s *Server) apiVersions(_ context.Context, _ admin.Caller, request *kmsg.ApiVersionsRequest) *kmsg.ApiVersionsResponse {
+func (s *session) apiVersions(_ context.Context, _ admin.Caller, request *kmsg.ApiVersionsRequest) *kmsg.ApiVersionsResponse {
+	response := s.server.apiVersions(request)
+	if response.ErrorCode == 0 && request.Version >= 3 {
+		s.software = software{telemetry.Clip(request.ClientSoftwareName), telemetry.Clip(request.ClientSoftwareVersion)}
+	}
+	return response
+}
+
+func (s *Server) apiVersions(request *kmsg.ApiVersionsRequest) *kmsg.ApiVersionsResponse {
 	response := kmsg.NewPtrApiVersionsResponse()
 	response.Version = request.Version
 	namesCluster, namesNode := request.ClusterID != nil, request.Version >= 5 && request.NodeID != -1
@@ -42,7 +51,7 @@ func (s *Server) apiVersions(_ context.Context, _ admin.Caller, request *kmsg.Ap
 	default:
 		s.admin.DescribeFeatures(response)
 		for _, route := range s.routes {
-			if route != nil {
+			if route != nil && !s.hides(route.key) {
 				response.ApiKeys = append(response.ApiKeys, route.advertised())
 			}
 		}

@@ -22,6 +22,7 @@ import (
 	"github.com/klamm-io/klamm/internal/peer"
 	"github.com/klamm-io/klamm/internal/quota"
 	"github.com/klamm-io/klamm/internal/replica"
+	"github.com/klamm-io/klamm/internal/telemetry"
 	"github.com/klamm-io/klamm/internal/timing"
 	"github.com/klamm-io/klamm/internal/uuid"
 	"github.com/klamm-io/klamm/internal/wire"
@@ -37,6 +38,7 @@ type Options struct {
 	Store        *segstore.Store
 	Groups       *groups.Coordinator
 	Transactions *txn.Coordinator
+	Telemetry    *telemetry.Receiver
 	Metrics      *metrics.Set
 	Times        *timing.Family // of requests
 	AcceptPeer   AcceptPeer
@@ -81,6 +83,7 @@ type Server struct {
 	store         *segstore.Store
 	groups        *groups.Coordinator
 	txn           *txn.Coordinator
+	telemetry     *telemetry.Receiver
 	validator     *batch.Validator
 	produceCalls  sync.Pool
 	fetchSessions atomic.Int64
@@ -115,7 +118,7 @@ func NewServer(stopping context.Context, options Options) *Server {
 		options.Member, options.Controller, options.Metrics, options.Times, options.AcceptPeer, options.Guard, options.Doors,
 	})
 	s.admin.ProducerIDs, s.replicas, s.store = options.Member.NextProducerID, options.Replicas, options.Store
-	s.groups, s.txn = options.Groups, options.Transactions
+	s.groups, s.txn, s.telemetry = options.Groups, options.Transactions, options.Telemetry
 	s.admin.InitTransactions = s.txn.InitProducerID
 	s.addRoutes(options.Metrics, options.Times)
 	s.countOverruns(options.Metrics)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -61,6 +62,9 @@ type session struct {
 	pass     *auth.Pass
 	login    login
 	meter    quota.Meter
+	software software
+	// gone tells the telemetry receiver that the connection has closed. It is nil until that has heard of it.
+	gone *atomic.Bool
 
 	producer *producer
 	fetcher  *fetcher
@@ -183,4 +187,7 @@ func (s *session) Close() {
 	s.fetcher.close()
 	s.call.close()
 	s.login.stopExpiry()
+	if s.gone != nil {
+		s.gone.Store(true)
+	}
 }

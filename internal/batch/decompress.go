@@ -38,11 +38,15 @@ type workspace struct {
 }
 
 // records returns the uncompressed records of b, valid until the next call, or errNoRoom if they exceed limit.
+func (w *workspace) records(b View, limit int) ([]byte, error) {
+	return w.expand(b.Codec(), b[HeaderSize:], limit)
+}
+
+// expand is records for any bytes.
 //
 // Every decoder fills a buffer of fixed size, so nothing in a stream can make it allocate. When the buffer proves too
 // small, decoding starts over in a larger one, which the next batch then finds ready.
-func (w *workspace) records(b View, limit int) ([]byte, error) {
-	codec, src := b.Codec(), b[HeaderSize:]
+func (w *workspace) expand(codec Codec, src []byte, limit int) ([]byte, error) {
 	declared := declaredSize(codec, src)
 	if declared > limit {
 		return nil, errNoRoom

@@ -26,6 +26,7 @@ const (
 	NodeScope          // one broker
 	ClusterScope       // the default for every broker
 	GroupScope
+	SubscriptionScope // to clients' metrics
 )
 
 // Op is what a Change does, numbered as in IncrementalAlterConfigs.
@@ -103,6 +104,8 @@ func (scope Scope) apply(values map[string]string, change Change) error {
 		return clientErrorf(kerr.InvalidRequest, "%s: a null value is not supported", quote(key))
 	case len(*change.Value) > maxValueBytes && !scope.takesSealed(key):
 		return clientErrorf(kerr.InvalidConfig, "%s: the value is longer than %d bytes", quote(key), maxValueBytes)
+	case scope == SubscriptionScope:
+		return setInSubscription(values, change)
 	}
 	d, err := scope.find(key)
 	if err != nil {
@@ -192,6 +195,8 @@ func (s *Settings) checkTogether(scope Scope, values map[string]string) error {
 	switch {
 	case len(values) > maxDynamicKeys:
 		return fmt.Errorf("%d dynamic settings are more than the limit of %d", len(values), maxDynamicKeys)
+	case scope == SubscriptionScope:
+		return nil
 	case scope == GroupScope:
 		return s.groupConflicts(values)
 	case scope == NodeScope:

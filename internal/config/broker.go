@@ -44,6 +44,7 @@ type Broker struct {
 	MaxFetchBytes             int32 // fetch.max.bytes
 	MaxFetchSessions          int   // max.incremental.fetch.session.cache.slots
 	MaxDecompressedBatchBytes int   // klamm.batch.max.decompressed.bytes
+	MaxTelemetryBytes         int   // telemetry.max.bytes
 	MetadataSnapshotBytes     int64 // metadata.log.max.record.bytes.between.snapshots
 
 	HTTPListener string // klamm.http.listener; empty turns it off

@@ -79,7 +79,7 @@ var families = []family{
 		"unclean.leader.election.interval.ms", "initial.broker.", "request.timeout.ms", "socket.connection.setup.",
 		"log.dir.failure.",
 	}},
-	{subject: "Kafka's metric reporters", prefixes: []string{"metric.", "metrics.", "kafka.metrics.", "telemetry."}},
+	{subject: "Kafka's metric reporters", prefixes: []string{"metric.", "metrics.", "kafka.metrics."}},
 	{subject: "Kafka's internals", prefixes: []string{
 		"metadata.log.", "metadata.max.", "fetch.purgatory.", "producer.purgatory.", "delete.records.purgatory.",
 		"log.flush.start.", "log.initial.", "producer.id.expiration.check.", "socket.listen.backlog.size",

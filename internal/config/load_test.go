@@ -111,7 +111,7 @@ func TestDefaults(t *testing.T) {
 		},
 		AutoCreateTopics: true, DeleteTopics: true, DefaultPartitions: 1, DefaultReplicationFactor: 1,
 		MaxPartitions: 200_000, MaxDescribedPartitions: 2000, MaxFetchBytes: 55 << 20, MaxFetchSessions: 1000,
-		MaxDecompressedBatchBytes: 64 << 20, MetadataSnapshotBytes: 20 << 20,
+		MaxTelemetryBytes: 1 << 20, MaxDecompressedBatchBytes: 64 << 20, MetadataSnapshotBytes: 20 << 20,
 		HTTPListener: "127.0.0.1:9644", HTTPListenerIsDefault: true, LogLevel: slog.LevelInfo,
 	})
 	equal(t, *s.Topic(nil), Topic{

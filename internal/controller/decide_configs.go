@@ -29,6 +29,8 @@ func (d *decision) alterConfig(request peer.Alteration) peer.Result {
 		return peer.Result{Err: d.alterTopic(request)}
 	case config.GroupScope:
 		return peer.Result{Err: d.alterGroup(request)}
+	case config.SubscriptionScope:
+		return peer.Result{Err: d.alterSubscription(request)}
 	case config.NodeScope, config.ClusterScope:
 		return peer.Result{Err: d.alterBroker(request)}
 	}

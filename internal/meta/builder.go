@@ -108,10 +108,10 @@ func (b *Builder) replay(r *record.Record) error {
 	case *record.Record_FeatureLevel:
 		return b.raiseLevel(int16(r.FeatureLevel.GetLevel()))
 	}
-	return b.replaySecurity(r)
+	return b.replayLevel3(r)
 }
 
-func (b *Builder) replaySecurity(r *record.Record) (err error) {
+func (b *Builder) replayLevel3(r *record.Record) (err error) {
 	switch r := r.GetType().(type) {
 	case *record.Record_Acl:
 		b.next.addACL(aclOf(r.Acl))
@@ -128,6 +128,8 @@ func (b *Builder) replaySecurity(r *record.Record) (err error) {
 		b.next.tokens.set(tokenOf(r.Token))
 	case *record.Record_RemoveToken:
 		b.next.tokens.remove(Token{ID: r.RemoveToken.GetId()})
+	case *record.Record_Subscription:
+		b.next.setSubscription(r.Subscription)
 	default:
 		return errors.New("its type is unknown, so a later release probably wrote it")
 	}

@@ -16,7 +16,8 @@ const Feature = "klamm.version"
 // LevelCoordinators is the level that brings compaction, transactions and the settings of single groups.
 const LevelCoordinators = 2
 
-// LevelSecurity is the level that brings ACLs, SCRAM credentials, client quotas and delegation tokens.
+// LevelSecurity is the level that brings ACLs, SCRAM credentials, client quotas, delegation tokens and subscriptions
+// to client metrics.
 const LevelSecurity = 3
 
 // RaiseCommand is what an operator runs to raise the level.

@@ -31,6 +31,7 @@ type Image struct {
 	brokers       btree.Map[int32, *Broker]
 	brokerConfigs btree.Map[int32, map[string]string]
 	groupConfigs  btree.Map[string, map[string]string]
+	subscriptions btree.Map[string, map[string]string]
 	byName        btree.Map[string, *Topic]
 	byID          btree.Map[string, string]    // to names, so that a change to a topic writes one tree
 	byMetricName  btree.Map[string, string]    // names with a dot or an underscore, under metricName
@@ -135,6 +136,7 @@ func (m *Image) fork() *Image {
 	fork.controllers = *fork.controllers.Copy()
 	fork.brokerConfigs = *fork.brokerConfigs.Copy()
 	fork.groupConfigs = *fork.groupConfigs.Copy()
+	fork.subscriptions = *fork.subscriptions.Copy()
 	fork.byName = *fork.byName.Copy()
 	fork.byID = *fork.byID.Copy()
 	fork.byMetricName = *fork.byMetricName.Copy()

@@ -26,6 +26,9 @@ func (m *Image) Snapshot() ([]byte, error) {
 	for id, values := range m.groupConfigs.Scan {
 		records = append(records, ConfigureGroup(id, values))
 	}
+	for name, values := range m.Subscriptions() {
+		records = append(records, Subscribe(name, values))
+	}
 	if m.NextProducerID > 0 {
 		records = append(records, ReserveProducerIDs(m.NextProducerID))
 	}

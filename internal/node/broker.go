@@ -21,6 +21,7 @@ import (
 	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/peer"
 	"github.com/klamm-io/klamm/internal/replica"
+	"github.com/klamm-io/klamm/internal/telemetry"
 	"github.com/klamm-io/klamm/netio"
 	"github.com/klamm-io/klamm/segstore"
 )
@@ -44,6 +45,7 @@ type broker struct {
 	transactions *txn.Coordinator
 	calls        *peer.Switchboard // between brokers
 	lag          *lag.Meter
+	telemetry    *telemetry.Receiver
 }
 
 func (b *broker) Begin(epoch int64) { b.replicas.Begin(epoch); b.store.SetBrokerEpoch(epoch) }
@@ -140,9 +142,11 @@ func takesPeers(listener string, settings *config.Broker, image *meta.Image) boo
 
 func (n *Node) serveClients(b *broker, descriptors int) {
 	serving, stop := context.WithCancel(context.Background())
+	b.telemetry = telemetry.NewReceiver(b.member)
 	handlers := apis.NewServer(serving, apis.Options{
 		Member: b.member, Controller: n.active, Replicas: b.replicas, Store: b.store, Metrics: n.metrics, Times: &n.requestTimes,
 		Groups: b.groups, Transactions: b.transactions, Doors: n.security.doors, Guard: n.security.brokerGuard,
+		Telemetry: b.telemetry,
 		AcceptPeer: func(listener string, correlationID int32, hello []byte, socket net.Conn) {
 			services := peer.Services{}
 			if takesPeers(listener, n.settings.Broker, b.member.Image()) {

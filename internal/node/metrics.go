@@ -9,6 +9,7 @@ import (
 	"github.com/VictoriaMetrics/metrics"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/internal/label"
 	"github.com/klamm-io/klamm/internal/replica"
 	"github.com/klamm-io/klamm/internal/web"
 	"github.com/klamm-io/klamm/segstore"
@@ -17,13 +18,11 @@ import (
 // Where Kafka has a metric, the name and labels here are those that Strimzi's exporter rules or kafka_exporter give
 // it. The samples of one metric must come together.
 
-var labelEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
-
 // sample writes one line. Labels are names and values in turn.
 func sample[Number int | int32 | int64 | uint64 | float64](w io.Writer, name string, value Number, labels ...string) {
 	var pairs []string
 	for ; len(labels) > 0; labels = labels[2:] {
-		pairs = append(pairs, labels[0]+`="`+labelEscapes.Replace(labels[1])+`"`)
+		pairs = append(pairs, labels[0]+`="`+label.Value(labels[1])+`"`)
 	}
 	if len(pairs) > 0 {
 		name += "{" + strings.Join(pairs, ",") + "}"
@@ -69,6 +68,7 @@ func (n *Node) writeState(w io.Writer, visible web.Visible) {
 		b.writeTraffic(w, topics)
 		writePartitions(w, topics)
 		writeLag(w, visibleLag(b.lag.Measure(), visible))
+		b.telemetry.WriteMetrics(w, visible)
 	}
 }
 

@@ -6,14 +6,12 @@ import (
 	"io"
 	"slices"
 	"strconv"
-	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/coord/lag"
 	"github.com/klamm-io/klamm/internal/batch"
+	"github.com/klamm-io/klamm/internal/label"
 	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/web"
 )
@@ -54,7 +52,7 @@ func writeLag(to io.Writer, report *lag.Report) {
 	w := bufio.NewWriterSize(to, 64<<10)
 	labels := make([]string, len(report.Groups))
 	for i, group := range report.Groups {
-		labels[i] = `{consumergroup="` + labelEscapes.Replace(printable(group.ID)) + `",topic="`
+		labels[i] = `{consumergroup="` + label.Value(group.ID) + `",topic="`
 	}
 	var line []byte
 	perPartition := func(name string, value func(*lag.Offset) int64, format func([]byte, int64) []byte) (unknown int) {
@@ -103,22 +101,4 @@ func appendInteger(line []byte, value int64) []byte { return strconv.AppendInt(l
 
 func appendSeconds(line []byte, millis int64) []byte {
 	return strconv.AppendFloat(line, float64(millis)/1000, 'f', -1, 64)
-}
-
-// printable writes each byte that is not UTF-8, or is of a control character that labels have no escape for, as
-// U+FFFD and two hex digits. It does the same to U+FFFD itself, so that different ids stay different.
-func printable(id string) string {
-	var text strings.Builder
-	for len(id) > 0 {
-		r, size := utf8.DecodeRuneInString(id)
-		if r == utf8.RuneError || r != '\n' && unicode.IsControl(r) {
-			for _, b := range []byte(id[:size]) {
-				fmt.Fprintf(&text, "%c%02X", utf8.RuneError, b)
-			}
-		} else {
-			text.WriteRune(r)
-		}
-		id = id[size:]
-	}
-	return text.String()
 }

@@ -126,16 +126,18 @@ type TopicRef struct {
 	Name string
 }
 
-// Alteration changes the dynamic settings of one topic, one group, one broker or all brokers.
+// Alteration changes the dynamic settings of one topic, one group, one subscription, one broker or all brokers.
 type Alteration struct {
 	Scope  config.Scope
 	Topic  string // in config.TopicScope
 	Broker int32  // in config.NodeScope
 	// Group is for config.GroupScope. That must wait for meta.LevelCoordinators: the first release would take it for
 	// config.ClusterScope.
-	Group   string `json:",omitempty" since:"2"`
-	Changes []config.Change
-	Replace bool // drop the settings that Changes does not name
+	Group string `json:",omitempty" since:"2"`
+	// Subscription is for config.SubscriptionScope, which likewise waits for meta.LevelSecurity.
+	Subscription string `json:",omitempty" since:"3"`
+	Changes      []config.Change
+	Replace      bool // drop the settings that Changes does not name
 }
 
 // A Reply has a result for each item of a request, in order. An image at Index or later shows them all.

@@ -46,7 +46,7 @@ type Access struct {
 	Failed func()
 }
 
-// Visible reports whether the reader may learn of a topic or a group.
+// Visible reports whether the reader may learn of a topic, a group or a transactional id.
 type Visible func(resource kmsg.ACLResourceType, name string) bool
 
 type doorman struct {

@@ -34,6 +34,8 @@ type setup struct {
 	settings  []string
 	// masked are fields that no script of this set-up compares.
 	masked []string
+	// prepare, if set, may change a node before it starts.
+	prepare func(*testing.T, *broker.Node)
 
 	scripts, randomScripts []script
 }
@@ -95,6 +97,9 @@ func (s *setup) launch(t *testing.T, program broker.Program) *cluster {
 			// Kafka would otherwise hold each change of its metadata back for 25 ms.
 			"controller.quorum.append.linger.ms=0",
 		}, s.settings)
+		if s.prepare != nil {
+			s.prepare(t, node)
+		}
 		node.Launch()
 		c.processes[id] = node
 	}

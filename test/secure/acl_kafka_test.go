@@ -7,6 +7,7 @@ import (
 
 	"github.com/klamm-io/klamm/internal/auth/acl/acltest"
 	"github.com/klamm-io/klamm/test/internal/broker"
+	"github.com/klamm-io/klamm/test/internal/jvm"
 )
 
 var record = flag.Bool("record", false, "write what Kafka answers to the script of rights")
@@ -14,7 +15,9 @@ var record = flag.Bool("record", false, "write what Kafka answers to the script 
 // Klamm is held to the same answers by a test in apis/internal/access.
 func TestKafkaStillGivesTheRecordedAnswers(t *testing.T) {
 	address, controller := broker.FreeAddress(t), broker.FreeAddress(t)
-	broker.ApacheKafka.Start(t, append(acltest.Settings(address, controller), "controller.quorum.voters=1@"+controller)...)
+	kafka := broker.ApacheKafka.New(t, append(acltest.Settings(address, controller), "controller.quorum.voters=1@"+controller)...)
+	jvm.ReceiveTelemetry(t, kafka)
+	kafka.Start()
 
 	answers := acltest.Run(t, address, controller)
 	if *record {

@@ -128,7 +128,7 @@ func InHandler[Request kmsg.Request, Response any](c Call, r Request, next Next[
 	return next(c, r)
 }
 
-// Anyone is the rule of an API that tells a client only how to speak.
+// Anyone is the rule of an API by which a client only learns how to speak, or tells of itself.
 func Anyone[Request kmsg.Request, Response any](c Call, r Request, next Next[Request, Response]) Response {
 	return InHandler(c, r, next)
 }

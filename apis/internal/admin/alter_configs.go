@@ -44,12 +44,15 @@ func (h *Handlers) alter(ctx context.Context, caller Caller, edits []edit, valid
 	_, repeated := distinct(edits, func(e edit) resource { return e.resource })
 	var alter change[peer.Alteration]
 	tooEarly := sync.OnceValue(func() error { return h.requireCoordinatorLevel(ctx, "settings for groups") })
+	tooEarlyToSubscribe := sync.OnceValue(func() error { return h.requireSecurityLevel(ctx, "subscriptions to client metrics") })
 	for _, e := range edits {
 		switch {
 		case repeated[e.resource]:
 			alter.add(peer.Alteration{}, wire.Errorf(kerr.InvalidRequest, "The request repeats this resource."))
 		case e.kind == kmsg.ConfigResourceTypeGroupConfig && tooEarly() != nil:
 			alter.add(peer.Alteration{}, tooEarly())
+		case e.kind == kmsg.ConfigResourceTypeClientMetrics && tooEarlyToSubscribe() != nil:
+			alter.add(peer.Alteration{}, tooEarlyToSubscribe())
 		default:
 			alter.add(e.alteration(caller, h.View.Settings()))
 		}
@@ -74,6 +77,9 @@ func (e edit) alteration(caller Caller, own *config.Settings) (peer.Alteration, 
 	alteration := peer.Alteration{Scope: scope, Topic: e.name, Broker: broker, Changes: e.changes, Replace: e.replace}
 	if scope == config.GroupScope {
 		alteration.Topic, alteration.Group = "", e.name
+	}
+	if scope == config.SubscriptionScope {
+		alteration.Topic, alteration.Subscription = "", e.name
 	}
 	return alteration, err
 }

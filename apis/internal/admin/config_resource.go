@@ -28,9 +28,13 @@ func (r resource) scope(self int32) (config.Scope, error) {
 	if r.kind == kmsg.ConfigResourceTypeGroupConfig {
 		return config.GroupScope, checkGroupName(r.name)
 	}
+	if r.kind == kmsg.ConfigResourceTypeClientMetrics {
+		return config.SubscriptionScope, checkSubscriptionName(r.name)
+	}
 	if r.kind != kmsg.ConfigResourceTypeBroker {
 		return 0, wire.Errorf(kerr.InvalidRequest,
-			"Only topics, groups and brokers have settings, not resources of type %d (%s).", int8(r.kind), r.kind)
+			"Only topics, groups, client metrics and brokers have settings, not resources of type %d (%s).",
+			int8(r.kind), r.kind)
 	}
 	if r.name == "" {
 		return config.ClusterScope, nil
@@ -48,6 +52,13 @@ func checkGroupName(id string) error {
 		return wire.Errorf(kerr.InvalidRequest, "Name a group: their defaults are broker settings.")
 	case len(id) > math.MaxInt16 || !utf8.ValidString(id):
 		return wire.Errorf(kerr.InvalidRequest, "A group's id must be UTF-8 of at most %d bytes.", math.MaxInt16)
+	}
+	return nil
+}
+
+func checkSubscriptionName(name string) error {
+	if name == "" || len(name) > math.MaxInt16 || !utf8.ValidString(name) {
+		return wire.Errorf(kerr.InvalidRequest, "A subscription's name must be UTF-8 of 1 to %d bytes.", math.MaxInt16)
 	}
 	return nil
 }
@@ -85,6 +96,8 @@ func (d describer) resource(image *meta.Image, r resource) ([]config.Entry, erro
 		return d.defaults(), nil
 	case scope == config.GroupScope:
 		return d.settings.DescribeGroup(image.GroupConfig(r.name)), nil
+	case scope == config.SubscriptionScope:
+		return config.DescribeSubscription(image.Subscription(r.name)), nil
 	}
 	topic := image.Topic(r.name)
 	if topic == nil {

@@ -89,7 +89,7 @@ func TestBadResourcesAreRefusedOneByOne(t *testing.T) {
 	resources := []incremental{
 		set(topicKind, "missing", "retention.ms", "1"), set(topicKind, "no way", "retention.ms", "1"),
 		set(brokerKind, "2", "log.retention.ms", "1"), set(brokerKind, "x", "log.retention.ms", "1"),
-		set(kmsg.ConfigResourceTypeClientMetrics, "g", "k", "1"), set(topicKind, "b", "retention.ms", "1"),
+		set(kmsg.ConfigResourceTypeClientMetrics, "", "k", "1"), set(topicKind, "b", "retention.ms", "1"),
 	}
 	want := []*kerr.Error{
 		kerr.UnknownTopicOrPartition, kerr.InvalidTopicException,

@@ -10,9 +10,9 @@ import (
 )
 
 // ListConfigResources serves versions 0 and 1. Version 0 lists only subscriptions to client metrics; v1 takes any
-// kinds of resource. Groups are listed if they have settings of their own. Loggers and subscriptions have no members.
+// kinds of resource. Groups are listed if they have settings of their own. Loggers have no members.
 func (h *Handlers) ListConfigResources(
-	_ context.Context, _ Caller, request *kmsg.ListConfigResourcesRequest,
+	ctx context.Context, _ Caller, request *kmsg.ListConfigResourcesRequest,
 ) *kmsg.ListConfigResourcesResponse {
 	response := &kmsg.ListConfigResourcesResponse{Version: request.Version}
 	if slices.ContainsFunc(request.ResourceTypes, unknownResourceType) {
@@ -26,7 +26,13 @@ func (h *Handlers) ListConfigResources(
 		listed := kmsg.ListConfigResourcesResponseConfigResource{Name: name, Type: int8(kind)}
 		response.ConfigResources = append(response.ConfigResources, listed)
 	}
+	h.refresh(ctx)
 	image := h.View.Image()
+	if request.Version == 0 || wants(kmsg.ConfigResourceTypeClientMetrics) {
+		for name := range image.Subscriptions() {
+			list(kmsg.ConfigResourceTypeClientMetrics, name)
+		}
+	}
 	if wants(kmsg.ConfigResourceTypeBroker) {
 		for _, broker := range image.Brokers() {
 			list(kmsg.ConfigResourceTypeBroker, strconv.Itoa(int(broker.ID)))

@@ -160,6 +160,7 @@ type Record struct {
 	//	*Record_Quota
 	//	*Record_Token
 	//	*Record_RemoveToken
+	//	*Record_Subscription
 	Type          isRecord_Type `protobuf_oneof:"type"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -418,6 +419,15 @@ func (x *Record) GetRemoveToken() *RemoveToken {
 	return nil
 }
 
+func (x *Record) GetSubscription() *Subscription {
+	if x != nil {
+		if x, ok := x.Type.(*Record_Subscription); ok {
+			return x.Subscription
+		}
+	}
+	return nil
+}
+
 type isRecord_Type interface {
 	isRecord_Type()
 }
@@ -518,6 +528,10 @@ type Record_RemoveToken struct {
 	RemoveToken *RemoveToken `protobuf:"bytes,24,opt,name=remove_token,json=removeToken,proto3,oneof"`
 }
 
+type Record_Subscription struct {
+	Subscription *Subscription `protobuf:"bytes,25,opt,name=subscription,proto3,oneof"`
+}
+
 func (*Record_Cluster) isRecord_Type() {}
 
 func (*Record_Broker) isRecord_Type() {}
@@ -565,6 +579,8 @@ func (*Record_Quota) isRecord_Type() {}
 func (*Record_Token) isRecord_Type() {}
 
 func (*Record_RemoveToken) isRecord_Type() {}
+
+func (*Record_Subscription) isRecord_Type() {}
 
 // Cluster is the first record of every log.
 type Cluster struct {
@@ -2274,6 +2290,59 @@ func (x *RemoveToken) GetId() string {
 	return ""
 }
 
+// Subscription replaces all settings of a subscription to clients' metrics. With no values it removes the subscription.
+type Subscription struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Values        map[string]string      `protobuf:"bytes,2,rep,name=values,proto3" json:"values,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Subscription) Reset() {
+	*x = Subscription{}
+	mi := &file_record_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Subscription) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Subscription) ProtoMessage() {}
+
+func (x *Subscription) ProtoReflect() protoreflect.Message {
+	mi := &file_record_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Subscription.ProtoReflect.Descriptor instead.
+func (*Subscription) Descriptor() ([]byte, []int) {
+	return file_record_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *Subscription) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Subscription) GetValues() map[string]string {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
 var File_record_proto protoreflect.FileDescriptor
 
 const file_record_proto_rawDesc = "" +
@@ -2282,7 +2351,7 @@ const file_record_proto_rawDesc = "" +
 	"klamm.meta\"O\n" +
 	"\x05Batch\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12,\n" +
-	"\arecords\x18\x02 \x03(\v2\x12.klamm.meta.RecordR\arecords\"\x9b\v\n" +
+	"\arecords\x18\x02 \x03(\v2\x12.klamm.meta.RecordR\arecords\"\xdb\v\n" +
 	"\x06Record\x12/\n" +
 	"\acluster\x18\x01 \x01(\v2\x13.klamm.meta.ClusterH\x00R\acluster\x12,\n" +
 	"\x06broker\x18\x02 \x01(\v2\x12.klamm.meta.BrokerH\x00R\x06broker\x12)\n" +
@@ -2315,7 +2384,8 @@ const file_record_proto_rawDesc = "" +
 	"\x11remove_credential\x18\x15 \x01(\v2\x1c.klamm.meta.RemoveCredentialH\x00R\x10removeCredential\x12)\n" +
 	"\x05quota\x18\x16 \x01(\v2\x11.klamm.meta.QuotaH\x00R\x05quota\x12)\n" +
 	"\x05token\x18\x17 \x01(\v2\x11.klamm.meta.TokenH\x00R\x05token\x12<\n" +
-	"\fremove_token\x18\x18 \x01(\v2\x17.klamm.meta.RemoveTokenH\x00R\vremoveTokenB\x06\n" +
+	"\fremove_token\x18\x18 \x01(\v2\x17.klamm.meta.RemoveTokenH\x00R\vremoveToken\x12>\n" +
+	"\fsubscription\x18\x19 \x01(\v2\x18.klamm.meta.SubscriptionH\x00R\fsubscriptionB\x06\n" +
 	"\x04type\"\x19\n" +
 	"\aCluster\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"\xf6\x02\n" +
@@ -2460,7 +2530,13 @@ const file_record_proto_rawDesc = "" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\"\x1d\n" +
 	"\vRemoveToken\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02idB0Z.github.com/klamm-io/klamm/internal/meta/recordb\x06proto3"
+	"\x02id\x18\x01 \x01(\tR\x02id\"\x9b\x01\n" +
+	"\fSubscription\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12<\n" +
+	"\x06values\x18\x02 \x03(\v2$.klamm.meta.Subscription.ValuesEntryR\x06values\x1a9\n" +
+	"\vValuesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B0Z.github.com/klamm-io/klamm/internal/meta/recordb\x06proto3"
 
 var (
 	file_record_proto_rawDescOnce sync.Once
@@ -2475,7 +2551,7 @@ func file_record_proto_rawDescGZIP() []byte {
 }
 
 var file_record_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_record_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
+var file_record_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
 var file_record_proto_goTypes = []any{
 	(SoleReplicas_Event)(0),  // 0: klamm.meta.SoleReplicas.Event
 	(*Batch)(nil),            // 1: klamm.meta.Batch
@@ -2508,10 +2584,12 @@ var file_record_proto_goTypes = []any{
 	(*Token)(nil),            // 28: klamm.meta.Token
 	(*Principal)(nil),        // 29: klamm.meta.Principal
 	(*RemoveToken)(nil),      // 30: klamm.meta.RemoveToken
-	nil,                      // 31: klamm.meta.TopicConfig.ValuesEntry
-	nil,                      // 32: klamm.meta.BrokerConfig.ValuesEntry
-	nil,                      // 33: klamm.meta.GroupConfig.ValuesEntry
-	nil,                      // 34: klamm.meta.Quota.ValuesEntry
+	(*Subscription)(nil),     // 31: klamm.meta.Subscription
+	nil,                      // 32: klamm.meta.TopicConfig.ValuesEntry
+	nil,                      // 33: klamm.meta.BrokerConfig.ValuesEntry
+	nil,                      // 34: klamm.meta.GroupConfig.ValuesEntry
+	nil,                      // 35: klamm.meta.Quota.ValuesEntry
+	nil,                      // 36: klamm.meta.Subscription.ValuesEntry
 }
 var file_record_proto_depIdxs = []int32{
 	2,  // 0: klamm.meta.Batch.records:type_name -> klamm.meta.Record
@@ -2539,27 +2617,29 @@ var file_record_proto_depIdxs = []int32{
 	26, // 22: klamm.meta.Record.quota:type_name -> klamm.meta.Quota
 	28, // 23: klamm.meta.Record.token:type_name -> klamm.meta.Token
 	30, // 24: klamm.meta.Record.remove_token:type_name -> klamm.meta.RemoveToken
-	11, // 25: klamm.meta.Broker.endpoints:type_name -> klamm.meta.Endpoint
-	9,  // 26: klamm.meta.Broker.levels:type_name -> klamm.meta.Levels
-	9,  // 27: klamm.meta.Controller.levels:type_name -> klamm.meta.Levels
-	14, // 28: klamm.meta.Partitions.runs:type_name -> klamm.meta.PartitionRun
-	14, // 29: klamm.meta.PartitionChanges.runs:type_name -> klamm.meta.PartitionRun
-	31, // 30: klamm.meta.TopicConfig.values:type_name -> klamm.meta.TopicConfig.ValuesEntry
-	32, // 31: klamm.meta.BrokerConfig.values:type_name -> klamm.meta.BrokerConfig.ValuesEntry
-	33, // 32: klamm.meta.GroupConfig.values:type_name -> klamm.meta.GroupConfig.ValuesEntry
-	0,  // 33: klamm.meta.SoleReplicas.event:type_name -> klamm.meta.SoleReplicas.Event
-	27, // 34: klamm.meta.Quota.user:type_name -> klamm.meta.QuotaName
-	27, // 35: klamm.meta.Quota.client_id:type_name -> klamm.meta.QuotaName
-	27, // 36: klamm.meta.Quota.ip:type_name -> klamm.meta.QuotaName
-	34, // 37: klamm.meta.Quota.values:type_name -> klamm.meta.Quota.ValuesEntry
-	29, // 38: klamm.meta.Token.owner:type_name -> klamm.meta.Principal
-	29, // 39: klamm.meta.Token.requester:type_name -> klamm.meta.Principal
-	29, // 40: klamm.meta.Token.renewers:type_name -> klamm.meta.Principal
-	41, // [41:41] is the sub-list for method output_type
-	41, // [41:41] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	31, // 25: klamm.meta.Record.subscription:type_name -> klamm.meta.Subscription
+	11, // 26: klamm.meta.Broker.endpoints:type_name -> klamm.meta.Endpoint
+	9,  // 27: klamm.meta.Broker.levels:type_name -> klamm.meta.Levels
+	9,  // 28: klamm.meta.Controller.levels:type_name -> klamm.meta.Levels
+	14, // 29: klamm.meta.Partitions.runs:type_name -> klamm.meta.PartitionRun
+	14, // 30: klamm.meta.PartitionChanges.runs:type_name -> klamm.meta.PartitionRun
+	32, // 31: klamm.meta.TopicConfig.values:type_name -> klamm.meta.TopicConfig.ValuesEntry
+	33, // 32: klamm.meta.BrokerConfig.values:type_name -> klamm.meta.BrokerConfig.ValuesEntry
+	34, // 33: klamm.meta.GroupConfig.values:type_name -> klamm.meta.GroupConfig.ValuesEntry
+	0,  // 34: klamm.meta.SoleReplicas.event:type_name -> klamm.meta.SoleReplicas.Event
+	27, // 35: klamm.meta.Quota.user:type_name -> klamm.meta.QuotaName
+	27, // 36: klamm.meta.Quota.client_id:type_name -> klamm.meta.QuotaName
+	27, // 37: klamm.meta.Quota.ip:type_name -> klamm.meta.QuotaName
+	35, // 38: klamm.meta.Quota.values:type_name -> klamm.meta.Quota.ValuesEntry
+	29, // 39: klamm.meta.Token.owner:type_name -> klamm.meta.Principal
+	29, // 40: klamm.meta.Token.requester:type_name -> klamm.meta.Principal
+	29, // 41: klamm.meta.Token.renewers:type_name -> klamm.meta.Principal
+	36, // 42: klamm.meta.Subscription.values:type_name -> klamm.meta.Subscription.ValuesEntry
+	43, // [43:43] is the sub-list for method output_type
+	43, // [43:43] is the sub-list for method input_type
+	43, // [43:43] is the sub-list for extension type_name
+	43, // [43:43] is the sub-list for extension extendee
+	0,  // [0:43] is the sub-list for field type_name
 }
 
 func init() { file_record_proto_init() }
@@ -2592,6 +2672,7 @@ func file_record_proto_init() {
 		(*Record_Quota)(nil),
 		(*Record_Token)(nil),
 		(*Record_RemoveToken)(nil),
+		(*Record_Subscription)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -2599,7 +2680,7 @@ func file_record_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_record_proto_rawDesc), len(file_record_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   34,
+			NumMessages:   36,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -47,6 +47,8 @@ type Node struct {
 	Wrapper []string
 	// FormatFlags go to Kafka's storage tool before the first start. Klamm has no such step.
 	FormatFlags []string
+	// ClassPath, if set, replaces Kafka's, to add plug-ins.
+	ClassPath string
 
 	t             testing.TB
 	ownController string

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -80,7 +81,7 @@ func (n *Node) kafkaCommand(settings []string) []string {
 	file := File(n.t, "server.properties", strings.ReplaceAll(text, `\`, `\\`))
 	java := []string{
 		"java", "-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-Dlog4j2.level=INFO",
-		"-Djava.io.tmpdir=" + n.t.TempDir(), "-cp", Jars(n.t, "kafka"),
+		"-Djava.io.tmpdir=" + n.t.TempDir(), "-cp", cmp.Or(n.ClassPath, Jars(n.t, "kafka")),
 	}
 	if n.Process == nil {
 		format := []string{"kafka.tools.StorageTool", "format", "--cluster-id", "a2xhbW0tdGVzdC1vcmFjbA", "--config", file}

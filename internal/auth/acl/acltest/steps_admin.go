@@ -40,13 +40,15 @@ func configSteps() []step {
 		{"ResourceType": "topic", "ResourceName": "my-topic"}, {"ResourceType": "topic", "ResourceName": "my-gone"},
 		{"ResourceType": "topic", "ResourceName": "no-topic"}, {"ResourceType": "topic", "ResourceName": "no-gone"},
 		{"ResourceType": "group_config", "ResourceName": "my-group"}, {"ResourceType": "group_config", "ResourceName": "no-group"},
-		{"ResourceType": "broker", "ResourceName": "1"}]}`
+		{"ResourceType": "broker", "ResourceName": "1"}, {"ResourceType": "client_metrics", "ResourceName": "spare"}]}`
 	const altering = "AlterConfigs:Topic AlterConfigs:Group AlterConfigs:Cluster"
 	return []step{
 		ask(kmsg.DescribeConfigs, "DescribeConfigs:Topic DescribeConfigs:Group DescribeConfigs:Cluster", resources),
 		ask(kmsg.AlterConfigs, altering, resources),
 		ask(kmsg.IncrementalAlterConfigs, altering, resources),
 		ask(kmsg.ListConfigResources, "DescribeConfigs:Cluster", `{"ResourceTypes": [2]}`),
+		ask(kmsg.GetTelemetrySubscriptions, "", `{}`),
+		ask(kmsg.PushTelemetry, "", `{"ClientInstanceID": [9]}`),
 	}
 }
 

@@ -62,6 +62,9 @@ func newWorld(t *testing.T, address string) *world {
 			`{"TransactionalID": %q, "TransactionTimeoutMillis": 600000}`, id).(*kmsg.InitProducerIDResponse)
 		w.set(kmsg.AddPartitionsToTxn, `{%s, "Topics": %s}`, w.transaction(id), w.topics("[0]", "my-topic", "no-topic"))
 	}
+	// Without one, Klamm does not advertise the APIs of telemetry.
+	w.set(kmsg.IncrementalAlterConfigs, `{"Resources": [{"ResourceType": "client_metrics", "ResourceName": "any",
+		"Configs": [{"Name": "metrics", "Value": "*"}]}]}`)
 	w.hmac = w.set(kmsg.CreateDelegationToken, `{"MaxLifetimeMillis": -1}`).(*kmsg.CreateDelegationTokenResponse).HMAC
 	return w
 }
