@@ -14,7 +14,7 @@ export KLAMM_TEST_LOOPS = $(LOOPS)
 # BROKER=kafka runs a suite of test/ against Apache Kafka, for a baseline.
 export KLAMM_TEST_BROKER = $(BROKER)
 
-.PHONY: build run test race sim mutations chaos lint fuzz bench compat secure kgo compare profile pgo clean
+.PHONY: build run test race sim mutations chaos lint fuzz bench compat secure kgo outside compare profile pgo clean
 
 build: ## bin/klamm and the benchmark programs
 	go build -pgo=$(PGO) -o bin/ ./cmd/klamm
@@ -54,7 +54,10 @@ secure: ## Java, kcat, Kafka's tools, MIT Kerberos and OPA against secured broke
 	go test -C test -count=1 -timeout 15m -parallel 3 ./secure/...
 
 kgo: ## franz-go's own test suite on one node and on three; its longest tests move KGO_TEST_RECORDS records
-	KGO_TEST_RECORDS=$(KGO_TEST_RECORDS) go test -C test -count=1 -timeout 0 -v ./kgo
+	KGO_TEST_RECORDS=$(KGO_TEST_RECORDS) go test -C test -count=1 -timeout 0 -v ./outside -run 'Runner|Kgo'
+
+outside: ## that, and the suites of kafka-go and sarama, which need the ports 9092, 9093, 9999 and 29091 to 29095
+	KGO_TEST_RECORDS=$(KGO_TEST_RECORDS) go test -C test -count=1 -timeout 0 -v ./outside
 
 compare: build ## Klamm beside Apache Kafka on the workloads of perf/, or those that ARGS names; needs Java and Maven
 	bin/compare run $(ARGS)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -88,6 +89,19 @@ func (n *Node) Start() {
 	n.t.Helper()
 	n.Launch()
 	n.AwaitReady()
+}
+
+// Stop sends SIGTERM and expects a clean exit. A JVM's code names the signal even then.
+func (n *Node) Stop() {
+	n.t.Helper()
+	if n.Program == OurBroker {
+		n.Process.Stop()
+		return
+	}
+	n.Signal(syscall.SIGTERM)
+	if code := n.Wait(); code != 128+int(syscall.SIGTERM) {
+		n.t.Fatalf("exit code after SIGTERM: %d", code)
+	}
 }
 
 // Client returns a client that closes with the test. The address may be several, between commas.
