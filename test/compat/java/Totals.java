@@ -20,7 +20,8 @@ import org.apache.kafka.streams.processor.StateRestoreListener;
 
 /**
  * A Kafka Streams application. It joins "orders" (order: customer) with "payments" (order: amount)
- * into "paid" (order: customer and amount), and writes each customer's sum so far to "totals".
+ * whose times are at most a second apart into "paid" (order: customer and amount), and writes each
+ * customer's sum so far to "totals".
  */
 public final class Totals {
   private Totals() {}
@@ -53,7 +54,8 @@ public final class Totals {
     KStream<String, String> payments = builder.stream("payments");
     KStream<String, String> paid = orders.join(payments,
         (customer, amount) -> customer + " " + amount,
-        JoinWindows.ofTimeDifferenceWithNoGrace(Duration.ofHours(1)));
+        // The grace outlasts any test, so the result does not depend on the order of arrival.
+        JoinWindows.ofTimeDifferenceAndGrace(Duration.ofSeconds(1), Duration.ofHours(1)));
     paid.to("paid");
     paid.groupBy((order, payment) -> payment.split(" ")[0])
         .aggregate(() -> "0", Totals::add, Materialized.as("sums"))
