@@ -96,16 +96,15 @@ func TestFranzGoPushesItsMetricsToThePage(t *testing.T) {
 			{Name: "shop.queue", Type: kgo.MetricTypeGauge, ValueFloat: 1.5},
 		})
 	}
-	start := func(id string) *kgo.Client {
+	start := func(id string) {
 		producer, err := kgo.NewClient(kgo.SeedBrokers(running.Address), kgo.ClientID(id), kgo.Rack("north"),
 			kgo.SoftwareNameAndVersion("till", "2.0"), kgo.UserMetricsFn(metrics))
 		must(t, err)
 		t.Cleanup(producer.Close)
 		must(t, producer.ProduceSync(c.ctx, &kgo.Record{Topic: "orders"}).FirstErr())
-		return producer
 	}
 	start("office")
-	shop := start("shop-1")
+	start("shop-1")
 	const who = `client_id="shop-1",client_instance_id="[\w-]{22}",principal="User:ANONYMOUS"`
 	shows(`klamm_client_shop_sold\{`+who+`,aisle="7"\} 5`, true)
 	sold.Add(3)
@@ -115,6 +114,6 @@ func TestFranzGoPushesItsMetricsToThePage(t *testing.T) {
 	shows(`klamm_telemetry_client_info\{`+who+`,client_software_name="till",client_software_version="2.0",`+
 		`client_source_address="127.0.0.1",client_rack="north"\} 1`, true)
 	shows(`.*"office".*`, false)
-	shop.Close()
+	must(t, c.subscribe("shops", "interval.ms=100"))
 	shows(`klamm_telemetry_series 0`, true)
 }
