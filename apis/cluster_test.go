@@ -257,6 +257,20 @@ func refuseUnderMinISR(c cluster) {
 	equal(c, "content", leader.content(events), "a")
 }
 
+func TestAToolReadsAFollowerThatConsumersMayNot(t *testing.T) {
+	t.Parallel()
+	c := cluster{nodetest.StartCluster(t, 2, "klamm.logging.level=warn"), t}
+	events, follower := c.place("verified", []int32{1, 2}), c.broker(2)
+	c.broker(1).put(events, 0, values("a"))
+	for version := int16(11); version <= 18; version++ {
+		fetch := events.fetch(0)
+		fetch.Version, fetch.MaxWaitMillis = version, forever
+		wantCode(t, "a consumer", follower.fetch(fetch)[0].ErrorCode, kerr.NotLeaderForPartition)
+		fetch.ReplicaID, fetch.ReplicaState.ID = -2, -2
+		equal(t, "what the tool reads", follower.text(follower.fetch(fetch)[0]), "a")
+	}
+}
+
 // Without fast failover the ISR keeps a dead follower for longer than the test takes.
 func TestProducesAreAppendedWhileEarlierOnesAwaitAFollower(t *testing.T) {
 	t.Parallel()

@@ -250,10 +250,14 @@ func (f *fetcher) read(s *slot, query segstore.Query) (err error) {
 }
 
 func (f *fetcher) check(partition *replica.Partition, s *slot) error {
-	if f.Version >= wire.FetchRack {
+	switch {
+	case f.Version < wire.FetchRack:
+		return partition.CheckLeader(s.LeaderEpoch)
+	case f.body.OfAnyReplica: // kafka-replica-verification
+		return cmp.Or(partition.CheckEpoch(s.LeaderEpoch), partition.Log().Err())
+	default:
 		return partition.CheckReadable(s.LeaderEpoch, s.Offset)
 	}
-	return partition.CheckLeader(s.LeaderEpoch)
 }
 
 func (f *fetcher) releaseRecords() {

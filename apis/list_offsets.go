@@ -10,6 +10,7 @@ import (
 
 	"github.com/klamm-io/klamm/apis/internal/admin"
 	"github.com/klamm-io/klamm/internal/replica"
+	"github.com/klamm-io/klamm/internal/wire"
 	"github.com/klamm-io/klamm/segstore"
 )
 
@@ -24,8 +25,6 @@ const (
 )
 
 const (
-	// anyReplica is the replica id of a tool that asks a broker for its own log, whether or not it leads.
-	anyReplica           = -2
 	offsetNotAvailableAt = 5
 	readCommitted        = 1
 )
@@ -64,7 +63,7 @@ func (s *Server) listOffsets(ctx context.Context, _ admin.Caller, request *kmsg.
 				err = kerr.UnsupportedVersion
 			case ctx.Err() != nil:
 				err = kerr.NotLeaderForPartition
-			case err == nil && request.ReplicaID == anyReplica:
+			case err == nil && request.ReplicaID == wire.AnyReplica:
 				err = describeReplica(partition.Log(), wanted.Timestamp, &answer)
 			case err == nil:
 				err = s.findOffset(partition, wanted, request.IsolationLevel == readCommitted, &answer)

@@ -16,6 +16,12 @@ const (
 	fetchLeaderHints      = 16
 )
 
+// AnyReplica is the replica id of a tool that asks a broker about its own log, whether or not it leads.
+const AnyReplica = -2
+
+// replicaStateTag holds the replica id from fetchWithoutReplicaID on.
+const replicaStateTag = 1
+
 // The session epochs that ask for a full fetch (KIP-227).
 const (
 	NewSessionEpoch = 0
@@ -25,7 +31,7 @@ const (
 // FetchRequest is a consumer's Fetch of version 4 to 18. Topic names point into the frame it was read from.
 type FetchRequest struct {
 	MaxWaitMillis, MinBytes, MaxBytes int32
-	ReadCommitted                     bool
+	ReadCommitted, OfAnyReplica       bool
 	SessionID, SessionEpoch           int32
 	Topics                            []RequestTopic
 	Partitions                        []FetchPartition // of all topics, in order
@@ -45,9 +51,7 @@ type FetchPartition struct {
 func (f *FetchRequest) Read(rest []byte, version int16) error {
 	r := reader{rest: rest, flexible: version >= fetchFlexible}
 	r.skipTags()
-	if version < fetchWithoutReplicaID {
-		r.int32()
-	}
+	f.OfAnyReplica = version < fetchWithoutReplicaID && r.int32() == AnyReplica
 	f.MaxWaitMillis, f.MinBytes, f.MaxBytes, f.ReadCommitted = r.int32(), r.int32(), r.int32(), r.int8() == 1
 	f.SessionID, f.SessionEpoch = 0, NoSessionEpoch
 	if version >= fetchSessions {
@@ -69,8 +73,20 @@ func (f *FetchRequest) Read(rest []byte, version int16) error {
 	if f.Rack = nil; version >= FetchRack {
 		f.Rack = r.string()
 	}
-	r.skipTags()
+	if version < fetchWithoutReplicaID {
+		r.skipTags()
+	} else {
+		f.readReplicaState(&r)
+	}
 	return r.err
+}
+
+func (f *FetchRequest) readReplicaState(r *reader) {
+	for tags := r.uvarint(); tags > 0 && r.err == nil; tags-- {
+		if tag, field := r.uvarint(), (reader{rest: r.take(r.uvarint())}); tag == replicaStateTag {
+			f.OfAnyReplica = field.int32() == AnyReplica
+		}
+	}
 }
 
 func readFetchPartition(r *reader, version int16) FetchPartition {

@@ -51,6 +51,8 @@ func drawFetch(t *rapid.T) kmsg.Request {
 	} {
 		*field = int32s.Draw(t, "field")
 	}
+	request.ReplicaID = rapid.Int32Range(-3, 1).Draw(t, "replica")
+	request.ReplicaState.ID = request.ReplicaID
 	request.Rack, request.ClusterID = names.Draw(t, "rack"), rapid.Ptr(names, true).Draw(t, "cluster")
 	for range few.Draw(t, "topics") {
 		topic := kmsg.FetchRequestTopic{Topic: names.Draw(t, "name"), TopicID: ids.Draw(t, "id"), UnknownTags: drawTags(t)}
@@ -121,7 +123,10 @@ func fromFetch(message *kmsg.FetchRequest) FetchRequest {
 	request := FetchRequest{
 		MaxWaitMillis: message.MaxWaitMillis, MinBytes: message.MinBytes, MaxBytes: message.MaxBytes,
 		ReadCommitted: message.IsolationLevel == 1, SessionID: message.SessionID, SessionEpoch: message.SessionEpoch,
-		Rack: []byte(message.Rack),
+		Rack: []byte(message.Rack), OfAnyReplica: message.ReplicaID == AnyReplica,
+	}
+	if message.Version >= fetchWithoutReplicaID {
+		request.OfAnyReplica = message.ReplicaState.ID == AnyReplica
 	}
 	for _, topic := range message.Topics {
 		request.Topics = append(request.Topics, RequestTopic{Topic{[]byte(topic.Topic), topic.TopicID}, len(topic.Partitions)})
