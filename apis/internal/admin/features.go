@@ -21,6 +21,9 @@ const (
 // levelZeroVersion is the first version of ApiVersions whose clients accept a range that starts at 0.
 const levelZeroVersion = 4
 
+// metadataVersion is the level of Kafka 4.4-IV2. Tools tell a cluster's release by it.
+const metadataVersion = 33
+
 // A feature is something with levels, of which one is active. Level 0 is off.
 type feature struct {
 	name      string
@@ -28,13 +31,15 @@ type feature struct {
 	active    int16
 }
 
-// kafkaFeatures are Kafka's flags, which here follow from the release, its settings and meta.Feature. No other is
+// features are meta.Feature and Kafka's flags, which here follow from it, the release and its settings. No other is
 // listed, since clients switch protocols on seeing one.
-func (h *Handlers) kafkaFeatures(image *meta.Image) []feature {
+func (h *Handlers) features(image *meta.Image) []feature {
 	always := meta.Levels{Min: 1, Max: 1}
 	features := []feature{
+		{meta.Feature, meta.Supported(), image.Level},
 		{"eligible.leader.replicas.version", always, 1},
 		{"kraft.version", always, 1},
+		{"metadata.version", meta.Levels{Min: metadataVersion, Max: metadataVersion}, metadataVersion},
 		{"transaction.version", meta.Levels{Min: 0, Max: 2}, image.TransactionVersion()},
 	}
 	if h.View.Settings().Broker.Groups.ConsumerProtocol {
@@ -46,7 +51,7 @@ func (h *Handlers) kafkaFeatures(image *meta.Image) []feature {
 // DescribeFeatures fills in the feature levels of an ApiVersions reply of some version.
 func (h *Handlers) DescribeFeatures(response *kmsg.ApiVersionsResponse) {
 	image := h.View.Image()
-	for _, f := range append([]feature{{meta.Feature, meta.Supported(), image.Level}}, h.kafkaFeatures(image)...) {
+	for _, f := range h.features(image) {
 		if f.supported.Min > 0 || response.Version >= levelZeroVersion {
 			response.SupportedFeatures = append(response.SupportedFeatures, kmsg.ApiVersionsResponseSupportedFeature{
 				Name: f.name, MinVersion: f.supported.Min, MaxVersion: f.supported.Max,
@@ -82,7 +87,8 @@ func (h *Handlers) requireSecurityLevel(ctx context.Context, what string) error 
 func (h *Handlers) UpdateFeatures(
 	ctx context.Context, _ Caller, request *kmsg.UpdateFeaturesRequest,
 ) *kmsg.UpdateFeaturesResponse {
-	updates, err := featureUpdates(request, h.kafkaFeatures(h.View.Image()))
+	h.refresh(ctx)
+	updates, err := featureUpdates(request, h.features(h.View.Image()))
 	if err == nil {
 		_, err = h.ask(ctx, request.TimeoutMillis, func(ctx context.Context) (peer.Reply, error) {
 			return h.Controller.UpdateFeatures(ctx, updates, request.ValidateOnly)
@@ -98,24 +104,33 @@ func (h *Handlers) UpdateFeatures(
 }
 
 // featureUpdates returns those that the controller decides.
-func featureUpdates(request *kmsg.UpdateFeaturesRequest, fixed []feature) (updates []peer.FeatureUpdate, err error) {
+func featureUpdates(request *kmsg.UpdateFeaturesRequest, listed []feature) (updates []peer.FeatureUpdate, err error) {
 	_, repeated := distinct(request.FeatureUpdates,
 		func(u kmsg.UpdateFeaturesRequestFeatureUpdate) string { return u.Feature })
 	for _, u := range request.FeatureUpdates {
-		i := slices.IndexFunc(fixed, func(f feature) bool { return f.name == u.Feature })
+		var f feature // one that is not listed is off
+		if i := slices.IndexFunc(listed, func(f feature) bool { return f.name == u.Feature }); i >= 0 {
+			f = listed[i]
+		}
 		switch {
 		case repeated[u.Feature]:
 			return nil, wire.Errorf(kerr.InvalidRequest, "The request names %q more than once.", u.Feature)
 		case request.Version > 0 && (u.UpgradeType < upgrade || u.UpgradeType > unsafeDowngrade):
 			return nil, wire.Errorf(kerr.InvalidUpdateVersion, "Upgrade type %d is not known.", u.UpgradeType)
-		case i < 0:
+		case (u.AllowDowngrade || u.UpgradeType > upgrade) && u.MaxVersionLevel > f.active:
+			return nil, wire.Errorf(kerr.InvalidUpdateVersion, "%q is %d, so %d is no downgrade.",
+				u.Feature, f.active, u.MaxVersionLevel)
+		case u.Feature == meta.Feature:
 			updates = append(updates, peer.FeatureUpdate{Name: u.Feature, Level: u.MaxVersionLevel})
-		case u.MaxVersionLevel == fixed[i].active:
-		case fixed[i].supported.Min == fixed[i].supported.Max:
-			return nil, wire.Errorf(kerr.InvalidUpdateVersion, "%s is always %d in Klamm.", u.Feature, fixed[i].active)
+		case u.MaxVersionLevel == f.active:
+		case f.name == "":
+			return nil, wire.Errorf(kerr.InvalidUpdateVersion,
+				"This cluster lacks the feature %q. To turn on all that its release has, run: %s", u.Feature, meta.RaiseCommand)
+		case f.supported.Min == f.supported.Max:
+			return nil, wire.Errorf(kerr.InvalidUpdateVersion, "%s is always %d in Klamm.", u.Feature, f.active)
 		default:
 			return nil, wire.Errorf(kerr.InvalidUpdateVersion, "%s is %d, and changes only with %s; see: %s",
-				u.Feature, fixed[i].active, meta.Feature, meta.RaiseCommand)
+				u.Feature, f.active, meta.Feature, meta.RaiseCommand)
 		}
 	}
 	return updates, nil

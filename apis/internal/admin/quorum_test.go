@@ -106,8 +106,9 @@ func TestFeatures(t *testing.T) {
 	for _, feature := range versions.FinalizedFeatures {
 		levels[feature.Name] = feature.MaxVersionLevel
 	}
-	n.equal("levels", levels,
-		map[string]int16{"klamm.version": 1, "kraft.version": 1, "eligible.leader.replicas.version": 1, "group.version": 1})
+	n.equal("levels", levels, map[string]int16{
+		"klamm.version": 1, "kraft.version": 1, "eligible.leader.replicas.version": 1, "group.version": 1, "metadata.version": 33,
+	})
 	n.equal("epoch", versions.FinalizedFeaturesEpoch > 0, true)
 
 	type update = kmsg.UpdateFeaturesRequestFeatureUpdate
@@ -121,7 +122,10 @@ func TestFeatures(t *testing.T) {
 			n.equal("code", kerr.TypedErrorForCode(reply.ErrorCode), want)
 			n.equal("has results", len(reply.Results) == len(updates), want == nil && version < 2)
 		}
-		check(nil, to("klamm.version", 1), to("kraft.version", 1))
+		check(nil, to("klamm.version", 1), to("kraft.version", 1), to("metadata.version", 33), to("share.version", 0))
+		check(kerr.InvalidUpdateVersion, to("share.version", 1))
+		check(kerr.InvalidUpdateVersion, to("metadata.version", 25))
+		check(kerr.InvalidUpdateVersion, update{Feature: "klamm.version", MaxVersionLevel: 2, UpgradeType: 2, AllowDowngrade: true})
 		check(kerr.InvalidUpdateVersion, to("klamm.version", 4))
 		check(kerr.InvalidUpdateVersion, to("kraft.version", 0))
 		check(kerr.InvalidUpdateVersion, to("transaction.version", 2))
