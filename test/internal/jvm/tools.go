@@ -57,7 +57,7 @@ type Tools struct {
 	jvm     *broker.Process
 	input   *os.File
 	// read is how much of the JVM's output belongs to earlier tools.
-	read int
+	read *int
 }
 
 // StartTools returns tools whose questions go to an address.
@@ -70,7 +70,13 @@ func StartTools(t *testing.T, address string) *Tools {
 	command.Input = reader
 	jvm := command.Start(t)
 	broker.Must(t, reader.Close())
-	return &Tools{T: t, Address: address, jvm: jvm, input: writer}
+	return &Tools{T: t, Address: address, jvm: jvm, input: writer, read: new(int)}
+}
+
+// In returns the same tools for a subtest that does not run in parallel.
+func (k Tools) In(t *testing.T) *Tools {
+	k.T = t
+	return &k
 }
 
 // Expect returns what a tool printed to both streams. The words of the line are its arguments.
@@ -80,13 +86,13 @@ func (k *Tools) Expect(code, tool, line string) string {
 	broker.Must(k.T, err)
 	var parts []string
 	broker.Await(k.T, fmt.Sprintf("kafka-%s %s", tool, line), func() bool {
-		parts = strings.Split(k.jvm.Stdout()[k.read:], "\x00")
+		parts = strings.Split(k.jvm.Stdout()[*k.read:], "\x00")
 		return len(parts) == 3 || k.jvm.Exited()
 	})
+	*k.read += len(strings.Join(parts, "\x00"))
 	if len(parts) != 3 || parts[1] != code {
 		k.T.Fatalf("kafka-%s %s: want exit code %s after:\n%s", tool, line, code, strings.Join(parts, "\n"))
 	}
-	k.read += len(parts[0]) + len(code) + 2
 	return parts[0]
 }
 
@@ -108,11 +114,16 @@ func (k *Tools) Refused(tool, line string) string {
 	return k.Expect("1", tool, "--bootstrap-server "+k.Address+" "+line)
 }
 
-// Shows is Ask for a tool that prints a table. Below its headings, the table must have just these rows, in any order.
-// Columns are one space apart, and * stands for the rest of a column.
+// Shows is Ask for a tool that prints a Table.
 func (k *Tools) Shows(tool, line string, rows ...string) {
 	k.T.Helper()
-	printed := k.Ask(tool, line)
+	Table(k.T, k.Ask(tool, line), rows...)
+}
+
+// Table checks that, below its headings, a table has just these rows, in any order. Columns are one space apart, and *
+// stands for the rest of a column.
+func Table(t *testing.T, printed string, rows ...string) {
+	t.Helper()
 	var unexpected []string
 	for row := range strings.Lines(printed) {
 		row = strings.Join(strings.Fields(row), " ")
@@ -124,7 +135,7 @@ func (k *Tools) Shows(tool, line string, rows ...string) {
 		}
 	}
 	if len(rows)+len(unexpected) > 0 {
-		k.T.Errorf("kafka-%s %s: want %q and not %q in:\n%s", tool, line, rows, unexpected, printed)
+		t.Errorf("want %q and not %q in:\n%s", rows, unexpected, printed)
 	}
 }
 
