@@ -30,6 +30,7 @@ func fourthNode(r rig) {
 	fourth := r.Add(4, clusterSettings("controller.quorum.bootstrap.servers="+r.Controllers[1])...)
 	fourth.FormatFlags = []string{"--no-initial-controllers"}
 	fourth.Start()
+	broker.Await(r.T, "controller 4 to register", func() bool { return strings.Contains(r.controllers(), "\n4 ") })
 	r.settle()
 	changeVoters(r, r.file(strings.Join(fourth.Overrides, "\n")))
 
@@ -78,5 +79,10 @@ func unregister(r rig) {
 	jvm.Table(r.T, r.cluster("unregister-controller --id 4"), "Controller 4 is no longer registered.")
 	r.settle()
 	r.lacks(r.cluster(list), "\n4 ")
-	r.lacks(r.Run("cluster", "list-endpoints --bootstrap-controller "+r.Controllers[1]), "\n4 ")
+	r.lacks(r.controllers(), "\n4 ")
+}
+
+func (r rig) controllers() string {
+	r.T.Helper()
+	return r.Run("cluster", "list-endpoints --bootstrap-controller "+r.Controllers[1])
 }

@@ -2,10 +2,12 @@ package admin
 
 import (
 	"context"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/internal/peer"
 	"github.com/klamm-io/klamm/internal/wire"
 )
 
@@ -58,7 +60,13 @@ func (h *Handlers) describeControllers(ctx context.Context, response *kmsg.Descr
 	if err != nil {
 		return err
 	}
-	response.EndpointType, response.ClusterID = controllerEndpoints, h.View.Image().ClusterID
+	image := h.View.Image()
+	// Raft remembers a learner for minutes after it has stopped and been unregistered.
+	quorum.Observers = slices.DeleteFunc(quorum.Observers, func(f peer.Follower) bool {
+		_, registered := image.Controller(f.ID)
+		return !registered
+	})
+	response.EndpointType, response.ClusterID = controllerEndpoints, image.ClusterID
 	response.ControllerID, response.Brokers = quorum.Leader, controllers(quorum)
 	return nil
 }

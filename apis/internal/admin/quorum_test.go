@@ -96,6 +96,19 @@ func TestAVoterIsRemovedAndAddedAgain(t *testing.T) {
 	c.code(add(1, "A", "B"), kerr.InvalidRequest)
 	nodetest.Eventually(t, func() error { return kerr.ErrorForCode(add(1, "A", "CONTROLLER")) })
 	c.equal("voters", ids(quorum().CurrentVoters), []int32{1, 2, 3})
+
+	c.code(remove(nil, directory), nil)
+	lists := func(want int) error {
+		request := &kmsg.DescribeClusterRequest{EndpointType: 2}
+		if got := send[*kmsg.DescribeClusterResponse](c, c.ControllerAddress(1), 2, request).Brokers; len(got) != want {
+			return fmt.Errorf("the controllers are %v, want %d", got, want)
+		}
+		return nil
+	}
+	nodetest.Eventually(t, func() error { return lists(3) }) // it may have yet to register
+	c.Stop(3)
+	c.code(send[*kmsg.UnregisterControllerResponse](c, c.Address(1), 0, unregister).ErrorCode, nil)
+	c.check(lists(2))
 }
 
 func TestFeatures(t *testing.T) {
