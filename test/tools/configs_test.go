@@ -39,6 +39,8 @@ func brokerConfigs(r rig) {
 	const second, forSecond = "Dynamic configs for broker 2 are:", "Completed updating config for broker 2."
 	r.create("heir", "--replica-assignment 1")
 	r.change(tool, "--alter --broker-defaults --add-config message.max.bytes=3000000", forAll)
+	// Any broker may describe a topic, each with its own defaults, so this comes while they agree.
+	broker.Contains(r.T, r.Ask(tool, "--describe --topic heir --all"), " max.message.bytes=3000000 ")
 	r.change(tool, "--alter --broker 2 --add-config message.max.bytes=2000000", forSecond)
 	own := "message.max.bytes=2000000 sensitive=false synonyms={DYNAMIC_BROKER_CONFIG:message.max.bytes=2000000, " +
 		"DYNAMIC_DEFAULT_BROKER_CONFIG:message.max.bytes=3000000, DEFAULT_CONFIG:message.max.bytes=1048588}"
@@ -53,7 +55,6 @@ func brokerConfigs(r rig) {
 	broker.Contains(r.T, r.Ask(tool, "--describe --broker 3 --all"), " message.max.bytes=3000000 ",
 		" broker.rack=east sensitive=false synonyms={STATIC_BROKER_CONFIG:broker.rack=east}",
 		" ssl.key.password=null sensitive=true")
-	broker.Contains(r.T, r.Ask(tool, "--describe --topic heir --all"), " max.message.bytes=3000000 ")
 
 	for _, line := range []string{
 		"--broker 2 --add-config node.id=7", "--broker 2 --add-config message.max.bytes=-5",
