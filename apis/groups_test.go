@@ -275,7 +275,7 @@ func TestBadGroupRequestsGetKafkasCodes(t *testing.T) {
 	equal[error](t, "heartbeat", nameless.heartbeat(), kerr.InvalidGroupID)
 	wantCode(t, "sync", ask[*kmsg.SyncGroupResponse](c, nameless.syncRequest()).ErrorCode, kerr.InvalidGroupID)
 	c.consumerHeartbeat(joinAsConsumer("", "m", 1), kerr.InvalidRequest)
-	equal(t, "groups", c.listGroups(kmsg.ListGroupsRequest{}), []string{"classic", "consumer"})
+	equal(t, "groups", c.listGroups(kmsg.ListGroupsRequest{}), []string{"classic", "consumer", "wordy"})
 }
 
 func TestAGroupIDMustFitARecordsKey(t *testing.T) {

@@ -2,7 +2,7 @@ package groups
 
 import (
 	"errors"
-	"unicode/utf8"
+	"unicode/utf16"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -65,12 +65,13 @@ func (m *machine) commit(s *coord.Step, c *commit) {
 	if c.fail(err); err != nil {
 		return
 	}
+	m.entry(c.group).lingers = true
 	now, expiresAt := s.Now.UnixMilli(), int64(never)
 	if c.retentionMillis != never {
 		expiresAt = now + min(c.retentionMillis, 1<<62)
 	}
 	for _, p := range c.partitions {
-		if isTooLong(p.metadata, s.Settings.Broker.Groups.MaxOffsetMetadataBytes) {
+		if p.isTooLong(s) {
 			*p.code = kerr.OffsetMetadataTooLarge.Code
 			continue
 		}
@@ -82,8 +83,8 @@ func (m *machine) commit(s *coord.Step, c *commit) {
 	}
 }
 
-// resolve refuses the partitions that do not exist, and keeps the others with their topics' names and ids. It runs in
-// the step that writes, so a deletion either comes before it or finds the offsets.
+// resolve refuses the partitions that do not exist, and keeps the others with their topics' names and ids. It runs last
+// in the step that writes, so a deletion either comes before it or finds the offsets.
 func (c *commit) resolve(image *meta.Image) {
 	var topic *meta.Topic
 	known := c.partitions[:0]
@@ -135,14 +136,17 @@ func (m *machine) checkCommit(s *coord.Step, c *commit) error {
 func (c *commit) checkMember(s *coord.Step, members kind) error {
 	checkPartition, err := members.CheckCommit(s, c.memberID, c.instanceID, c.generation, c.version, c.transactional)
 	for i := 0; err == nil && checkPartition != nil && i < len(c.partitions); i++ {
-		err = checkPartition(c.partitions[i].topicID, c.partitions[i].partition)
+		if p := &c.partitions[i]; !p.isTooLong(s) {
+			err = checkPartition(p.topicID, p.partition)
+		}
 	}
 	return err
 }
 
-// isTooLong counts characters, as Kafka does whatever the setting's name says.
-func isTooLong(metadata string, limit int) bool {
-	return len(metadata) > maxIDBytes || len(metadata) > limit && utf8.RuneCountInString(metadata) > limit
+// isTooLong counts the metadata's UTF-16 code units, as Kafka does whatever the setting's name says.
+func (p *partitionCommit) isTooLong(s *coord.Step) bool {
+	limit := s.Settings.Broker.Groups.MaxOffsetMetadataBytes
+	return len(p.metadata) > maxIDBytes || len(p.metadata) > limit && len(utf16.Encode([]rune(p.metadata))) > limit
 }
 
 func orEmpty(s *string) string {

@@ -19,11 +19,14 @@ func (c *Coordinator) ConsumerGroupHeartbeat(
 ) (response *kmsg.ConsumerGroupHeartbeatResponse) {
 	var refusal error
 	var review *consumer.Review
-	err := consumer.CheckHeartbeat(c.settings.Load(), c.image.Load(), request)
+	err := consumer.CheckHeartbeat(c.settings.Load(), request)
 	if err == nil {
+		badPattern := consumer.CheckPattern(c.image.Load(), request)
 		err = c.runtime.Do(ctx, request.Group, func(m *machine, s *coord.Step) {
-			response, refusal = m.consumerHeartbeat(s, caller, request)
-			if refusal == nil && response.MemberID != nil && request.MemberEpoch >= 0 && caller.Pass != nil {
+			if refusal = cmp.Or(m.checkHeartbeat(s, request), badPattern); refusal != nil {
+				return
+			}
+			if response = m.consumerHeartbeat(s, caller, request); response.MemberID != nil && request.MemberEpoch >= 0 && caller.Pass != nil {
 				review = m.find(request.Group).consumer.DueReview(s, *response.MemberID, caller.Pass.Version())
 			}
 		})
@@ -50,38 +53,40 @@ func (c *Coordinator) review(ctx context.Context, caller wire.Caller, id, member
 	})
 }
 
+// checkHeartbeat changes nothing, so that a refused member leaves the group the kind that it was.
+func (m *machine) checkHeartbeat(s *coord.Step, request *kmsg.ConsumerGroupHeartbeatRequest) error {
+	switch g := m.find(request.Group); {
+	case g != nil && g.isConsumer():
+		return g.consumer.Admit(s, request)
+	case request.MemberEpoch != 0: // only a member that joins makes a consumer group
+		return checkConsumer(g, request.Group)
+	case g == nil:
+		return m.checkRoom(request.Group)
+	case !g.isEmpty():
+		return consumer.CanUpgrade(s.Settings, g.classic.Export(), request)
+	}
+	return nil
+}
+
 func (m *machine) consumerHeartbeat(
 	s *coord.Step, caller wire.Caller, request *kmsg.ConsumerGroupHeartbeatRequest,
-) (*kmsg.ConsumerGroupHeartbeatResponse, error) {
-	var err error
-	switch g := m.find(request.Group); {
-	case request.MemberEpoch != 0: // only a member that joins makes a consumer group
-		err = checkConsumer(g, request.Group)
-	case g == nil:
-		err = m.checkRoom(request.Group)
-	case g.isClassic():
-		err = m.upgrade(s, g)
-	}
-	if err != nil {
-		return nil, err
-	}
+) *kmsg.ConsumerGroupHeartbeatResponse {
 	g := m.entry(request.Group)
 	defer m.settle(g)
-	return m.consumerOf(g).ConsumerHeartbeat(s, caller, request), nil
+	if g.isClassic() {
+		m.upgrade(s, g)
+	}
+	return m.consumerOf(g).ConsumerHeartbeat(s, caller, request)
 }
 
 // upgrade makes way for a consumer group, which takes over the classic group's members if it has any.
-func (m *machine) upgrade(s *coord.Step, g *group) error {
+func (m *machine) upgrade(s *coord.Step, g *group) {
 	if g.classic.IsEmpty() {
 		g.classic.Delete(s)
-		return nil
+		return
 	}
-	members := g.classic.Export()
-	if err := consumer.CanUpgrade(s.Settings, members); err != nil {
-		return err
-	}
+	members, settled := g.classic.Export(), g.classic.State() == stableState
 	g.classic.Dissolve(s)
 	g.classic = nil
-	m.consumerOf(g).Upgrade(s, members)
-	return nil
+	m.consumerOf(g).Upgrade(s, members, settled)
 }

@@ -46,8 +46,9 @@ type group struct {
 	consumer *consumer.Group
 	offsets  map[string]map[int32]*slot // by topic and partition
 
-	// hadOffsets keeps a simple group that has lost its last offset until it is deleted or expires, as Kafka does.
-	hadOffsets bool
+	// lingers keeps a group that holds nothing until it is deleted or expires, as Kafka does: one that has lost its
+	// last offset, or whose first request came to nothing.
+	lingers bool
 	// generation is the classic kind's, as last stored.
 	generation int32
 	// queued says that the sweeper has yet to visit the group, and expiring that it will look for old offsets too.
@@ -58,7 +59,7 @@ type group struct {
 
 func (g *group) isClassic() bool  { return g.classic != nil && g.classic.Exists() }
 func (g *group) isConsumer() bool { return g.consumer != nil && g.consumer.Exists() }
-func (g *group) exists() bool     { return g.hadOffsets || len(g.offsets) > 0 || g.kind() != nil }
+func (g *group) exists() bool     { return g.lingers || len(g.offsets) > 0 || g.kind() != nil }
 
 // kind returns nil for a simple group.
 func (g *group) kind() kind {
@@ -124,7 +125,7 @@ func (m *machine) remove(s *coord.Step, g *group) {
 	if kind := g.kind(); kind != nil {
 		kind.Delete(s)
 	}
-	if g.hadOffsets { // no record of a kind was stored, so none has been deleted
+	if g.lingers { // no record of a kind was stored, so none has been deleted
 		s.Write((&kmsg.GroupMetadataKey{Version: classicRecord, Group: g.id}).AppendTo(nil), nil)
 	}
 	m.settle(g)

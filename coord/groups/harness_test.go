@@ -216,9 +216,9 @@ func heartbeatOf(id string, epoch int32) *kmsg.ConsumerGroupHeartbeatRequest {
 func (d *driver) heartbeat(id string, epoch int32, want error) (newEpoch int32) {
 	d.t.Helper()
 	d.Do(func(s *coord.Step) {
-		response, err := d.Machine.consumerHeartbeat(s, wire.Caller{}, heartbeatOf(id, epoch))
+		err := d.Machine.checkHeartbeat(s, heartbeatOf(id, epoch))
 		if err == nil {
-			newEpoch, err = response.MemberEpoch, kerr.ErrorForCode(response.ErrorCode)
+			newEpoch = d.Machine.consumerHeartbeat(s, wire.Caller{}, heartbeatOf(id, epoch)).MemberEpoch
 		}
 		wantError(d.t, "heartbeat", err, want)
 	})

@@ -1,11 +1,15 @@
 package groups
 
 import (
+	"cmp"
 	"context"
+	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/coord"
+	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/wire"
 )
 
@@ -14,12 +18,24 @@ import (
 func (c *Coordinator) JoinGroup(
 	ctx context.Context, caller wire.Caller, request *kmsg.JoinGroupRequest,
 ) func(context.Context) *kmsg.JoinGroupResponse {
-	memberID, version := request.MemberID, request.Version
+	version := request.Version
+	if err := cmp.Or(checkID(request.Group), checkSession(&c.settings.Load().Broker.Groups, request)); err != nil {
+		refusal := refuseJoin(err, request.MemberID, version)
+		return func(context.Context) *kmsg.JoinGroupResponse { return refusal }
+	}
 	return park(ctx, c, request.Group,
 		func(m *machine, s *coord.Step, reply *coord.Reply[*kmsg.JoinGroupResponse]) {
 			m.join(s, caller, request, reply)
 		},
-		func(err error) *kmsg.JoinGroupResponse { return refuseJoin(err, memberID, version) })
+		func(err error) *kmsg.JoinGroupResponse { return refuseJoin(err, "", version) })
+}
+
+func checkSession(limits *config.Groups, request *kmsg.JoinGroupRequest) error {
+	session := time.Duration(request.SessionTimeoutMillis) * time.Millisecond
+	if session < limits.MinSessionTimeout || session > limits.MaxSessionTimeout {
+		return kerr.InvalidSessionTimeout
+	}
+	return nil
 }
 
 // park runs an op whose reply may come in a later step, and returns the wait for it.
@@ -54,20 +70,24 @@ func refuseJoin(err error, memberID string, version int16) *kmsg.JoinGroupRespon
 func (m *machine) join(
 	s *coord.Step, caller wire.Caller, request *kmsg.JoinGroupRequest, reply *coord.Reply[*kmsg.JoinGroupResponse],
 ) {
-	if m.find(request.Group) == nil {
-		if err := m.checkRoom(request.Group); err != nil {
-			reply.Resolve(s, refuseJoin(err, request.MemberID, request.Version))
-			return
-		}
+	var err error
+	switch g := m.find(request.Group); {
+	case g != nil && g.isConsumer() && !g.isEmpty():
+		g.consumer.Join(s, caller, request, reply)
+		return
+	case request.MemberID != "" && (g == nil || g.isConsumer()):
+		err = kerr.UnknownMemberID
+	case g == nil:
+		err = m.checkRoom(request.Group)
+	case g.isConsumer(): // an empty one gives way
+		g.consumer.Delete(s)
+	}
+	if err != nil {
+		reply.Resolve(s, refuseJoin(err, request.MemberID, request.Version))
+		return
 	}
 	g := m.entry(request.Group)
 	defer m.settle(g)
-	if g.isConsumer() && !g.isEmpty() {
-		g.consumer.Join(s, caller, request, reply)
-		return
-	}
-	// An empty consumer group gives way, but only to a join that is accepted.
-	if m.classicOf(g).Join(s, caller, request, reply); g.isClassic() && g.isConsumer() {
-		g.consumer.Delete(s)
-	}
+	g.lingers = true
+	m.classicOf(g).Join(s, caller, request, reply)
 }

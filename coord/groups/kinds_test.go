@@ -2,28 +2,52 @@ package groups
 
 import (
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-func TestARefusedMemberLeavesNoGroup(t *testing.T) {
+func TestOnlyANewcomerLeavesAGroupBehindWhenRefused(t *testing.T) {
 	d := drive(t)
-	for want, spoil := range map[error]func(*kmsg.JoinGroupRequest){
-		kerr.UnknownMemberID:           func(r *kmsg.JoinGroupRequest) { r.MemberID = "gone" },
-		kerr.InvalidSessionTimeout:     func(r *kmsg.JoinGroupRequest) { r.SessionTimeoutMillis = 1 },
-		kerr.InconsistentGroupProtocol: func(r *kmsg.JoinGroupRequest) { r.Protocols = nil },
-	} {
-		request := joinOf("g")
-		spoil(request)
-		wantCode(t, "join", d.join(request).ErrorCode, want)
-	}
+	request := joinOf("g")
+	request.MemberID, request.Protocols = "gone", nil
+	wantCode(t, "join", d.join(request).ErrorCode, kerr.UnknownMemberID)
 	d.heartbeat("g", 3, kerr.GroupIDNotFound)
 	d.heartbeat("g", -1, kerr.GroupIDNotFound)
 	d.leave("g", "gone")
 	d.wantNothingStored()
+
+	request.MemberID = ""
+	wantCode(t, "join", d.join(request).ErrorCode, kerr.InconsistentGroupProtocol)
+	d.wantGroups("g classic Empty")
+	wantError(t, "delete", d.deleteGroup("g"), nil)
+	d.wantNothingStored()
+}
+
+func TestACommitThatStoresNothingLeavesAGroupBehind(t *testing.T) {
+	d, request := drive(t), commitOf("g", "a", 1)
+	request.Topics[0].Partitions[0].Metadata = new(strings.Repeat("😀", 2049)) // two UTF-16 code units each
+	d.expect(request, kerr.OffsetMetadataTooLarge)
+	d.wantGroups("g classic Empty")
+}
+
+func TestASessionMustBeWithinItsLimits(t *testing.T) {
+	limits, request := &drive(t).Settings.Broker.Groups, joinOf("g")
+	for millis, want := range map[int32]error{
+		5999: kerr.InvalidSessionTimeout, 6000: nil, 1_800_000: nil, 1_800_001: kerr.InvalidSessionTimeout,
+	} {
+		request.SessionTimeoutMillis = millis
+		wantError(t, strconv.Itoa(int(millis)), checkSession(limits, request), want)
+	}
+}
+
+func TestAGroupIsNotUpgradedForAMemberThatDoesNotFit(t *testing.T) {
+	d := drive(t, "group.consumer.max.size=1")
+	d.joinAlone(joinOf("g"))
+	d.heartbeat("g", 0, kerr.GroupMaxSizeReached)
+	d.wantGroups("g classic Stable")
 }
 
 func TestAGroupWhoseOnlyMemberNeverCameBackIsForgotten(t *testing.T) {

@@ -16,6 +16,9 @@ func (c *Coordinator) ListGroups(
 	ctx context.Context, _ wire.Caller, request *kmsg.ListGroupsRequest,
 ) *kmsg.ListGroupsResponse {
 	var listed []kmsg.ListGroupsResponseGroup
+	for i, state := range request.StatesFilter { // Kafka trims only these
+		request.StatesFilter[i] = strings.TrimSpace(state)
+	}
 	hasState, hasType := filter(request.StatesFilter), filter(request.TypesFilter)
 	err := c.runtime.ReadAll(ctx, func(m *machine, _ *coord.Step) { listed = slices.AppendSeq(listed, m.summaries) })
 	if err != nil {
@@ -36,11 +39,11 @@ func (m *machine) summaries(yield func(kmsg.ListGroupsResponseGroup) bool) {
 	}
 }
 
-// filter ignores case and spaces, as Kafka does. With no names it passes everything.
+// filter ignores case, as Kafka does. With no names it passes everything.
 func filter(names []string) func(string) bool {
 	wanted := map[string]bool{}
 	for _, name := range names {
-		wanted[strings.ToLower(strings.TrimSpace(name))] = true
+		wanted[strings.ToLower(name)] = true
 	}
 	return func(name string) bool { return len(wanted) == 0 || wanted[strings.ToLower(name)] }
 }

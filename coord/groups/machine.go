@@ -84,7 +84,7 @@ func (m *machine) Replay(e coord.Entry) (err error) {
 
 func (m *machine) replayGroup(g *group, kind int16, value []byte) {
 	if value == nil {
-		g.hadOffsets = false
+		g.lingers = false
 	} else {
 		m.countRebalance(g, kind, value)
 	}

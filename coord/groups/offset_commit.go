@@ -19,7 +19,10 @@ func (c *Coordinator) OffsetCommit(
 	if err == nil {
 		err = c.runtime.Do(ctx, request.Group, func(m *machine, s *coord.Step) { m.commit(s, &asked) })
 	}
-	asked.fail(err)
+	if err != nil {
+		asked.resolve(c.image.Load()) // a partition that does not exist is told that instead
+		asked.fail(err)
+	}
 	return response
 }
 

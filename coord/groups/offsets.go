@@ -101,7 +101,7 @@ func (m *machine) replayOffset(g *group, e coord.Entry) error {
 	if err != nil {
 		return err
 	}
-	value.position, g.hadOffsets = e.Offset, true
+	value.position, g.lingers = e.Offset, true
 	slot := g.slot(topic, partition)
 	if value.metadata == slot.committed.metadata { // most clients send the same every time
 		value.metadata = slot.committed.metadata

@@ -47,7 +47,9 @@ func loading(t *testing.T) *Coordinator {
 	})
 	builder, led := meta.NewBuilder(new(meta.Image)), meta.Partition{Leader: 1, Replicas: []int32{1}, ISR: []int32{1}, MinISR: 1}
 	offsets := meta.CreateTopic(&meta.Topic{ID: uuid.New(), Name: meta.OffsetsTopic, Partitions: []meta.Partition{led}})
-	wantError(t, "metadata", errors.Join(builder.Replay(meta.FoundCluster("test")), builder.Replay(offsets...)), nil)
+	read := meta.CreateTopic(&meta.Topic{ID: uuid.New(), Name: "a", Partitions: []meta.Partition{led, led}})
+	err = errors.Join(builder.Replay(meta.FoundCluster("test")), builder.Replay(offsets...), builder.Replay(read...))
+	wantError(t, "metadata", err, nil)
 	delta := builder.Delta()
 	replicas.Apply(delta, settings)
 	c.Apply(delta, settings)
@@ -89,6 +91,8 @@ func TestALoadingCoordinatorGivesEachAPIACodeThatItsClientsRetry(t *testing.T) {
 		wantCode(t, "heartbeat", c.Heartbeat(ctx, who, &kmsg.HeartbeatRequest{Group: "g"}).ErrorCode, nil)
 		wantCode(t, "sync", c.SyncGroup(ctx, who, &kmsg.SyncGroupRequest{Group: "g"})(ctx).ErrorCode, kerr.RebalanceInProgress)
 		wantCode(t, "transaction v1", txnCommit(1), kerr.CoordinatorNotAvailable)
+		unknown := c.OffsetCommit(ctx, who, commitOf("g", "unknown", 1)).Topics[0].Partitions[0]
+		wantCode(t, "commit to no topic", unknown.ErrorCode, kerr.UnknownTopicOrPartition)
 	})
 }
 
@@ -104,7 +108,7 @@ func TestTheTransactionCoordinatorsErrorsArePutInAGroupClientsTerms(t *testing.T
 		{kerr.TransactionAbortable, 4, kerr.TransactionAbortable},
 		{kerr.InvalidProducerIDMapping, 5, kerr.InvalidProducerIDMapping},
 		{kerr.ConcurrentTransactions, 5, kerr.CoordinatorLoadInProgress},
-		{kerr.NotCoordinator, 5, kerr.CoordinatorLoadInProgress},
+		{kerr.NotCoordinator, 5, kerr.NotCoordinator},
 		{wire.Errorf(kerr.NetworkException, "No answer."), 5, kerr.CoordinatorLoadInProgress},
 	} {
 		if got := enlistError(c.err, c.version); !errors.Is(got, c.want) {

@@ -110,7 +110,7 @@ func TestATopicThatConcernsManyGroupsIsFollowedInSeveralSteps(t *testing.T) {
 			for i := range followBytes/maxIDBytes/2 + 10 { // each writes two records
 				request := heartbeatOf(fmt.Sprintf("%0*d", maxIDBytes, i), 0)
 				request.SubscribedTopicRegex = new("c")
-				d.Do(func(s *coord.Step) { _, _ = d.Machine.consumerHeartbeat(s, wire.Caller{}, request) })
+				d.Do(func(s *coord.Step) { d.Machine.consumerHeartbeat(s, wire.Caller{}, request) })
 			}
 			unaware := func() (count int) {
 				for _, g := range d.Machine.groups {

@@ -20,6 +20,9 @@ func (c *Coordinator) TxnOffsetCommit(
 	ctx context.Context, _ wire.Caller, request *kmsg.TxnOffsetCommitRequest,
 ) *kmsg.TxnOffsetCommitResponse {
 	asked, response := readTxnOffsetCommit(request)
+	if asked.resolve(c.image.Load()); len(asked.partitions) == 0 { // which must not begin a transaction
+		return response
+	}
 	producer := batch.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch}
 	enlist := func(ctx context.Context, partition int32) error { return c.enlist(ctx, request, producer, partition) }
 	err := checkID(request.Group)
@@ -60,8 +63,10 @@ func enlistError(err error, version int16) error {
 		return kerr.InvalidProducerEpoch
 	case errors.Is(err, kerr.TransactionAbortable) && version < 4:
 		return kerr.InvalidTxnState
+	case errors.Is(err, kerr.NotCoordinator), errors.Is(err, kerr.CoordinatorNotAvailable):
+		return err
 	case errors.Is(err, kerr.ConcurrentTransactions), kerr.IsRetriable(err):
-		return kerr.CoordinatorLoadInProgress // the client is at the right broker, and need only try again
+		return kerr.CoordinatorLoadInProgress // which clients of every age retry here
 	default:
 		return err
 	}

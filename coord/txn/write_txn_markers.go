@@ -65,7 +65,7 @@ func (c *Coordinator) checkForced(ctx context.Context, marker batch.Marker, topi
 	case c.view.Load().image.TransactionVersion() == 0:
 		return kerr.UnsupportedForMessageFormat // the release that it may roll back to knows no markers
 	case marker.ID < 0 || marker.Epoch < 0:
-		return kerr.InvalidRequest
+		return kerr.UnknownServerError // Kafka has no better code
 	case topic == meta.TransactionsTopic:
 		return kerr.InvalidTopicException
 	case ctx.Err() != nil:

@@ -35,9 +35,8 @@ func (h *Handlers) FindCoordinator(
 			NodeID: found.NodeID, Host: found.Host, Port: found.Port,
 		}
 	}
-	keys, _ := distinct(request.CoordinatorKeys, func(key string) string { return key })
 	return &kmsg.FindCoordinatorResponse{
-		Version: request.Version, Coordinators: h.findCoordinators(ctx, caller, request, keys),
+		Version: request.Version, Coordinators: h.findCoordinators(ctx, caller, request, request.CoordinatorKeys),
 	}
 }
 

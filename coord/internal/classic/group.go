@@ -34,7 +34,8 @@ type Group struct {
 	since        time.Time // when it entered that state; zero if unknown
 	generation   int32
 	protocolType string
-	protocol     string // chosen for this generation
+	protocol     string        // chosen for this generation
+	topics       subscribedSet // when this generation began
 	roster
 	pending map[string]*coord.Timer // ids given out with MEMBER_ID_REQUIRED and not yet joined with
 

@@ -35,8 +35,12 @@ func (g *Group) Join(
 		refuseJoin(s, call, req.MemberID, kerr.InvalidRequest)
 		return
 	}
+	if err := g.checkSize(s.Settings.Broker.Groups.MaxClassicSize, g.members[req.MemberID]); err != nil {
+		g.turnAway(s, caller, req.MemberID, call, err)
+		return
+	}
 	p := newProfile(caller, req)
-	m, code := g.checkJoin(s, req, &p)
+	m, code := g.checkJoin(req, &p)
 	if code != nil {
 		refuseJoin(s, call, req.MemberID, code)
 		return
@@ -44,12 +48,11 @@ func (g *Group) Join(
 	if m != nil {
 		p.instanceID = m.instanceID // a static member stays one, even if it leaves its instance id out
 	}
-	if err := g.checkRoom(s.Settings.Broker.Groups.MaxClassicSize, m, &p); err != nil {
-		g.warn(caller.ClientID, kerr.GroupMaxSizeReached, err)
-		refuseJoin(s, call, "", kerr.GroupMaxSizeReached)
-		g.turnAway(s, req.MemberID)
+	if err := g.checkRoom(m, &p); err != nil {
+		g.turnAway(s, caller, req.MemberID, call, err)
 		return
 	}
+
 	switch why := (cause{member: p.id, clientReason: req.Reason}); {
 	case m != nil && m.id == p.id:
 		g.rejoin(s, m, p, call, why)
@@ -98,32 +101,31 @@ func newMemberID(prefix string) string {
 }
 
 // checkJoin returns the member whose place the join takes, if there is one.
-func (g *Group) checkJoin(s *coord.Step, req *kmsg.JoinGroupRequest, p *profile) (*member, *kerr.Error) {
-	limits := &s.Settings.Broker.Groups
+func (g *Group) checkJoin(req *kmsg.JoinGroupRequest, p *profile) (*member, *kerr.Error) {
 	switch {
-	case p.sessionTimeout < limits.MinSessionTimeout || p.sessionTimeout > limits.MaxSessionTimeout:
-		return nil, kerr.InvalidSessionTimeout
-	case req.MemberID != "" && !g.Exists():
-		return nil, kerr.UnknownMemberID
 	case !g.speaks(req.ProtocolType, p.protocols):
 		return nil, kerr.InconsistentGroupProtocol
 	case req.MemberID == "" && req.InstanceID != nil:
 		return g.statics[*req.InstanceID], nil
 	case req.MemberID == "" || req.InstanceID == nil && g.pending[req.MemberID] != nil:
 		return nil, nil
+	case g.pending[req.MemberID] != nil: // a dynamic member's id with an instance id, for which Kafka has no better code
+		return nil, kerr.UnknownServerError
 	}
 	return g.identify(req.MemberID, req.InstanceID)
 }
 
 func (g *Group) speaks(protocolType string, offered []protocol) bool {
-	if len(g.members) == 0 {
+	if g.state == empty {
 		return protocolType != "" && len(offered) > 0
 	}
 	return protocolType == g.protocolType && slices.ContainsFunc(offered, g.allSupport)
 }
 
-// turnAway forgets an id for which there is no room, so that a rebalance does not wait for it.
-func (g *Group) turnAway(s *coord.Step, memberID string) {
+// turnAway refuses a join for which there is no room, and forgets its id, so that a rebalance does not wait for it.
+func (g *Group) turnAway(s *coord.Step, caller wire.Caller, memberID string, call joinCall, why error) {
+	g.warn(caller.ClientID, kerr.GroupMaxSizeReached, why)
+	refuseJoin(s, call, "", kerr.GroupMaxSizeReached)
 	if m := g.members[memberID]; m != nil {
 		g.remove(s, m)
 		g.rebalance(s, cause{member: memberID}.is("a member no longer fits"))

@@ -56,20 +56,26 @@ func checkShape(req *kmsg.JoinGroupRequest) error {
 	return nil
 }
 
-// checkRoom refuses a profile that does not fit. It would take the place of m, which is nil for a newcomer.
-func (g *Group) checkRoom(maxSize int, m *member, p *profile) error {
+// checkSize refuses a join to a full group, unless it names a member. As in Kafka, an instance id does not.
+func (g *Group) checkSize(maxSize int, m *member) error {
 	// A rebalance gives its places to the first who join, which is how a group shrinks to a lowered limit.
 	taken, hasPlace := len(g.members), m != nil
 	if g.state == preparing {
 		taken, hasPlace = g.joining, m != nil && m.join.waits()
 	}
+	if !hasPlace && taken >= maxSize {
+		return fmt.Errorf("the group has reached group.max.size, which is %d", maxSize)
+	}
+	return nil
+}
+
+// checkRoom refuses a profile that does not fit. It would take the place of m, which is nil for a newcomer.
+func (g *Group) checkRoom(m *member, p *profile) error {
 	growth := p.size()
 	if m != nil {
 		growth -= m.size()
 	}
 	switch {
-	case !hasPlace && taken >= maxSize:
-		return fmt.Errorf("the group has reached group.max.size, which is %d", maxSize)
 	case m == nil && len(g.members) >= maxMembers:
 		return fmt.Errorf("the group has reached the limit of %d members", maxMembers)
 	case growth > 0 && g.bytes+growth > maxProfileBytes:

@@ -41,42 +41,29 @@ type subscribedSet struct {
 	known bool
 }
 
-// Subscribes reports whether any member subscribes to a topic. That is known only of consumers.
+// Subscribes reports whether any member subscribed to a topic when the generation began. That is known only of consumers.
 func (g *Group) Subscribes(topic string) (yes, known bool) {
-	if len(g.members) == 0 {
+	if g.state == empty {
 		return false, true
-	}
-	if g.topics == nil {
-		g.topics = g.readSubscriptions()
 	}
 	return g.topics.names[topic], g.topics.known
 }
 
-func (g *Group) readSubscriptions() *subscribedSet {
+func (g *Group) readSubscriptions() subscribedSet {
 	if g.protocolType != "consumer" {
-		return &subscribedSet{}
+		return subscribedSet{}
 	}
-	members := g.bySeniority()
-	chosen, names := g.sharedProtocol(members), map[string]bool{}
-	for _, m := range members {
+	names := map[string]bool{}
+	for _, m := range g.members {
 		// Every version of a subscription starts with the version and the topics.
-		r := kbin.Reader{Src: m.metadata(chosen)}
+		r := kbin.Reader{Src: m.metadata(g.protocol)}
 		version, count := r.Int16(), r.ArrayLen()
 		for i := int32(0); i < count && r.Ok(); i++ {
 			names[r.String()] = true
 		}
 		if !r.Ok() || version < 0 || count < 0 {
-			return &subscribedSet{}
+			return subscribedSet{}
 		}
 	}
-	return &subscribedSet{names, true}
-}
-
-// sharedProtocol is the generation's protocol. While joins are gathered, some may not support that one, so it is the
-// one that they would choose.
-func (g *Group) sharedProtocol(members []*member) string {
-	if g.state == preparing {
-		return g.vote(members)
-	}
-	return g.protocol
+	return subscribedSet{names, true}
 }

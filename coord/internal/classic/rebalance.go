@@ -95,6 +95,7 @@ func (g *Group) closeJoins(s *coord.Step) {
 	case len(g.members) == 0:
 		g.generation++
 		g.protocol, g.roster = "", roster{}
+		g.topics = g.readSubscriptions()
 		g.finish(s, empty)
 	case g.joining > 0:
 		g.generation++
@@ -114,7 +115,8 @@ func (g *Group) drop(s *coord.Step, m *member, reason string) {
 // announce answers the joins, and starts the wait for the syncs.
 func (g *Group) announce(s *coord.Step) {
 	members := g.bySeniority()
-	g.protocol, g.topics = g.vote(members), nil
+	g.protocol = g.vote(members)
+	g.topics = g.readSubscriptions()
 	if g.leader == nil || !g.leader.join.waits() {
 		g.leader = members[slices.IndexFunc(members, func(m *member) bool { return m.join.waits() })]
 	}

@@ -63,6 +63,7 @@ func (g *Group) load(v kmsg.GroupMetadataValue) {
 		}
 		g.state = stable
 	}
+	g.topics = g.readSubscriptions()
 }
 
 // Begin gives each loaded member a full session in which to find its coordinator.
@@ -99,6 +100,15 @@ func (g *Group) Export() kmsg.GroupMetadataValue {
 		})
 	}
 	return v
+}
+
+// sharedProtocol is the generation's protocol. While joins are gathered, some may not support that one, so it is the
+// one that they would choose.
+func (g *Group) sharedProtocol(members []*member) string {
+	if g.state == preparing {
+		return g.vote(members)
+	}
+	return g.protocol
 }
 
 // Import makes a group without members into v, as a consumer group leaves it on a downgrade. It takes v over.

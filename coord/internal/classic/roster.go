@@ -68,10 +68,9 @@ type roster struct {
 	supporters map[string]int     // by protocol name
 	leader     *member            // nil only while the group is empty or preparing
 	arrivals   int
-	bytes      int            // the sum of the profiles' sizes
-	joining    int            // members with a parked join
-	owingSync  int            // members with owesSync
-	topics     *subscribedSet // nil until it is asked for, and after any change
+	bytes      int // the sum of the profiles' sizes
+	joining    int // members with a parked join
+	owingSync  int // members with owesSync
 }
 
 func (r *roster) index(m *member) {
@@ -86,7 +85,6 @@ func (r *roster) index(m *member) {
 		r.supporters[p.name]++
 	}
 	r.bytes += m.size()
-	r.topics = nil
 }
 
 func (r *roster) unindex(m *member) {
@@ -100,7 +98,6 @@ func (r *roster) unindex(m *member) {
 		}
 	}
 	r.bytes -= m.size()
-	r.topics = nil
 }
 
 func (r *roster) update(m *member, p profile) {

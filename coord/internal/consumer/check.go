@@ -28,7 +28,7 @@ const (
 const unchanged = -1
 
 // CheckHeartbeat returns what is wrong with a request whatever the state of its group.
-func CheckHeartbeat(settings *config.Settings, image *meta.Image, req *kmsg.ConsumerGroupHeartbeatRequest) error {
+func CheckHeartbeat(settings *config.Settings, req *kmsg.ConsumerGroupHeartbeatRequest) error {
 	if !settings.Broker.Groups.ConsumerProtocol {
 		return wire.Errorf(kerr.UnsupportedVersion,
 			"The consumer protocol is not among group.coordinator.rebalance.protocols; use group.protocol=classic.")
@@ -41,10 +41,7 @@ func CheckHeartbeat(settings *config.Settings, image *meta.Image, req *kmsg.Cons
 		return wire.Errorf(kerr.UnsupportedAssignor, "ServerAssignor %.255q is not supported. Supported assignors: %s.",
 			*req.ServerAssignor, strings.Join(assignors, ", "))
 	}
-	if err := cmp.Or(checkNames(req.SubscribedTopicNames), checkOwned(req.Topics)); err != nil {
-		return err
-	}
-	return checkPattern(text(req.SubscribedTopicRegex), image)
+	return cmp.Or(checkNames(req.SubscribedTopicNames), checkOwned(req.Topics))
 }
 
 func invalid(format string, args ...any) error {
@@ -53,8 +50,8 @@ func invalid(format string, args ...any) error {
 
 func checkIDs(req *kmsg.ConsumerGroupHeartbeatRequest) error {
 	memberID := &req.MemberID
-	if req.Version == 0 && req.MemberEpoch == joinEpoch && req.MemberID == "" {
-		memberID = nil // the broker makes one up; from version 1 the client does (KIP-1082)
+	if req.Version == 0 && (req.MemberEpoch == joinEpoch || req.MemberEpoch == awayEpoch) && req.MemberID == "" {
+		memberID = nil // the broker makes one up at a join; from version 1 the client does (KIP-1082)
 	}
 	for _, field := range []struct {
 		name  string
@@ -114,12 +111,13 @@ func checkOwned(topics []kmsg.ConsumerGroupHeartbeatRequestTopic) error {
 	return nil
 }
 
-// checkPattern is for one that is new. A step that matches it against every topic holds up its partition's groups.
-func checkPattern(text string, image *meta.Image) error {
-	if text == "" {
+// CheckPattern refuses a bad expression, or one so costly that a step would hold up its partition's groups to match it
+// against every topic. Any other fault of the heartbeat comes first.
+func CheckPattern(image *meta.Image, req *kmsg.ConsumerGroupHeartbeatRequest) error {
+	if text(req.SubscribedTopicRegex) == "" || req.MemberEpoch < joinEpoch {
 		return nil
 	}
-	expression, err := regex.Parse(text)
+	expression, err := regex.Parse(*req.SubscribedTopicRegex)
 	if err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ func (g *Group) Join(
 	s *coord.Step, caller wire.Caller, req *kmsg.JoinGroupRequest, reply *coord.Reply[*kmsg.JoinGroupResponse],
 ) {
 	resp := kmsg.NewPtrJoinGroupResponse()
-	resp.Version, resp.MemberID = req.Version, req.MemberID
+	resp.Version = req.Version
 	resp.ErrorCode, _ = wire.Status(g.join(s, caller, req, resp))
 	reply.Resolve(s, resp)
 }
@@ -35,63 +35,60 @@ func (g *Group) Join(
 func (g *Group) join(
 	s *coord.Step, caller wire.Caller, req *kmsg.JoinGroupRequest, resp *kmsg.JoinGroupResponse,
 ) error {
-	id, instanceID := req.MemberID, text(req.InstanceID)
-	if id == "" {
-		id = uuid.New().String()
-	} else if instanceID != "" {
-		if _, err := g.find(id, req.InstanceID); err != nil {
-			return err
-		}
-	}
-	old := g.predecessor(id, instanceID)
-	metadata, err := g.checkClassicJoin(s, req, old)
-	if err = cmp.Or(err, g.checkJoin(s, id, instanceID)); err != nil {
+	id, instanceID := cmp.Or(req.MemberID, uuid.New().String()), text(req.InstanceID)
+	if err := g.checkClassicJoin(s, req); err != nil {
 		return err
 	}
-	resp.MemberID = id
 	if req.MemberID == "" && instanceID == "" && req.Version >= firstKnownIDVersion {
+		resp.MemberID = id
 		return kerr.MemberIDRequired
 	}
+	metadata, err := readSubscription(req.Protocols[0].Metadata)
+	if err != nil {
+		return err
+	}
 
+	old := g.predecessor(id, instanceID)
 	converts := old != nil && old.classic == nil
 	m, resubscribed := g.enrol(s, id, old, g.classicProfile(caller, req, metadata))
 	g.assignIfDue(s)
 	g.reconcile(s, m, report{epoch: m.epoch, owned: ownedIn(s.Image, metadata), listed: true}, resubscribed)
 	g.keepAlive(s, m)
 	g.await(s, m, "sync")
-	resp.Generation, resp.ProtocolType, resp.Protocol = m.epoch, new(protocolType), new(m.classic.protocols[0].name)
+	resp.MemberID, resp.Generation = id, m.epoch
+	resp.ProtocolType, resp.Protocol = new(protocolType), new(m.classic.protocols[0].name)
 	if converts {
 		g.tryDowngrade(s, fmt.Sprintf("member %.255s went back to the classic protocol", id), !g.isStable())
 	}
 	return nil
 }
 
-// checkClassicJoin returns the metadata of the protocol that the member prefers.
-func (g *Group) checkClassicJoin(
-	s *coord.Step, req *kmsg.JoinGroupRequest, old *member,
-) (kmsg.ConsumerMemberMetadata, error) {
-	var none kmsg.ConsumerMemberMetadata
+func (g *Group) checkClassicJoin(s *coord.Step, req *kmsg.JoinGroupRequest) error {
 	size, longest := 0, max(len(req.MemberID), len(text(req.InstanceID)))
 	for _, p := range req.Protocols {
 		size, longest = size+len(p.Metadata), max(longest, len(p.Name))
 	}
-	isCommon := func(p kmsg.JoinGroupRequestProtocol) bool { return g.allSupport(p.Name, old) }
-	switch settings, session := &s.Settings.Broker.Groups, millis(req.SessionTimeoutMillis); {
-	case session < settings.MinSessionTimeout || session > settings.MaxSessionTimeout:
-		return none, kerr.InvalidSessionTimeout
+	isCommon := func(p kmsg.JoinGroupRequestProtocol) bool { return g.allSupport(p.Name) }
+	switch settings, full := &s.Settings.Broker.Groups, g.checkRoom(s, req.MemberID, text(req.InstanceID)); {
 	case len(req.Protocols) > maxProtocols || size > maxSubscriptionBytes || longest > maxString:
-		return none, kerr.InvalidRequest
-	case !settings.Upgrade && !settings.Downgrade, req.ProtocolType != protocolType,
-		!slices.ContainsFunc(req.Protocols, isCommon):
-		return none, kerr.InconsistentGroupProtocol
+		return kerr.InvalidRequest
+	case !settings.Upgrade && !settings.Downgrade:
+		return kerr.InconsistentGroupProtocol
+	case full != nil:
+		return full
+	case req.ProtocolType != protocolType || !slices.ContainsFunc(req.Protocols, isCommon):
+		return kerr.InconsistentGroupProtocol
+	case req.MemberID != "" && text(req.InstanceID) != "":
+		_, err := g.find(req.MemberID, req.InstanceID)
+		return err
 	}
-	return readSubscription(req.Protocols[0].Metadata)
+	return nil
 }
 
-// allSupport reports whether every classic member but one supports a protocol. A downgrade needs one that all do.
-func (g *Group) allSupport(name string, except *member) bool {
+// allSupport reports whether every classic member supports a protocol. A downgrade needs one that all do.
+func (g *Group) allSupport(name string) bool {
 	for _, m := range g.members {
-		if m != except && m.classic != nil && m.classic.find(name) == nil {
+		if m.classic != nil && m.classic.find(name) == nil {
 			return false
 		}
 	}
@@ -162,7 +159,8 @@ func (g *Group) Heartbeat(s *coord.Step, req *kmsg.HeartbeatRequest) error {
 		return err
 	}
 	g.keepAlive(s, m)
-	if m.epoch < g.assigned.epoch || m.state == unrevoked || g.isAssignmentDue(s) ||
+	// With no member of the consumer protocol, only a join can have the assignment computed.
+	if m.epoch < g.assigned.epoch || m.state == unrevoked || g.classicMembers == g.Size() && g.isAssignmentDue(s) ||
 		m.state == unreleased && !g.isWaiting(s, m) {
 		return g.askToRejoin(s, m)
 	}

@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"cmp"
 	"log/slog"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -65,11 +66,15 @@ func assignedBy(resp *heartbeatResponse) claims {
 }
 
 func (h harness) beat(req *heartbeatRequest) *heartbeatResponse {
-	resp := new(heartbeatResponse)
-	resp.ErrorCode, resp.ErrorMessage = wire.Status(CheckHeartbeat(h.Settings, h.Image, req))
-	if resp.ErrorCode == 0 {
-		h.Do(func(s *coord.Step) { resp = h.Machine.ConsumerHeartbeat(s, caller, req) })
+	resp, err := new(heartbeatResponse), CheckHeartbeat(h.Settings, req)
+	if err == nil {
+		h.Do(func(s *coord.Step) {
+			if err = cmp.Or(h.Machine.Admit(s, req), CheckPattern(h.Image, req)); err == nil {
+				resp = h.Machine.ConsumerHeartbeat(s, caller, req)
+			}
+		})
 	}
+	resp.ErrorCode, resp.ErrorMessage = wire.Status(err)
 	return resp
 }
 

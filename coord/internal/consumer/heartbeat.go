@@ -18,48 +18,63 @@ type (
 	heartbeatResponse = kmsg.ConsumerGroupHeartbeatResponse
 )
 
-// ConsumerHeartbeat serves a request that has passed CheckHeartbeat: a join, a heartbeat or a leave.
+// Admit says whether a request that has passed CheckHeartbeat may be served, and changes nothing.
+func (g *Group) Admit(s *coord.Step, req *heartbeatRequest) error {
+	instanceID := text(req.InstanceID)
+	if req.MemberEpoch < joinEpoch {
+		_, err := g.find(req.MemberID, req.InstanceID)
+		return err
+	}
+	if err := g.checkRoom(s, req.MemberID, instanceID); err != nil {
+		return err
+	}
+	if req.MemberEpoch > joinEpoch {
+		m, err := g.find(req.MemberID, req.InstanceID)
+		if err != nil || req.MemberEpoch == m.epoch {
+			return err
+		}
+		return m.checkLag(reportOf(req))
+	}
+	// A classic member cannot say that it is away, so it is always replaced.
+	if holder := g.byInstance[instanceID]; holder != nil && holder.epoch != awayEpoch && holder.classic == nil {
+		return wire.Errorf(kerr.UnreleasedInstanceID,
+			"Instance id %.255q is still in use by member %.255q, which must leave or time out first.", instanceID, holder.id)
+	}
+	return g.checkJoin(req.MemberID, instanceID)
+}
+
+// ConsumerHeartbeat serves a request that has been admitted: a join, a heartbeat or a leave.
 func (g *Group) ConsumerHeartbeat(s *coord.Step, caller wire.Caller, req *heartbeatRequest) *heartbeatResponse {
 	resp := kmsg.NewPtrConsumerGroupHeartbeatResponse()
-	resp.Version = req.Version
-	var err error
-	switch {
-	case req.MemberEpoch != joinEpoch && !g.Exists():
-		err = wire.Errorf(kerr.GroupIDNotFound, "Consumer group %.255q not found.", g.id)
-	case req.MemberEpoch < joinEpoch:
-		err = g.depart(s, req, resp)
-	default:
-		err = g.beat(s, caller, req, resp)
+	if resp.Version = req.Version; req.MemberEpoch < joinEpoch {
+		g.depart(s, req, resp)
+	} else {
+		g.beat(s, caller, req, resp)
 	}
-	resp.ErrorCode, resp.ErrorMessage = wire.Status(err)
 	return resp
 }
 
-func (g *Group) beat(s *coord.Step, caller wire.Caller, req *heartbeatRequest, resp *heartbeatResponse) error {
+func (g *Group) beat(s *coord.Step, caller wire.Caller, req *heartbeatRequest, resp *heartbeatResponse) {
 	id, r := req.MemberID, reportOf(req)
 	if id == "" {
 		id = uuid.New().String()
 	}
-	old, err := g.admit(s, id, req.InstanceID, r)
-	if err != nil {
-		return err
-	}
+	old := g.predecessor(id, text(req.InstanceID))
 	m, resubscribed := g.enrol(s, id, old, g.amend(old, caller, req))
 	g.assignIfDue(s)
-	before := m.progress
+	before := m.assigned
 	g.reconcile(s, m, r, resubscribed)
 	g.keepAlive(s, m)
 
 	resp.MemberID, resp.MemberEpoch = new(id), m.epoch
 	resp.HeartbeatIntervalMillis = int32(g.settings(s).HeartbeatInterval.Milliseconds())
-	if isFull(req) || r.epoch != before.epoch || !slices.Equal(before.assigned, m.assigned) {
+	if isFull(req) || !slices.Equal(before, m.assigned) {
 		resp.Assignment = new(kmsg.ConsumerGroupHeartbeatResponseAssignment)
 		for topic, c := range m.assigned.byTopic() {
 			resp.Assignment.Topics = append(resp.Assignment.Topics,
 				kmsg.ConsumerGroupHeartbeatResponseAssignmentTopic{TopicID: topic, Partitions: c.indexes()})
 		}
 	}
-	return nil
 }
 
 // isFull recognises a request with every field set, which a client sends to join and after it has missed a reply.
@@ -76,30 +91,8 @@ func reportOf(req *heartbeatRequest) report {
 	return report{epoch: req.MemberEpoch, owned: owned.sorted(), listed: req.Topics != nil}
 }
 
-// admit returns the member that a heartbeat continues, which is nil for a newcomer.
-func (g *Group) admit(s *coord.Step, id string, instanceID *string, r report) (*member, error) {
-	if r.epoch != joinEpoch {
-		m, err := g.find(id, instanceID)
-		if err != nil {
-			return nil, err
-		}
-		return m, m.checkEpoch(r)
-	}
-	old := g.predecessor(id, text(instanceID))
-	// A classic member cannot say that it is away, so it is always replaced.
-	if old != nil && old.id != id && old.epoch != awayEpoch && old.classic == nil {
-		return nil, wire.Errorf(kerr.UnreleasedInstanceID,
-			"Instance id %.255q is still in use by member %.255q, which must leave or time out first.",
-			*instanceID, old.id)
-	}
-	return old, g.checkJoin(s, id, text(instanceID))
-}
-
-// checkEpoch accepts the previous epoch too, as after a lost reply, if the member owns nothing that it should not.
-func (m *member) checkEpoch(r report) error {
-	if r.epoch == m.epoch {
-		return nil
-	}
+// checkLag accepts the previous epoch, as after a lost reply, if the member owns nothing that it should not.
+func (m *member) checkLag(r report) error {
 	if _, foreign := r.owned.split(m.assigned.has); r.epoch < m.epoch && r.epoch == m.previousEpoch &&
 		r.listed && len(foreign) == 0 {
 		return nil
@@ -138,19 +131,15 @@ func (g *Group) amend(old *member, caller wire.Caller, req *heartbeatRequest) pr
 	return p
 }
 
-func (g *Group) depart(s *coord.Step, req *heartbeatRequest, resp *heartbeatResponse) error {
-	m, err := g.find(req.MemberID, req.InstanceID)
-	if err != nil {
-		return err
-	}
+func (g *Group) depart(s *coord.Step, req *heartbeatRequest, resp *heartbeatResponse) {
+	m := g.members[req.MemberID]
 	resp.MemberID, resp.MemberEpoch = new(req.MemberID), req.MemberEpoch
 	if req.MemberEpoch == leaveEpoch {
 		g.remove(s, fmt.Sprintf("member %.255s left", m.id), m)
-		return nil
+		return
 	}
 	// Its session runs on. Its successor starts from epoch 0, and may commit for these partitions from then.
 	away := progress{epoch: awayEpoch, previousEpoch: m.previousEpoch, state: m.state, assigned: m.assigned.dated(0)}
 	s.Write(g.namedKey(progressKey, m.id), away.encode())
 	g.watchRevocation(s, m)
-	return nil
 }

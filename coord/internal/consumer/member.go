@@ -8,6 +8,7 @@ import (
 
 	"github.com/klamm-io/klamm/coord"
 	"github.com/klamm-io/klamm/coord/internal/assign"
+	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/wire"
 )
 
@@ -91,15 +92,26 @@ func (m *member) fence(other string) error {
 		m.instanceID, m.id, other)
 }
 
-// checkJoin says whether a member may join under these ids, in either protocol.
-func (g *Group) checkJoin(s *coord.Step, memberID, instanceID string) error {
-	m, holder := g.members[memberID], g.byInstance[instanceID]
-	switch limit := min(s.Settings.Broker.Groups.MaxConsumerSize, maxMembers); {
-	case m != nil && holder != nil && m != holder:
-		return holder.fence(memberID)
-	case m == nil && holder == nil && len(g.members) >= limit:
+// checkRoom refuses any request from outside a full group.
+func (g *Group) checkRoom(s *coord.Step, memberID, instanceID string) error {
+	if g.predecessor(memberID, instanceID) != nil {
+		return nil
+	}
+	return checkSize(s.Settings, len(g.members))
+}
+
+func checkSize(settings *config.Settings, members int) error {
+	if limit := min(settings.Broker.Groups.MaxConsumerSize, maxMembers); members >= limit {
 		return wire.Errorf(kerr.GroupMaxSizeReached,
 			"The consumer group has reached its maximum capacity of %d members (group.consumer.max.size).", limit)
+	}
+	return nil
+}
+
+// checkJoin keeps a member from joining under another's instance id, which would make one member of the two.
+func (g *Group) checkJoin(memberID, instanceID string) error {
+	if m, holder := g.members[memberID], g.byInstance[instanceID]; m != nil && holder != nil && m != holder {
+		return holder.fence(memberID)
 	}
 	return nil
 }
@@ -119,19 +131,25 @@ func (g *Group) enrol(s *coord.Step, id string, old *member, p profile) (m *memb
 		return old, false
 	}
 	assignor := g.assignor(s)
-	resubscribed = old == nil || old.subscription.encoding != p.subscription.encoding
+	if resubscribed = len(p.subscription.names) > 0 || p.subscription.pattern != ""; old != nil {
+		resubscribed = old.subscription.encoding != p.subscription.encoding
+	}
 	if old != nil && old.id != id {
 		g.succeed(s, old, id, p)
 	} else {
 		s.Write(g.namedKey(profileKey, id), p.encode())
 	}
 	switch {
-	case old == nil:
+	case resubscribed && old == nil:
 		g.rebalance(s, fmt.Sprintf("member %.255s joined from %s", id, p.host))
 	case resubscribed:
 		g.rebalance(s, fmt.Sprintf("member %.255s changed its subscription", id))
 	case g.assignor(s) != assignor:
 		g.rebalance(s, "the members now prefer the assignor "+g.assignor(s))
+	case g.hashTopics(s.Image) != g.epoch.mark:
+		g.rebalance(s, "the assignment is out of date")
+	case !g.stored.has(groupKey): // its first member subscribes to nothing
+		s.Write(g.key(groupKey), g.epoch.encode())
 	}
 	return g.members[id], resubscribed
 }

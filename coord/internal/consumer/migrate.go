@@ -17,13 +17,25 @@ const (
 	classicValueVersion = 3
 )
 
-// CanUpgrade says whether a classic group that has members may become a consumer group.
-func CanUpgrade(settings *config.Settings, classic kmsg.GroupMetadataValue) error {
+// CanUpgrade says whether a classic group that has members may become a consumer group, and take in one that joins.
+func CanUpgrade(settings *config.Settings, classic kmsg.GroupMetadataValue, join *heartbeatRequest) error {
 	if obstacle := upgradeObstacle(&settings.Broker.Groups, classic); obstacle != "" {
 		return wire.Errorf(kerr.GroupIDNotFound,
 			"Cannot upgrade the classic group to a consumer group because %s.", obstacle)
 	}
-	return nil
+	known := 0
+	for _, m := range classic.Members {
+		if m.MemberID == join.MemberID || join.InstanceID != nil && text(m.InstanceID) == *join.InstanceID {
+			known++
+		}
+	}
+	switch known {
+	case 0:
+		return checkSize(settings, len(classic.Members))
+	case 1:
+		return nil
+	}
+	return wire.Errorf(kerr.FencedInstanceID, "Instance id %.255q belongs to another member.", *join.InstanceID)
 }
 
 func upgradeObstacle(settings *config.Groups, classic kmsg.GroupMetadataValue) string {
@@ -48,18 +60,22 @@ func upgradeObstacle(settings *config.Groups, classic kmsg.GroupMetadataValue) s
 }
 
 // Upgrade takes over the members of a classic group that has passed CanUpgrade. They keep their generation and
-// their partitions.
-func (g *Group) Upgrade(s *coord.Step, classic kmsg.GroupMetadataValue) {
+// their partitions. Unless the group was settled, the join that follows starts a rebalance whatever it brings.
+func (g *Group) Upgrade(s *coord.Step, classic kmsg.GroupMetadataValue, settled bool) {
 	for _, m := range classic.Members {
 		g.adopt(s, m, text(classic.Protocol), classic.Generation)
 	}
 	for _, m := range classic.Members {
 		g.adoptRevocation(s, g.members[m.MemberID])
+		adopted := g.members[m.MemberID] // whose target lacks what another was assigned too
+		settled = settled && adopted.state == stable && len(claimsOf(adopted.target)) == len(adopted.assigned)
 	}
-	s.Write(g.key(groupKey), stamp{epoch: classic.Generation}.encode())
+	mark := g.hashTopics(s.Image)
+	if !settled {
+		mark = ^mark // as if the topics had changed since
+	}
+	s.Write(g.key(groupKey), stamp{classic.Generation, mark}.encode())
 	s.Write(g.key(assignmentKey), stamp{epoch: classic.Generation}.encode())
-	// Needed even if the newcomer only replaces a static member: a classic rebalance may have been cut short.
-	g.rebalance(s, "the group was upgraded from the classic protocol")
 }
 
 func (g *Group) adopt(s *coord.Step, m kmsg.GroupMetadataValueMember, protocolName string, generation int32) {
@@ -113,11 +129,11 @@ func (g *Group) tryDowngrade(s *coord.Step, reason string, rebalance bool) bool 
 func (g *Group) export(s *coord.Step) kmsg.GroupMetadataValue {
 	members := g.sortedMembers()
 	offered := members[0].classic.protocols
-	common := offered[slices.IndexFunc(offered, func(p protocol) bool { return g.allSupport(p.name, nil) })].name
+	common := offered[slices.IndexFunc(offered, func(p protocol) bool { return g.allSupport(p.name) })].name
 	classic := kmsg.GroupMetadataValue{
 		Version:               classicValueVersion,
 		ProtocolType:          protocolType,
-		Generation:            g.assigned.epoch, // which members that are up to date have, so their commits go on
+		Generation:            g.epoch.epoch,
 		Protocol:              new(common),
 		Leader:                new(members[0].id),
 		CurrentStateTimestamp: s.Now.UnixMilli(),

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/klamm-io/klamm/coord"
+	"github.com/klamm-io/klamm/internal/uuid"
 )
 
 // A report is what a member says it has.
@@ -19,12 +20,19 @@ func (r report) mayOwnAny(c claims) bool {
 
 // reconcile moves a member as far toward its target as is safe.
 func (g *Group) reconcile(s *coord.Step, m *member, r report, resubscribed bool) {
-	if !resubscribed && (m.hasReached(g.assigned.epoch) || r.mayOwnAny(m.revoking)) {
+	waits := m.hasReached(g.assigned.epoch) || r.mayOwnAny(m.revoking)
+	if waits && !resubscribed {
 		return
 	}
-	next := g.advance(m, g.wanted(s, m), r)
-	if m.stored.has(progressKey) && next.epoch == m.epoch && next.state == m.state &&
-		slices.Equal(next.assigned, m.assigned) && slices.Equal(next.revoking, m.revoking) {
+	wanted := g.wanted(s, m)
+	if waits { // so it only gives up the topics that it has dropped
+		if wanted, _ = m.assigned.split(func(c claim) bool { return g.reads(s, m, c.topic) }); len(wanted) == len(m.assigned) {
+			return
+		}
+	}
+	next := g.advance(m, wanted, r)
+	if m.stored.has(progressKey) && next.epoch == m.epoch && next.previousEpoch == m.previousEpoch &&
+		next.state == m.state && slices.Equal(next.assigned, m.assigned) && slices.Equal(next.revoking, m.revoking) {
 		return
 	}
 	s.Write(g.namedKey(progressKey, m.id), next.encode())
@@ -38,7 +46,7 @@ func (g *Group) advance(m *member, wanted claims, r report) progress {
 		revoking = revoking.union(m.revoking)
 	}
 	// If the reply is lost, the member comes back with the epoch it has now.
-	next := progress{previousEpoch: r.epoch}
+	next := progress{previousEpoch: m.epoch}
 	if r.mayOwnAny(revoking) {
 		next.epoch, next.state, next.assigned, next.revoking = m.epoch, unrevoked, kept, revoking
 		return next
@@ -56,11 +64,16 @@ func (g *Group) advance(m *member, wanted claims, r report) progress {
 func (g *Group) wanted(s *coord.Step, m *member) claims {
 	var wanted claims
 	for id, indexes := range m.target {
-		if topic := s.Image.TopicByID(id); topic != nil && g.covers(m.subscription, topic.Name) {
+		if g.reads(s, m, id) {
 			wanted = wanted.with(id, indexes)
 		}
 	}
 	return wanted.sorted()
+}
+
+func (g *Group) reads(s *coord.Step, m *member, id uuid.UUID) bool {
+	topic := s.Image.TopicByID(id)
+	return topic != nil && g.covers(m.subscription, topic.Name)
 }
 
 // isHeldByOther is asked only about partitions that are not assigned to m.

@@ -306,8 +306,8 @@ func (s *script) runUpgrade() {
 			Subscription: subscription, Assignment: assignment.AppendTo(nil),
 		})
 	}
-	if !s.refused(wire.Status(CanUpgrade(s.Settings, classic))) {
-		s.Do(func(step *coord.Step) { s.Machine.Upgrade(step, classic) })
+	if !s.refused(wire.Status(CanUpgrade(s.Settings, classic, new(heartbeatRequest)))) {
+		s.Do(func(step *coord.Step) { s.Machine.Upgrade(step, classic, !s.data.HasArg("rebalancing")) })
 	}
 }
 
