@@ -142,7 +142,7 @@ func TestQuotasAreSetListedAndDeletedByEntity(t *testing.T) {
 	s.shows("quota delete --user shop", "shop - - 10MiB/s - - 0.5/s -")
 	s.fails("quota delete --user shop"+s.asRoot, "", "no quota is set")
 	s.shows("quota delete --default-client-id --if-exists")
-	s.fails("quota set --ip broker1 --connections 1"+s.asRoot, "", "not an IP address")
+	s.fails("quota set --ip 1::2::3 --connections 1"+s.asRoot, "", "neither an IP address")
 	s.prints("quota list --json"+s.asRoot,
 		`[{"entity":{"client-id":"<default>"},"quotas":{"producer_byte_rate":1001}},`+
 			`{"entity":{"ip":"10.0.0.1"},"quotas":{"connection_creation_rate":20}},`+

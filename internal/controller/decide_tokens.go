@@ -42,7 +42,7 @@ func (d *decision) alterToken(change peer.TokenChange) (plan, error) {
 		token.ExpiresMs = d.now.UnixMilli()
 		d.account.note("Removed a delegation token", "token", token.ID)
 		return tokenPlan(token, meta.RemoveToken(token.ID)), nil
-	case token.Expired(d.now):
+	case token.Expired(d.now) && (allowed || !change.Expire): // Kafka orders these two by the API
 		return plan{}, wire.Errorf(kerr.DelegationTokenExpired, "The token has expired.")
 	case !allowed:
 		return plan{}, wire.Errorf(kerr.DelegationTokenOwnerMismatch, "Only its owner and renewers may change a token.")

@@ -152,16 +152,16 @@ func TestACLsAreCreatedSelectedAndDeleted(t *testing.T) {
 	request := kmsg.NewPtrCreateACLsRequest()
 	for _, spoil := range []func(*creation){
 		func(*creation) {},
-		func(a *creation) { a.ResourceType = kmsg.ACLResourceTypeAny },
+		func(a *creation) { a.ResourceType = kmsg.ACLResourceTypeUnknown },
 		func(a *creation) { a.ResourceType = kmsg.ACLResourceTypeCluster },
-		func(a *creation) { a.ResourcePatternType = kmsg.ACLResourcePatternTypeMatch },
+		func(a *creation) { a.ResourcePatternType = kmsg.ACLResourcePatternTypeUnknown },
 		func(a *creation) { a.ResourceName = "" },
 		func(a *creation) { a.ResourceName = "\xff" },
 		func(a *creation) { a.Principal = "a" },
 		func(a *creation) { a.Host = "" },
 		func(a *creation) { a.Host = "10.0.0.0/33" },
-		func(a *creation) { a.Operation = kmsg.ACLOperationAny },
-		func(a *creation) { a.PermissionType = kmsg.ACLPermissionTypeAny },
+		func(a *creation) { a.Operation = kmsg.ACLOperationUnknown },
+		func(a *creation) { a.PermissionType = kmsg.ACLPermissionTypeUnknown },
 	} {
 		acl := creation{
 			ResourceType: 2, ResourceName: "t", ResourcePatternType: 3, Principal: "User:a", Host: "*",
@@ -175,6 +175,8 @@ func TestACLsAreCreatedSelectedAndDeleted(t *testing.T) {
 			t.Errorf("ACL %d got code %d", i, result.ErrorCode)
 		}
 	}
+	request.Creations[1].Operation = kmsg.ACLOperationAny
+	c.fails(kerr.ErrorForCode(c.request(request).(*kmsg.CreateACLsResponse).Results[0].ErrorCode), kerr.UnknownServerError)
 	c.equal(c.acls(anyACLOn(kadm.ACLPatternAny)), "User:a * READ LITERAL t")
 }
 
@@ -184,11 +186,12 @@ func TestQuotasAreAlteredAndSelected(t *testing.T) {
 	must(t, c.alterQuotas(quotaOf("user=a", fast, rate("consumer_byte", 5)), quotaOf("user=a client-id", fast),
 		quotaOf("user", fast), quotaOf("ip=0:0:0:0:0:0:0:2", rate("connection_creation", 7))))
 	must(t, c.alterQuotas(quotaOf("user=a", kadm.AlterClientQuotaOp{Key: fast.Key, Remove: true})))
+	must(t, c.alterQuotas(quotaOf("ip=localhost", kadm.AlterClientQuotaOp{Key: "connection_creation_rate", Remove: true})))
 	_, err := c.ValidateAlterClientQuotas(c.ctx, []kadm.AlterClientQuotaEntry{quotaOf("user=trial", fast)})
 	must(t, err)
 	for _, bad := range []kadm.AlterClientQuotaEntry{
 		quotaOf("", fast), quotaOf("user=", fast), quotaOf("group=a", fast), quotaOf("ip user", fast), quotaOf("ip", fast),
-		quotaOf("ip=host", rate("connection_creation", 1)), quotaOf("ip", rate("connection_creation", 3e9)),
+		quotaOf("ip=1::2::3", rate("connection_creation", 1)), quotaOf("ip", rate("connection_creation", 3e9)),
 		quotaOf("user=b", fast, fast), quotaOf("user=b", fast, rate("consumer_byte", 0)),
 		quotaOf("user=b", rate("consumer_byte", 1.5)), quotaOf("user=b", rate("controller_mutation", math.NaN())),
 	} {

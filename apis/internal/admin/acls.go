@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -37,6 +38,9 @@ func (h *Handlers) mayChangeACLs(ctx context.Context) error {
 func (h *Handlers) CreateACLs(ctx context.Context, _ Caller, request *kmsg.CreateACLsRequest) *kmsg.CreateACLsResponse {
 	var creations change[meta.ACL]
 	refusal := h.mayChangeACLs(ctx)
+	if refusal == nil && slices.ContainsFunc(request.Creations, isFilter) { // for which Kafka fails the whole request
+		refusal = wire.Errorf(kerr.UnknownServerError, "An ACL of the request has ANY or MATCH, which only a filter may.")
+	}
 	for _, c := range request.Creations {
 		acl := meta.ACL{
 			Resource: c.ResourceType, Pattern: c.ResourcePatternType, Name: c.ResourceName,
@@ -50,6 +54,12 @@ func (h *Handlers) CreateACLs(ctx context.Context, _ Caller, request *kmsg.Creat
 		response.Results = append(response.Results, kmsg.CreateACLsResponseResult{ErrorCode: code, ErrorMessage: message})
 	}
 	return response
+}
+
+func isFilter(c kmsg.CreateACLsRequestCreation) bool {
+	return c.ResourceType == kmsg.ACLResourceTypeAny || c.Operation == kmsg.ACLOperationAny ||
+		c.PermissionType == kmsg.ACLPermissionTypeAny ||
+		c.ResourcePatternType == kmsg.ACLResourcePatternTypeAny || c.ResourcePatternType == kmsg.ACLResourcePatternTypeMatch
 }
 
 func checkResource(acl meta.ACL) error {

@@ -19,9 +19,11 @@ func (h *Handlers) AlterClientQuotas(
 	ctx context.Context, _ Caller, request *kmsg.AlterClientQuotasRequest,
 ) *kmsg.AlterClientQuotasResponse {
 	asked, problems := make([]peer.QuotaChange, len(request.Entries)), make([]error, len(request.Entries))
+	lookups, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
 	mentions := map[meta.QuotaEntity]int{}
 	for i, entry := range request.Entries {
-		asked[i], problems[i] = quotaChange(entry)
+		asked[i], problems[i] = quotaChange(lookups, entry)
 		mentions[asked[i].Entity]++
 	}
 	var changes change[peer.QuotaChange]
@@ -47,8 +49,8 @@ func (h *Handlers) AlterClientQuotas(
 	return response
 }
 
-func quotaChange(entry kmsg.AlterClientQuotasRequestEntry) (c peer.QuotaChange, err error) {
-	if c.Entity, err = quotaEntity(entry.Entity); err != nil {
+func quotaChange(ctx context.Context, entry kmsg.AlterClientQuotasRequestEntry) (c peer.QuotaChange, err error) {
+	if c.Entity, err = quotaEntity(ctx, entry.Entity); err != nil {
 		return peer.QuotaChange{}, err
 	}
 	ops, repeated := distinct(entry.Ops, func(op kmsg.AlterClientQuotasRequestEntryOp) string { return op.Key })
@@ -71,7 +73,9 @@ func quotaChange(entry kmsg.AlterClientQuotasRequestEntry) (c peer.QuotaChange, 
 	return c, err
 }
 
-func quotaEntity(parts []kmsg.AlterClientQuotasRequestEntryEntity) (entity meta.QuotaEntity, err error) {
+func quotaEntity(
+	ctx context.Context, parts []kmsg.AlterClientQuotasRequestEntryEntity,
+) (entity meta.QuotaEntity, err error) {
 	if len(parts) == 0 {
 		return entity, wire.Errorf(kerr.InvalidRequest, "The entity has no user, client id or IP.")
 	}
@@ -80,12 +84,12 @@ func quotaEntity(parts []kmsg.AlterClientQuotasRequestEntryEntity) (entity meta.
 		if part == nil {
 			return entity, wire.Errorf(kerr.InvalidRequest, "Entity type %q is not user, client-id or ip.", given.Type)
 		}
-		if *part = quotaName(given.Type, given.Name); *part == meta.Named("") {
+		if *part = quotaName(ctx, given.Type, given.Name); *part == meta.Named("") {
 			return entity, wire.Errorf(kerr.InvalidRequest, "The %s is empty; null stands for the default.", given.Type)
 		}
 	}
 	if _, err := netip.ParseAddr(entity.IP.Name); err != nil && entity.IP.Kind == meta.Exact {
-		return entity, wire.Errorf(kerr.InvalidRequest, "%q is not an IP address.", entity.IP.Name)
+		return entity, wire.Errorf(kerr.InvalidRequest, "%q is neither an IP address nor a host name that resolves.", entity.IP.Name)
 	}
 	return entity, cmp.Or(checkCombination(entity),
 		meta.CheckText(kerr.InvalidRequest, "The user or the client id", entity.User.Name, entity.ClientID.Name))
@@ -102,7 +106,7 @@ func checkQuota(key meta.QuotaKey, value float64) error {
 	switch {
 	case math.IsNaN(value) || value <= 0 || value > highest:
 		return wire.Errorf(kerr.InvalidRequest, "%v is %v, and must be above 0 and at most %.10g.", key, value, highest)
-	case whole && value != math.Trunc(value):
+	case whole && value-math.Trunc(value) > 1e-6: // Kafka's tolerance
 		return wire.Errorf(kerr.InvalidRequest, "%v is %v, and must be a whole number.", key, value)
 	}
 	return nil

@@ -19,7 +19,7 @@ import (
 const (
 	// maxTokenBytes bounds the names in one token, which any user may ask for.
 	maxTokenBytes = 16 << 10
-	// noTimestamp is in replies that refuse.
+	// noTimestamp is in replies that refuse. To a renewal or an expiry that is allowed and fails, Kafka gives 0.
 	noTimestamp = -1
 )
 
@@ -150,21 +150,20 @@ func (h *Handlers) alterToken(
 	}
 	defer func() { auditToken(caller, operation, change.ID, "", err) }()
 	var signer *token.Signer
-	if change.By, signer, err = h.tokenUser(caller); err != nil {
+	if change.By, signer, err = h.tokenUser(caller); errors.Is(err, kerr.DelegationTokenRequestNotAllowed) {
 		return noTimestamp, err
+	} else if err != nil {
+		return 0, err
 	}
 	h.refresh(ctx)
 	var found bool
 	if change.ID, found = h.tokens.Find(h.View.Image(), signer, hmac); !found {
-		return noTimestamp, kerr.DelegationTokenNotFound
+		return 0, kerr.DelegationTokenNotFound
 	}
 	altered, err := h.askForToken(ctx, func(ctx context.Context) (peer.Reply, error) {
 		return h.Controller.AlterToken(ctx, change)
 	})
-	if err != nil {
-		return noTimestamp, err
-	}
-	return altered.ExpiresMs, nil
+	return altered.ExpiresMs, err
 }
 
 // DescribeDelegationToken serves versions 1 to 3. It shows the tokens in which one of the named users has a part, or

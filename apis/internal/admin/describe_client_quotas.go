@@ -18,7 +18,9 @@ func (h *Handlers) DescribeClientQuotas(
 	ctx context.Context, _ Caller, request *kmsg.DescribeClientQuotasRequest,
 ) *kmsg.DescribeClientQuotasResponse {
 	response := &kmsg.DescribeClientQuotasResponse{Version: request.Version}
-	filter, err := quotaFilter(request.Components)
+	lookups, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	filter, err := quotaFilter(lookups, request.Components)
 	if response.ErrorCode, response.ErrorMessage = wire.Status(err); err != nil {
 		return response
 	}
@@ -36,7 +38,9 @@ func (h *Handlers) DescribeClientQuotas(
 	return response
 }
 
-func quotaFilter(components []kmsg.DescribeClientQuotasRequestComponent) (filter meta.QuotaEntity, err error) {
+func quotaFilter(
+	ctx context.Context, components []kmsg.DescribeClientQuotasRequestComponent,
+) (filter meta.QuotaEntity, err error) {
 	for _, c := range components {
 		part := partOf(&filter, c.EntityType)
 		switch {
@@ -53,7 +57,7 @@ func quotaFilter(components []kmsg.DescribeClientQuotasRequestComponent) (filter
 		case c.MatchType == kmsg.QuotasMatchTypeAny:
 			part.Kind = anyName
 		default:
-			*part = quotaName(c.EntityType, c.Match)
+			*part = quotaName(ctx, c.EntityType, c.Match)
 		}
 	}
 	return filter, checkCombination(filter)

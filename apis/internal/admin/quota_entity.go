@@ -1,8 +1,11 @@
 package admin
 
 import (
+	"context"
+	"net"
 	"net/netip"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -16,6 +19,9 @@ const (
 	clientPart = "client-id"
 	ipPart     = "ip"
 )
+
+// lookupTimeout bounds the look-ups of one request's host names.
+const lookupTimeout = 5 * time.Second
 
 // partOf returns nil for a type that is not known.
 func partOf(entity *meta.QuotaEntity, partType string) *meta.QuotaName {
@@ -31,14 +37,29 @@ func partOf(entity *meta.QuotaEntity, partType string) *meta.QuotaName {
 }
 
 // quotaName reads a part's name, which is null for the default. An address gets the one spelling that lookups use.
-func quotaName(partType string, name *string) meta.QuotaName {
+func quotaName(ctx context.Context, partType string, name *string) meta.QuotaName {
 	if name == nil {
 		return meta.QuotaName{Kind: meta.Default}
 	}
-	if address, err := netip.ParseAddr(strings.Trim(*name, "[]")); err == nil && partType == ipPart {
-		return meta.Named(address.Unmap().WithZone("").String())
+	if partType == ipPart {
+		if address, found := addressOf(ctx, *name); found {
+			return meta.Named(address.Unmap().WithZone("").String())
+		}
 	}
 	return meta.Named(*name)
+}
+
+// addressOf also takes a host name, and then prefers IPv4, as Kafka does.
+func addressOf(ctx context.Context, host string) (address netip.Addr, found bool) {
+	if address, err := netip.ParseAddr(strings.Trim(host, "[]")); err == nil {
+		return address, true
+	}
+	for _, network := range []string{"ip4", "ip6"} {
+		if addresses, err := net.DefaultResolver.LookupNetIP(ctx, network, host); err == nil {
+			return addresses[0], true
+		}
+	}
+	return address, false
 }
 
 func checkCombination(entity meta.QuotaEntity) error {

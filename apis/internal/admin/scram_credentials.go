@@ -15,7 +15,8 @@ import (
 // A userChange is one deletion or upsertion, and what is wrong with it.
 type userChange struct {
 	peer.CredentialChange
-	err error
+	hasPassword bool
+	err         error
 }
 
 func (c userChange) user() string { return c.Credential.User }
@@ -29,8 +30,16 @@ func (h *Handlers) AlterUserSCRAMCredentials(
 	refusal := h.requireSecurityLevel(ctx, "SCRAM credentials")
 	asked, repeated := distinct(userChanges(request), userChange.user)
 	for _, c := range asked {
-		if c.err == nil && repeated[c.user()] {
+		// A first deletion that finds nothing is refused for that.
+		_, exists := h.View.Image().Credential(c.user(), c.Credential.Mechanism)
+		switch {
+		case c.err != nil:
+		case repeated[c.user()] && c.Delete && !exists:
+			c.err = wire.Errorf(kerr.ResourceNotFound, "User %q has no credential for %v.", c.user(), c.Credential.Mechanism)
+		case repeated[c.user()]:
 			c.err = wire.Errorf(kerr.DuplicateResource, "The request alters user %q more than once.", c.user())
+		case !c.Delete && !c.hasPassword: // Kafka has no better code
+			c.err = wire.Errorf(kerr.UnknownServerError, "The salted password is empty.")
 		}
 		changes.add(c.CredentialChange, cmp.Or(refusal, c.err))
 	}
@@ -48,15 +57,12 @@ func userChanges(request *kmsg.AlterUserSCRAMCredentialsRequest) (changes []user
 	for _, d := range request.Deletions {
 		c := meta.Credential{User: d.Name, Mechanism: meta.Mechanism(d.Mechanism)}
 		changes = append(changes,
-			userChange{peer.CredentialChange{Credential: c, Delete: true}, meta.CheckUser(c.User, c.Mechanism)})
+			userChange{peer.CredentialChange{Credential: c, Delete: true}, false, meta.CheckUser(c.User, c.Mechanism)})
 	}
 	for _, u := range request.Upsertions {
 		c := meta.Credential{User: u.Name, Mechanism: meta.Mechanism(u.Mechanism), Iterations: u.Iterations, Salt: u.Salt}
-		err := c.Check()
-		if err == nil && len(u.SaltedPassword) == 0 {
-			err = wire.Errorf(kerr.UnacceptableCredential, "The salted password is empty.")
-		}
-		changes = append(changes, userChange{peer.CredentialChange{Credential: c.WithKeys(u.SaltedPassword)}, err})
+		changes = append(changes,
+			userChange{peer.CredentialChange{Credential: c.WithKeys(u.SaltedPassword)}, len(u.SaltedPassword) > 0, c.Check()})
 	}
 	return changes
 }

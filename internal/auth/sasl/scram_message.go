@@ -69,7 +69,7 @@ func parseClientFirst(message string) (first clientFirst, err error) {
 		return first, errMalformedFirst
 	case strings.HasPrefix(parts[0], "p="):
 		return first, errChannelBinding
-	case parts[0] != "n" && parts[0] != "y": // "y" could bind to a channel, but has rightly seen that we cannot
+	case parts[0] != "n": // as in Kafka, also "y", from a client that could bind to a channel
 		return first, errMalformedFirst
 	}
 	header, bare := attributes{rest: parts[1]}, attributes{rest: parts[2]}

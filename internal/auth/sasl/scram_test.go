@@ -169,7 +169,6 @@ func TestSCRAMJudgesTheLastMessage(t *testing.T) {
 	}{
 		{"n,,n=alice,r=abc", "c=biws,r=abcNONCE", nil},
 		{"n,,n=alice,r=abc,x=1,tokenauth=false", "c=biws,r=NONCE,y=2", nil},
-		{"y,,n=alice,r=abc", "c=eSws,r=NONCE", nil},
 		{"n,a=alice,n=alice,r=abc", "c=biws,r=NONCE", nil},
 		{"n,,n=alice,r=abc", "c=biws,r=abcabcNONCE", errWrongNonce},
 		{"n,,n=alice,r=abc", "c=biws,r=xNONCE", errWrongNonce},
@@ -192,6 +191,7 @@ func TestSCRAMRefusesABadFirstMessage(t *testing.T) {
 	for first, want := range map[string]error{
 		"":                            errMalformedFirst,
 		"\x00alice\x00pencil":         errMalformedFirst,
+		"y,,n=alice,r=abc":            errMalformedFirst,
 		"n,,n=alice":                  errMalformedFirst,
 		"n,,n=,r=abc":                 errMalformedFirst,
 		"n,,n=a=b,r=abc":              errMalformedFirst,
