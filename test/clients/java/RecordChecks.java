@@ -67,7 +67,8 @@ final class RecordChecks {
     var partition = rig.create("strict", 1, Map.of("message.timestamp.type", "LogAppendTime",
         "max.message.bytes", "1000", "cleanup.policy", "compact,delete"));
     try (var producer = rig.producer(); var consumer = rig.consumer("auto.offset.reset=none")) {
-      long stamp = producer.send(new ProducerRecord<>("strict", 0, 1L, "k", "v")).get().timestamp();
+      final long stamp =
+          producer.send(new ProducerRecord<>("strict", 0, 1L, "k", "v")).get().timestamp();
       expect("a record too large",
           () -> producer.send(new ProducerRecord<>("strict", "k", "v".repeat(1000))).get(),
           "RecordTooLargeException");
