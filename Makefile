@@ -14,7 +14,7 @@ export KLAMM_TEST_LOOPS = $(LOOPS)
 # BROKER=kafka runs a suite of test/ against Apache Kafka, for a baseline.
 export KLAMM_TEST_BROKER = $(BROKER)
 
-.PHONY: build run test race sim mutations chaos lint fuzz bench compat secure kgo outside compare profile pgo clean
+.PHONY: build run test race sim mutations chaos lint fuzz bench compat compat-quick clients pipelines differential secure kgo outside compare profile pgo clean
 
 build: ## bin/klamm and the benchmark programs
 	go build -pgo=$(PGO) -o bin/ ./cmd/klamm
@@ -43,10 +43,29 @@ mutations: ## takes safety rules out one at a time, and passes only if the simul
 chaos: ## real processes and clients under kills, pauses and cuts for DURATION, and a rolling restart
 	go test -C test -count=1 -timeout 0 -v ./chaos -chaos.duration $(DURATION)
 
-compat: ## Kafka's own tools and Streams, kcat, sarama and strace against real brokers; installs what is missing
+compat: compat-quick clients pipelines differential ## Kafka's ecosystem against real brokers; installs what is missing
+	go test -C test -count=1 -timeout 15m -parallel 3 ./tools
+
+compat-quick: ## its part for CI: the Java client, Streams, kcat, sarama, strace, and the tools' common modes
 	test/install-tools
+	test/install-jars client-4.4
 	mvn --quiet --batch-mode --file test/pom.xml checkstyle:check
 	go test -C test -count=1 -timeout 15m -parallel 3 ./compat/...
+	go test -C test -count=1 -timeout 15m ./clients -run JavaClients/4.4
+
+clients: ## Java clients 2.8, 3.9 and 4.4, and kcat
+	test/install-tools
+	test/install-jars client-2.8 client-3.9 client-4.4
+	go test -C test -count=1 -timeout 15m ./clients
+
+pipelines: ## Connect with Debezium, MirrorMaker and Flink, each while brokers are killed
+	test/install-tools
+	test/install-pipeline-tools
+	go test -C test -count=1 -timeout 30m -parallel 1 ./pipelines
+
+differential: ## the same requests to Klamm and to Kafka 4.4; ARGS goes to the test
+	test/install-tools
+	go test -C test -count=1 -timeout 30m ./differential $(ARGS)
 
 secure: ## Java, kcat, Kafka's tools, MIT Kerberos and OPA against secured brokers; installs what is missing
 	test/install-tools
