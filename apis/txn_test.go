@@ -193,6 +193,7 @@ func TestBadTransactionalRequestsChangeNothing(t *testing.T) {
 		"OPERATION_NOT_ATTEMPTED UNKNOWN_TOPIC_OR_PARTITION UNKNOWN_TOPIC_OR_PARTITION")
 	equal(t, "an internal topic", p.add(3, meta.TransactionsTopic, 0), "TOPIC_AUTHORIZATION_FAILED")
 	wantCode(t, "a long timeout", p.initialise(5, 900_001), kerr.InvalidTransactionTimeout)
+	wantCode(t, "no timeout", p.initialise(5, 0), kerr.InvalidTransactionTimeout)
 	equal(t, "state", p.describe().State, "Empty")
 	equal(t, "adding", p.add(3, events.name, 0), "ok")
 	equal(t, "verifying", p.add(4, events.name, 0, 1), "ok TRANSACTION_ABORTABLE")

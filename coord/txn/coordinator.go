@@ -50,6 +50,7 @@ type Coordinator struct {
 // A view is an image that is no older than any machine's.
 type view struct {
 	image    *meta.Image
+	settings *config.Settings
 	replaced chan struct{} // closed when there is a later view
 }
 
@@ -68,7 +69,7 @@ func New(options Options) *Coordinator {
 
 // Apply takes a change of metadata, after the replicas have.
 func (c *Coordinator) Apply(delta *meta.Delta, settings *config.Settings) {
-	close(c.view.Swap(&view{image: delta.Image, replaced: make(chan struct{})}).replaced)
+	close(c.view.Swap(&view{image: delta.Image, settings: settings, replaced: make(chan struct{})}).replaced)
 	c.runtime.Apply(delta, settings)
 }
 

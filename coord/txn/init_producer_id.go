@@ -17,6 +17,10 @@ import (
 func (c *Coordinator) InitProducerID(
 	ctx context.Context, _ wire.Caller, r *kmsg.InitProducerIDRequest,
 ) *kmsg.InitProducerIDResponse {
+	timeout := time.Duration(r.TransactionTimeoutMillis) * time.Millisecond
+	if timeout <= 0 || timeout > c.view.Load().settings.Broker.Transactions.MaxTimeout { // which any broker can tell
+		return &kmsg.InitProducerIDResponse{ErrorCode: kerr.InvalidTransactionTimeout.Code, ProducerID: noID, ProducerEpoch: -1}
+	}
 	id, claimed := *r.TransactionalID, nobody()
 	if r.Version >= 3 {
 		claimed = batch.Producer{ID: r.ProducerID, Epoch: r.ProducerEpoch}
@@ -31,13 +35,11 @@ func (c *Coordinator) InitProducerID(
 
 func initRequest(id string, timeoutMillis int32, claimed batch.Producer, unusedID int64) request {
 	return func(m *machine, s *coord.Step) answer {
-		timeout, t := time.Duration(timeoutMillis)*time.Millisecond, m.transactions[id]
+		t := m.transactions[id]
 		var err error
 		switch {
 		case (claimed.ID == noID) != (claimed.Epoch == -1):
 			err = kerr.InvalidRequest
-		case timeout <= 0 || timeout > s.Settings.Broker.Transactions.MaxTimeout:
-			err = kerr.InvalidTransactionTimeout
 		case t == nil:
 			err = m.checkRoom(id)
 		default:

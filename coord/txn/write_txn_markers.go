@@ -47,6 +47,9 @@ func (c *Coordinator) forceMarkers(
 	inParallel(len(outcomes), func(i int) {
 		index := asked.Partitions[i]
 		err := c.checkForced(ctx, marker, asked.Topic)
+		if err == nil && topic.Replica(index) == nil { // as Kafka tells a tool, even if other brokers have it
+			err = kerr.UnknownTopicOrPartition
+		}
 		if err == nil {
 			err = c.writeMarker(ctx, topic, index, -1, marker)
 		}
