@@ -3,6 +3,7 @@ package outside_test
 import (
 	"encoding/json"
 	"net"
+	"os"
 	"strings"
 	"testing"
 
@@ -72,4 +73,14 @@ func TestRunnerNoticesATakenPort(t *testing.T) {
 		t.Error("a taken port counts as free")
 	}
 	broker.Must(t, listener.Close())
+}
+
+// The suites with fixed ports run seldom, so their lists are read here too.
+func TestRunnerAcceptsEveryList(t *testing.T) {
+	for _, suite := range []string{"kgo", "kafka-go", "sarama"} {
+		text, err := os.ReadFile("testdata/" + suite + ".txt")
+		broker.Must(t, err)
+		_, err = parseExceptions(string(text), broker.OurBroker)
+		broker.Must(t, err)
+	}
 }
