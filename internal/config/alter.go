@@ -17,6 +17,9 @@ const (
 	maxKeyBytes    = 255
 )
 
+// positiveWhenLive may be 0 only in a file, as in Kafka. A client that shut out all connections could not undo that.
+var positiveWhenLive = []string{maxConnections, connectionRateKey, "log.cleaner.dedupe.buffer.size"}
+
 // Scope is what a set of dynamic settings belongs to.
 type Scope int
 
@@ -111,6 +114,10 @@ func (scope Scope) apply(values map[string]string, change Change) error {
 	if err != nil {
 		return scope.invalid(err)
 	}
+	if d != nil && d.clusterWide && scope == NodeScope {
+		return clientErrorf(kerr.InvalidConfig,
+			"%s cannot differ between brokers; set the default for the cluster, or a topic's", key)
+	}
 	raw := *change.Value
 	if change.Op != Set {
 		if d == nil || d.kind.wire != kmsg.ConfigTypeList {
@@ -118,14 +125,46 @@ func (scope Scope) apply(values map[string]string, change Change) error {
 		}
 		raw = d.editList(values, change)
 	}
+	if err := scope.checkSpelling(d, change); err != nil {
+		return scope.invalid(err)
+	}
 	if scope.takesSealed(key) && !strings.HasPrefix(raw, sealedPrefix) {
 		return clientErrorf(kerr.InvalidRequest, "%s can only be set by asking the broker that it is for", key)
 	}
 	if d != nil {
 		raw, err = d.parse(key, raw)
 	}
+	if err == nil && slices.Contains(positiveWhenLive, key) && value(raw).int64() < 1 {
+		err = badValue(key, raw, "want at least 1 on a running broker")
+	}
 	values[key] = raw
 	return scope.invalid(err)
+}
+
+// checkSpelling refuses what a file may have but Kafka's config APIs do not take: a word in another letter case, an
+// empty item and, except for a topic, a repeated one.
+func (scope Scope) checkSpelling(d *setting, change Change) error {
+	if d == nil || !d.kind.isText() || d.isSecret() || change.Op == Subtract || strings.HasPrefix(d.name, "klamm.") {
+		return nil
+	}
+	raw := strings.TrimSpace(*change.Value)
+	items, seen := []string{raw}, map[string]bool{}
+	if d.kind.wire == kmsg.ConfigTypeList {
+		items = strings.Split(raw, ",")
+	}
+	for _, item := range items {
+		item = strings.TrimSpace(item)
+		switch cleaned, ok := d.kind.clean(item); {
+		case item == "" && (len(items) > 1 || change.Op == Append):
+			return d.refuse(change.Key, raw, "want no empty item")
+		case ok && cleaned != item && strings.EqualFold(cleaned, item):
+			return d.refuse(change.Key, raw, "want it spelled "+cleaned)
+		case seen[item] && scope != TopicScope && change.Op == Set:
+			return d.refuse(change.Key, raw, "want each item once")
+		}
+		seen[item] = true
+	}
+	return nil
 }
 
 // find returns the declaration of a key that clients may set. Like Kafka, a broker also stores keys that it does
@@ -144,6 +183,9 @@ func (scope Scope) find(key string) (*setting, error) {
 		return nil, fmt.Errorf("unknown group config name: %s", quote(key))
 	}
 	d := findBrokerKey(key)
+	if d == nil && !mayHoldSecret(key) {
+		d = otherCatalog.find(key)
+	}
 	switch {
 	case len(key) > maxKeyBytes || !keyPattern.MatchString(key):
 		return nil, fmt.Errorf("%s: want a name of 1 to %d letters, digits and . _ -", quote(key), maxKeyBytes)
@@ -153,8 +195,6 @@ func (scope Scope) find(key string) (*setting, error) {
 		return nil, fmt.Errorf("%s cannot be changed dynamically; set it in the node's settings and restart", key)
 	case d != nil && d.perBroker && scope == ClusterScope:
 		return nil, fmt.Errorf("%s has no default for the cluster; set it for one broker", key)
-	case d != nil && d.clusterWide && scope == NodeScope:
-		return nil, fmt.Errorf("%s cannot differ between brokers; set the default for the cluster, or a topic's", key)
 	case d == nil && mayHoldSecret(key):
 		return nil, fmt.Errorf("%s cannot be changed dynamically: passwords and security settings are not stored", key)
 	case d == nil && strings.HasPrefix(key, "klamm."):
@@ -168,8 +208,11 @@ var (
 	secretPattern = regexp.MustCompile(`(?i)password|passphrase|secret|credential|jaas`)
 )
 
-// mayHoldSecret judges a key that is not declared by its name.
+// mayHoldSecret judges a key that is not declared by its name, unless Kafka gives it a type other than text.
 func mayHoldSecret(key string) bool {
+	if d := otherCatalog.find(key); d != nil && !d.kind.isText() {
+		return false
+	}
 	f := findFamily(key)
 	return f != nil && f.secret || secretPattern.MatchString(key) || strings.HasPrefix(key, providersKey)
 }

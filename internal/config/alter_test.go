@@ -39,6 +39,9 @@ func TestAlter(t *testing.T) {
 	check(TopicScope, nil, edit(Delete, "unknown"), pairs{})
 	check(TopicScope, nil, edit(Set, "min.cleanable.dirty.ratio=1"), pairs{"min.cleanable.dirty.ratio": "1.0"})
 	check(TopicScope, nil, edit(Set, "remote.storage.enable=FALSE"), pairs{"remote.storage.enable": "false"})
+	check(TopicScope, nil, edit(Set, "min.cleanable.dirty.ratio=1e-4d"), pairs{"min.cleanable.dirty.ratio": "1.0E-4"})
+	check(TopicScope, nil, edit(Set, "cleanup.policy=delete,delete"), policy("delete"))
+	check(NodeScope, nil, edit(Set, "remote.log.reader.threads=3"), pairs{"remote.log.reader.threads": "3"})
 	check(NodeScope, nil, edit(Set, "custom=x"), pairs{"custom": "x"})
 	check(NodeScope, nil, edit(Set, "leader.replication.throttled.rate= 5"),
 		pairs{"leader.replication.throttled.rate": "5"})
@@ -66,7 +69,15 @@ func TestAlterRefusals(t *testing.T) {
 	check(TopicScope, kerr.InvalidRequest, "null value", edit(Set, "retention.ms"))
 	check(TopicScope, kerr.InvalidRequest, "twice", edit(Set, "segment.ms=5"), edit(Delete, "segment.ms"))
 	check(TopicScope, kerr.InvalidRequest, "unknown operation 7", edit(7, "segment.ms=5"))
+	check(TopicScope, kerr.InvalidConfig, "spelled compact", edit(Set, "cleanup.policy=delete, Compact"))
+	check(TopicScope, kerr.InvalidConfig, "spelled zstd", edit(Set, "compression.type=ZSTD"))
+	check(TopicScope, kerr.InvalidConfig, "no empty item", edit(Set, "cleanup.policy=delete,"))
+	check(TopicScope, kerr.InvalidConfig, "no empty item", edit(Append, "cleanup.policy="))
 	for _, scope := range []Scope{NodeScope, ClusterScope} {
+		check(scope, kerr.InvalidRequest, "at least 1", edit(Set, "max.connections=0"))
+		check(scope, kerr.InvalidRequest, "each item once", edit(Set, "log.cleanup.policy=delete,delete"))
+		check(scope, kerr.InvalidRequest, "restart", edit(Set, "metrics.num.samples=3"))
+		check(scope, kerr.InvalidRequest, "want an integer", edit(Set, "remote.log.reader.threads=0"))
 		check(scope, kerr.InvalidRequest, "restart", edit(Set, "listeners=PLAINTEXT://:1"))
 		check(scope, kerr.InvalidRequest, "restart", edit(Set, "log.retention.hours=1"))
 		check(scope, kerr.InvalidRequest, "not stored", edit(Set, "listener.name.a.ssl.provider=x"))
@@ -78,6 +89,7 @@ func TestAlterRefusals(t *testing.T) {
 		check(scope, kerr.InvalidRequest, "overrides is set", edit(Set, "max.connections.per.ip=0"))
 		check(scope, kerr.InvalidConfig, "longer than", edit(Set, "custom="+strings.Repeat("x", maxValueBytes+1)))
 	}
+	check(NodeScope, kerr.InvalidConfig, "cannot differ", edit(Set, "min.insync.replicas=2"))
 	var many []Change
 	for i := range maxDynamicKeys + 1 {
 		many = append(many, edit(Set, strconv.Itoa(i)+"=x"))

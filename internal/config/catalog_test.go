@@ -18,7 +18,7 @@ var ownDefaults = []string{
 
 func TestDeclarationsMatchKafka(t *testing.T) {
 	topics := 0
-	for _, line := range strings.Split(strings.TrimSpace(readFile(t, "testdata/kafka-4.4.txt")), "\n")[1:] {
+	for _, line := range strings.Split(strings.TrimSpace(kafkaDeclarations), "\n")[2:] {
 		fields := strings.Split(line, "|")
 		scope, name, wire, initial, low, high := fields[0], fields[1], fields[2], fields[3], fields[4], fields[5]
 		d := brokerCatalog.find(name)

@@ -68,10 +68,10 @@ func (s *Settings) DescribeGroup(overrides map[string]string) []Entry {
 	return entries
 }
 
-// DescribeBroker lists every declared broker setting and every other key that is set, sorted by name.
+// DescribeBroker lists every broker setting, Klamm's or Kafka's, and every other key that is set, sorted by name.
 func (s *Settings) DescribeBroker() []Entry {
 	var keys []string
-	for _, d := range brokerCatalog {
+	for _, d := range slices.Concat(brokerCatalog, otherCatalog) {
 		keys = append(keys, d.name)
 	}
 	for _, layer := range []map[string]string{s.static, s.cluster, s.node} {
@@ -101,12 +101,19 @@ func (s *Settings) describeKeys(keys []string) []Entry {
 
 func (s *Settings) describeKey(key string) Entry {
 	entry := Entry{Name: key, Source: kmsg.ConfigSourceDefaultConfig, Synonyms: s.values(key)}
+	d := findBrokerKey(key)
+	if other := otherCatalog.find(key); other != nil {
+		withheld := slices.ContainsFunc(entry.Synonyms, func(set Synonym) bool { return *set.Value == "" })
+		if d = new(*other); !d.null {
+			entry.Synonyms = append(entry.Synonyms, Synonym{key, &d.initial, kmsg.ConfigSourceDefaultConfig})
+		}
+		d.sensitive, d.live = withheld, d.live && !mayHoldSecret(key)
+	}
 	if len(entry.Synonyms) > 0 {
 		entry.Value, entry.Source = entry.Synonyms[0].Value, entry.Synonyms[0].Source
 	}
-	d := findBrokerKey(key)
 	if d == nil {
-		entry.ReadOnly = mayHoldSecret(key)
+		entry.ReadOnly = true
 	} else {
 		entry.Type, entry.ReadOnly, entry.Doc = d.kind.wire, !d.isLive(key), d.describe()
 	}

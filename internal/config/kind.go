@@ -29,8 +29,9 @@ var (
 	}}
 
 	ratio = kind{kmsg.ConfigTypeDouble, "a number from 0 to 1", func(s string) (string, bool) {
-		f, err := strconv.ParseFloat(s, 64)
-		return javaDouble(math.Abs(f)), err == nil && f >= 0 && f <= 1
+		cleaned, ok := anyDouble.clean(s)
+		f := value(cleaned).float64()
+		return javaDouble(math.Abs(f)), ok && f >= 0 && f <= 1
 	}}
 
 	anyDouble = kind{kmsg.ConfigTypeDouble, "a number", func(s string) (string, bool) {
@@ -45,9 +46,9 @@ var (
 // javaDouble prints a number as Java does, or tools that compare text see a change.
 func javaDouble(f float64) string {
 	digits, suffix := strconv.FormatFloat(f, 'f', -1, 64), ""
-	if math.Abs(f) >= 1e7 {
-		mantissa, exponent, _ := strings.Cut(strconv.FormatFloat(f, 'E', -1, 64), "E+")
-		digits, suffix = mantissa, "E"+strings.TrimPrefix(exponent, "0")
+	if size := math.Abs(f); size >= 1e7 || size > 0 && size < 1e-3 {
+		mantissa, exponent, _ := strings.Cut(strconv.FormatFloat(f, 'E', -1, 64), "E")
+		digits, suffix = mantissa, fmt.Sprint("E", value(exponent).int64())
 	}
 	if !strings.Contains(digits, ".") {
 		digits += ".0"

@@ -81,7 +81,7 @@ func (l *loader) acceptAll() {
 func (l *loader) accept(key, raw string) {
 	d := findBrokerKey(key)
 	if d == nil {
-		l.static[key] = "" // it may be a secret, and nothing reads it
+		l.static[key] = shownValue(key, raw)
 		l.noteUndeclared(key)
 		return
 	}

@@ -13,7 +13,7 @@ import (
 type Settings struct {
 	Broker *Broker
 
-	static, cluster, node map[string]string // cleaned values; those of undeclared keys are blank
+	static, cluster, node map[string]string // cleaned values; for undeclared keys, see shownValue
 	topic                 *Topic            // of a topic without overrides
 	group                 *Group            // likewise
 	notices               []string
@@ -57,7 +57,7 @@ func cleanDynamic(stored map[string]string, ofNode bool) map[string]string {
 	cleaned := make(map[string]string, len(stored))
 	for key, raw := range stored {
 		if d := findBrokerKey(key); d == nil {
-			cleaned[key] = ""
+			cleaned[key] = shownValue(key, raw)
 		} else if v, err := d.parse(key, raw); err == nil && d.isLive(key) && (ofNode || !d.store) {
 			cleaned[key] = v
 		}
