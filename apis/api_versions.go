@@ -46,7 +46,8 @@ func (s *Server) apiVersions(request *kmsg.ApiVersionsRequest) *kmsg.ApiVersions
 		request.Version >= 3 && !softwareName.MatchString(request.ClientSoftwareVersion),
 		namesCluster != namesNode:
 		response.ErrorCode = kerr.InvalidRequest.Code
-	case namesCluster && (*request.ClusterID != s.view.Image().ClusterID || request.NodeID != s.view.Settings().Broker.NodeID):
+	case namesCluster && s.role != onController &&
+		(*request.ClusterID != s.view.Image().ClusterID || request.NodeID != s.view.Settings().Broker.NodeID):
 		response.ErrorCode = kerr.RebootstrapRequired.Code
 	default:
 		s.admin.DescribeFeatures(response)

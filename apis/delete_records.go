@@ -19,7 +19,7 @@ func (s *Server) deleteRecords(
 ) *kmsg.DeleteRecordsResponse {
 	response := kmsg.NewPtrDeleteRecordsResponse()
 	begun := map[*kmsg.DeleteRecordsResponseTopicPartition]replica.Deletion{}
-	for _, named := range request.Topics {
+	for _, named := range lastMentions(request.Topics) {
 		answers := make([]kmsg.DeleteRecordsResponseTopicPartition, len(named.Partitions))
 		for i, wanted := range named.Partitions {
 			deletion, err := s.beginDeletion(ctx, named.Topic, wanted)
@@ -41,6 +41,25 @@ func (s *Server) deleteRecords(
 		}
 	}
 	return response
+}
+
+// lastMentions has each topic and partition once. As in Kafka, a partition's last offset counts.
+func lastMentions(topics []kmsg.DeleteRecordsRequestTopic) (merged []kmsg.DeleteRecordsRequestTopic) {
+	topicAt, partitionAt := map[string]int{}, map[topicPartition]int{}
+	for _, named := range topics {
+		for _, wanted := range named.Partitions {
+			if _, listed := topicAt[named.Topic]; !listed {
+				topicAt[named.Topic], merged = len(merged), append(merged, kmsg.DeleteRecordsRequestTopic{Topic: named.Topic})
+			}
+			topic, key := &merged[topicAt[named.Topic]], topicPartition{named.Topic, wanted.Partition}
+			if i, listed := partitionAt[key]; listed {
+				topic.Partitions[i] = wanted
+			} else {
+				partitionAt[key], topic.Partitions = len(topic.Partitions), append(topic.Partitions, wanted)
+			}
+		}
+	}
+	return merged
 }
 
 func (s *Server) beginDeletion(

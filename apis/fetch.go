@@ -69,6 +69,7 @@ type slot struct {
 	session *fetchSession
 	watch   replica.Watch
 	due     bool
+	knownAs string // the name of a topic that a session has found by id
 
 	// What the last plan found.
 	topic        *replica.Topic
@@ -218,7 +219,7 @@ func (f *fetcher) read(s *slot, query segstore.Query) (err error) {
 		err = f.mayRead(s, query.MayBlock)
 	}
 	if err == nil {
-		s.topic, partition, err = f.server.find(&s.ref, f.session.byID, s.Index)
+		s.topic, partition, err = f.find(s)
 	}
 	if f.watcher.Follow(&s.watch, partition); err == nil {
 		err = f.check(partition, s)

@@ -91,7 +91,7 @@ func sameTopic(slots []*slot) (run []*slot, listed int) {
 
 func (f *fetcher) writePartition(reply *wire.FetchReply, out *netio.Output, s *slot) (fileBytes int) {
 	size, aborts := int(s.bytes), -1
-	if f.body.ReadCommitted && s.result.Code == 0 {
+	if f.body.ReadCommitted && s.result.Code == 0 || isUnread(s.result.Code) {
 		aborts = len(s.aborts)
 	}
 	reply.BeginPartition(&s.result, aborts)
@@ -120,6 +120,12 @@ func (f *fetcher) writePartition(reply *wire.FetchReply, out *netio.Output, s *s
 		s.count(s.topic.Traffic)
 	}
 	return fileBytes
+}
+
+// isUnread holds for the codes that Kafka gives without a look at a log. They come with an empty list of aborts.
+func isUnread(code int16) bool {
+	return code == kerr.UnknownTopicOrPartition.Code || code == kerr.UnknownTopicID.Code ||
+		code == kerr.TopicAuthorizationFailed.Code
 }
 
 func (s *slot) count(traffic *replica.Traffic) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/klamm-io/klamm/internal/replica"
 	"github.com/klamm-io/klamm/internal/wire"
 )
 
@@ -47,7 +48,7 @@ func (f *fetcher) openSession() (refusal *kerr.Error, err error) {
 		if known >= 0 {
 			f.closeSession(known)
 		}
-		if epoch == wire.NoSessionEpoch || len(f.body.Partitions) == 0 || !f.newSession(byID) {
+		if epoch == wire.NoSessionEpoch || !f.newSession(byID) {
 			f.fillTransient(byID)
 			return nil, nil
 		}
@@ -61,7 +62,11 @@ func (f *fetcher) openSession() (refusal *kerr.Error, err error) {
 		f.session = f.sessions[known]
 	}
 	f.session.epoch = f.session.epoch%math.MaxInt32 + 1
-	f.updateSession()
+	if f.updateSession(); !f.full && len(f.session.slots) == 0 {
+		f.closeSession(known)
+		f.full = true
+		f.fillTransient(byID)
+	}
 	if f.session.size() > wire.MaxPartitions {
 		return nil, fmt.Errorf("a fetch session has grown past %d partitions", wire.MaxPartitions)
 	}
@@ -112,6 +117,22 @@ func (f *fetcher) updateSession() {
 	if len(f.body.ForgottenPartitions) > 0 {
 		session.due = slices.DeleteFunc(session.due, func(s *slot) bool { return s.session == nil })
 	}
+}
+
+// find tells a session what has become of a topic that it has read by id.
+func (f *fetcher) find(s *slot) (*replica.Topic, *replica.Partition, error) {
+	topic, partition, err := f.server.find(&s.ref, f.session.byID, s.Index)
+	switch {
+	case f.session == &f.transient || !f.session.byID:
+	case topic != nil:
+		s.knownAs = topic.Name
+	case s.knownAs == "":
+	case f.server.replicas.Topic(s.knownAs) == nil:
+		err = kerr.UnknownTopicOrPartition
+	default:
+		err = kerr.InconsistentTopicID
+	}
+	return topic, partition, err
 }
 
 func newSlot() *slot {

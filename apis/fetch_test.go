@@ -233,6 +233,20 @@ func TestASessionTellsOnlyNews(t *testing.T) {
 	}
 }
 
+func TestASessionFollowsItsTopicAndEndsWhenEmpty(t *testing.T) {
+	c := start(t)
+	events := c.create("events", 1)
+	s := c.openSession(events, 13, 0)
+	c.remove(events)
+	s.expect(s.next(), "[0 UNKNOWN_TOPIC_OR_PARTITION]")
+	c.create("events", 1)
+	s.expect(s.next(), "[0 INCONSISTENT_TOPIC_ID]")
+	request := s.next()
+	request.ForgottenTopics = []kmsg.FetchRequestForgottenTopic{{TopicID: events.id, Partitions: []int32{0}}}
+	equal(t, "session", ask[*kmsg.FetchResponse](c, request).SessionID, 0)
+	wantCode(t, "afterwards", ask[*kmsg.FetchResponse](c, s.next()).ErrorCode, kerr.FetchSessionIDNotFound)
+}
+
 func TestAByteLimitStarvesNoPartitionOfASession(t *testing.T) {
 	c := start(t)
 	events := c.create("events", 3)

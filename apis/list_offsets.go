@@ -27,6 +27,7 @@ const (
 const (
 	offsetNotAvailableAt = 5
 	readCommitted        = 1
+	noEpoch              = -1
 )
 
 // firstVersionWith is when each of those came.
@@ -63,8 +64,10 @@ func (s *Server) listOffsets(ctx context.Context, _ admin.Caller, request *kmsg.
 				err = kerr.UnsupportedVersion
 			case ctx.Err() != nil:
 				err = kerr.NotLeaderForPartition
+			case err == nil && wanted.CurrentLeaderEpoch < noEpoch:
+				err = kerr.FencedLeaderEpoch
 			case err == nil && request.ReplicaID == wire.AnyReplica:
-				err = describeReplica(partition.Log(), wanted.Timestamp, &answer)
+				err = s.describeReplica(partition, wanted.Timestamp, &answer)
 			case err == nil:
 				err = s.findOffset(partition, wanted, request.IsolationLevel == readCommitted, &answer)
 			}
@@ -79,25 +82,25 @@ func (s *Server) listOffsets(ctx context.Context, _ admin.Caller, request *kmsg.
 	return response
 }
 
-// describeReplica gives the bounds of any replica's log, committed or not.
-func describeReplica(log *segstore.Log, timestamp int64, answer *kmsg.ListOffsetsResponseTopicPartition) error {
-	switch {
+// describeReplica looks in any replica's log, committed or not.
+func (s *Server) describeReplica(
+	partition *replica.Partition, timestamp int64, answer *kmsg.ListOffsetsResponseTopicPartition,
+) error {
+	switch log := partition.Log(); {
 	case log.Err() != nil:
 		return log.Err()
 	case timestamp == latestOffset:
 		answer.Offset, answer.LeaderEpoch = log.End(), log.LastEpoch()
-	case timestamp == earliestOffset:
-		answer.Offset = log.Start()
+		return nil
 	default:
-		return kerr.InvalidRequest
+		return s.search(partition, timestamp, log.End(), answer)
 	}
-	return nil
 }
 
 func (s *Server) findOffset(
 	partition *replica.Partition, wanted kmsg.ListOffsetsRequestTopicPartition, stableOnly bool,
 	answer *kmsg.ListOffsetsResponseTopicPartition,
-) (err error) {
+) error {
 	epoch, timestamp := partition.LeaderEpoch(), wanted.Timestamp
 	log, settled, limit := partition.Log(), partition.Settled(), partition.HighWatermark()
 	if err := cmp.Or(partition.CheckLeader(wanted.CurrentLeaderEpoch), partition.CheckLeader(epoch)); err != nil {
@@ -106,22 +109,34 @@ func (s *Server) findOffset(
 	if stableOnly {
 		limit = log.StableBelow(limit)
 	}
-	var match *segstore.Match
-	switch timestamp {
-	case latestOffset:
+	if timestamp == latestOffset {
 		if !settled {
 			return kerr.OffsetNotAvailable
 		}
 		answer.Offset, answer.LeaderEpoch = limit, epoch
+		return nil
+	}
+	err := s.search(partition, timestamp, limit, answer)
+	if err == nil && timestamp >= 0 && answer.Offset < 0 && !settled {
+		return kerr.OffsetNotAvailable
+	}
+	return err
+}
+
+// search leaves the answer as it is if nothing below the limit matches.
+func (s *Server) search(
+	partition *replica.Partition, timestamp, limit int64, answer *kmsg.ListOffsetsResponseTopicPartition,
+) (err error) {
+	log := partition.Log()
+	var match *segstore.Match
+	switch timestamp {
 	case earliestOffset, earliestLocalOffset:
 		match = &segstore.Match{Offset: log.Start(), Timestamp: -1}
 	case largestTimestamp:
 		match, err = log.Newest(limit, s.validator)
 	case latestTieredOffset, earliestPendingUpload: // nothing is tiered
 	default:
-		if match, err = log.Search(timestamp, limit, s.validator); match == nil && err == nil && !settled {
-			return kerr.OffsetNotAvailable
-		}
+		match, err = log.Search(timestamp, limit, s.validator)
 	}
 	if match != nil {
 		answer.Offset, answer.Timestamp, answer.LeaderEpoch = match.Offset, match.Timestamp, partition.LeaderEpoch()

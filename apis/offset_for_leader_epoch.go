@@ -21,7 +21,7 @@ func (s *Server) offsetForLeaderEpoch(
 				Partition: wanted.Partition, ErrorCode: codeOf(err), LeaderEpoch: -1, EndOffset: -1,
 			}
 			switch epoch := wanted.LeaderEpoch; {
-			case err != nil || epoch < 0 || epoch > partition.LeaderEpoch():
+			case err != nil || epoch == noEpoch || epoch > partition.LeaderEpoch():
 			case epoch == partition.LeaderEpoch():
 				answer.LeaderEpoch, answer.EndOffset = epoch, partition.Log().End()
 			default:

@@ -59,6 +59,11 @@ func TestListOffsets(t *testing.T) {
 	}
 	c.expectOffset(events.listOffsets(11, 2, -1), kerr.UnknownTopicOrPartition, -1, -1)
 	request := events.listOffsets(11, 0, -1)
+	request.Topics[0].Partitions[0].CurrentLeaderEpoch = -2
+	c.expectOffset(request, kerr.FencedLeaderEpoch, -1, -1)
+	ofReplica := events.listOffsets(11, 0, now+21)
+	ofReplica.ReplicaID = -2
+	c.expectOffset(ofReplica, nil, 3, now+21)
 	request.Topics[0].Partitions[0].CurrentLeaderEpoch = 9
 	c.expectOffset(request, kerr.UnknownLeaderEpoch, -1, -1)
 	request.Topics = slices.Repeat(request.Topics, 2)
@@ -81,6 +86,9 @@ func TestDeleteRecords(t *testing.T) {
 	check(events, -2, kerr.OffsetOutOfRange, -1)
 	check(table, 0, kerr.PolicyViolation, -1)
 	check(topic{name: "unknown"}, 0, kerr.UnknownTopicOrPartition, -1)
+	twice := []kmsg.DeleteRecordsRequestTopicPartition{{Offset: 3}, {Offset: 1}}
+	reply := ask[*kmsg.DeleteRecordsResponse](c, &kmsg.DeleteRecordsRequest{Topics: []kmsg.DeleteRecordsRequestTopic{{Topic: events.name, Partitions: twice}}})
+	equal(t, "the last offset counts", reply.Topics[0].Partitions, []kmsg.DeleteRecordsResponseTopicPartition{{LowWatermark: 1}})
 	check(events, 2, nil, 2)
 	check(events, 1, nil, 2)
 

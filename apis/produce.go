@@ -58,6 +58,7 @@ type write struct {
 	next    *write // for the same partition
 	// verifications counts the calls to the transaction's coordinator.
 	verifications int8
+	unconfirmed   bool // the coordinator has refused
 }
 
 func (s *session) startProduce(r request) error {
@@ -184,11 +185,11 @@ func (p *producer) answer(call *produceCall, now time.Time) error {
 
 func (w *write) result() wire.ProduceResult {
 	result := wire.ProduceResult{Index: w.index, BaseOffset: -1, LogAppendTime: -1, LogStart: -1}
-	if w.partition != nil {
+	if w.partition != nil && w.reachedLog() {
 		result.LogStart = w.partition.Log().Start()
 	}
 	if w.Err == nil {
-		if result.BaseOffset = w.Offset; w.topic.Rules.LogAppendTime {
+		if result.BaseOffset = w.Offset; w.topic.Rules.LogAppendTime || w.Retried {
 			result.LogAppendTime = w.Timestamp
 		}
 		return result
@@ -203,6 +204,24 @@ func (w *write) result() wire.ProduceResult {
 		}
 	}
 	return result
+}
+
+// reachedLog reports whether Kafka would tell where the log starts, by which a producer judges a refused sequence.
+func (w *write) reachedLog() bool {
+	if w.Err == nil {
+		return true
+	}
+	if refusal, ok := errors.AsType[*batch.Error](w.Err); ok && refusal.Unframed || w.unconfirmed {
+		return false
+	}
+	switch replica.KafkaError(w.Err) {
+	case kerr.NotLeaderForPartition, kerr.KafkaStorageError, kerr.MessageTooLarge, kerr.RecordListTooLarge,
+		kerr.CorruptMessage, kerr.InvalidRequiredAcks, kerr.InvalidTopicException, kerr.UnsupportedCompressionType,
+		kerr.TransactionalIDAuthorizationFailed:
+		return false
+	default:
+		return true
+	}
 }
 
 func (p *producer) memory() (bytes int) {

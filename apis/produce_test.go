@@ -259,3 +259,18 @@ func TestSettingsTakeEffectLive(t *testing.T) {
 	c.set("", "max.connections.per.ip", "1")
 	c.another().expectClosed()
 }
+
+func TestRepliesToRetriesAndRefusalsAreKafkas(t *testing.T) {
+	c := start(t)
+	events, first, late := c.create("events", 1, "max.message.bytes=1000"), values("a"), values("b")
+	first.ProducerID, late.ProducerID, late.Sequence = 7, 7, 5
+	good := first.Bytes()
+	equal(t, "time", c.produce(events.produce(0, good), nil).LogAppendTime, -1)
+	equal(t, "a retry's time", c.produce(events.produce(0, good), nil).LogAppendTime, first.Timestamp)
+	startAfter := func(records []byte, code error) int64 {
+		return c.produce(events.produce(0, records), code).LogStartOffset
+	}
+	equal(t, "start after a gap", startAfter(late.Bytes(), kerr.OutOfOrderSequenceNumber), 0)
+	equal(t, "start after a large batch", startAfter(filler(1000).Bytes(), kerr.MessageTooLarge), -1)
+	equal(t, "start after half a batch", startAfter(good[:30], kerr.InvalidRecord), -1)
+}

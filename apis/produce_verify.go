@@ -54,7 +54,7 @@ func (a *appender) verify(first *write) {
 	id := string(first.call.body.TransactionalID)
 	for i, err := range a.server.txn.Enlist(a.server.stopping, id, producer, partitions, add) {
 		if err != nil {
-			writes[i].Err = refuseUnverified(err, first.call.Version)
+			writes[i].Err, writes[i].unconfirmed = refuseUnverified(err, first.call.Version), true
 		}
 	}
 }

@@ -184,5 +184,8 @@ func (s *Server) leader(topic string, index, leaderEpoch int32) (*replica.Partit
 	if err != nil {
 		return nil, err
 	}
+	if leaderEpoch < noEpoch {
+		return nil, kerr.FencedLeaderEpoch
+	}
 	return partition, partition.CheckLeader(leaderEpoch)
 }

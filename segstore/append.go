@@ -19,6 +19,7 @@ type Append struct {
 
 	// Offset and End bound the records; for a retry, the earlier copy. Timestamp is their largest.
 	Offset, End, Timestamp int64
+	Retried                bool
 	// LeaderEpoch is the one that the append was settled under.
 	LeaderEpoch int32
 	Err         error

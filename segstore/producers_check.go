@@ -57,6 +57,7 @@ func (p *producer) checkSequence(a *Append) (repeated bool, err error) {
 	for i := range p.count {
 		if earlier := &p.batches[i]; earlier.firstSequence == b.BaseSequence() && earlier.lastSequence == b.LastSequence() {
 			a.Offset, a.End, a.Timestamp = earlier.offset, earlier.offset+int64(b.Count()), earlier.timestamp
+			a.Retried = true
 			return true, nil
 		}
 	}

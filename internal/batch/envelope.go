@@ -1,6 +1,10 @@
 package batch
 
-import "github.com/twmb/franz-go/pkg/kerr"
+import (
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+)
 
 // minLegacySize is the size of the smallest message of magic 0, below which a length is corrupt in every format.
 const minLegacySize = 26
@@ -9,8 +13,9 @@ const minLegacySize = 26
 // Where a batch has several faults, the order of the checks gives the code that Kafka gives.
 func checkEnvelope(records []byte, maxBytes int) (View, error) {
 	b, err := onlyBatch(records)
-	if err != nil {
-		return nil, err
+	if refusal, ok := errors.AsType[*Error](err); ok {
+		refusal.Unframed = true
+		return nil, refusal
 	}
 	if b.BaseOffset() != 0 {
 		return nil, refuse(kerr.InvalidRecord, "a produced batch must have the base offset 0, not %d", b.BaseOffset())
@@ -63,7 +68,7 @@ func checkProducerFields(b View) error {
 	idempotent := b.ProducerID() >= 0
 	switch {
 	case b.Codec() > Zstd:
-		return refuse(kerr.InvalidRecord, "the batch is compressed with the unknown %v", b.Codec())
+		return refuse(kerr.UnknownServerError, "the batch is compressed with the unknown %v", b.Codec())
 	case b.Count() <= 0:
 		return refuse(kerr.InvalidRecord, "a produced batch must hold a record, but its count is %d", b.Count())
 	case b.lastOffsetDelta() != b.Count()-1:

@@ -15,6 +15,8 @@ type Error struct {
 	Code    *kerr.Error
 	Message string
 	Records []RecordError // the first records at fault, where the fault lies with particular records
+	// Unframed says that the bytes were not one batch of the current format.
+	Unframed bool
 }
 
 // RecordError is the fault of one record.

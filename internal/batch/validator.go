@@ -142,12 +142,12 @@ func (v *Validator) endHeavy(w *workspace) {
 }
 
 // explain turns a failure to decompress into a refusal. Neither code is retriable: the checksum has shown that the
-// bytes are the ones the producer meant. For a stream it cannot decode, Kafka has only UNKNOWN_SERVER_ERROR.
+// bytes are the ones the producer meant.
 func (v *Validator) explain(b View, err error) error {
 	if errors.Is(err, errNoRoom) {
 		return refuse(kerr.MessageTooLarge,
 			"the batch has more than %d bytes uncompressed, the limit that klamm.batch.max.decompressed.bytes sets",
 			v.maxDecompressedBytes)
 	}
-	return refuse(kerr.InvalidRecord, "the %v batch cannot be decompressed: %v", b.Codec(), err)
+	return refuse(kerr.UnknownServerError, "the %v batch cannot be decompressed: %v", b.Codec(), err)
 }

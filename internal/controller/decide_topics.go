@@ -41,10 +41,10 @@ func (d *decision) checkNewName(name string) error {
 		return wire.Errorf(kerr.InvalidRequest, "The name %s is reserved for the metadata log.", name)
 	}
 	if d.image().Topic(name) != nil {
-		// Scripts and clients look for this sentence, so it is exactly Kafka's.
-		return wire.Errorf(kerr.TopicAlreadyExists, "Topic '%s' already exists.", name)
+		return wire.TopicExists(name)
 	}
-	if existing, found := d.image().Collision(name); found {
+	// As in Kafka, the topics of one request may collide with each other.
+	if existing, found := d.base.Collision(name); found {
 		return wire.Errorf(kerr.InvalidTopicException,
 			"Topic %q collides with existing topic %q: metrics do not tell '.' from '_'.", name, existing)
 	}

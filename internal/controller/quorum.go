@@ -122,6 +122,9 @@ func (c *Controller) RemoveVoter(ctx context.Context, voter peer.Voter) error {
 	if _, err := c.activeTenure(ctx); err != nil {
 		return err
 	}
+	if c.roll().sole { // Kafka's code
+		return wire.Errorf(kerr.VoterNotFound, "The quorum has a single voter, so none can be removed.")
+	}
 	return c.quorumError(ctx, c.node.RemoveVoter(ctx, voter.ID, voter.Directory))
 }
 

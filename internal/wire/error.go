@@ -40,3 +40,8 @@ func Status(err error) (code int16, message *string) {
 	}
 	return kerr.UnknownServerError.Code, &text
 }
+
+// TopicExists has exactly Kafka's sentence, since scripts and clients look for it.
+func TopicExists(name string) error {
+	return Errorf(kerr.TopicAlreadyExists, "Topic '%s' already exists.", name)
+}

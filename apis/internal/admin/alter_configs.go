@@ -66,6 +66,9 @@ func (e edit) alteration(caller Caller, own *config.Settings) (peer.Alteration, 
 	if e.kind == kmsg.ConfigResourceTypeTopic && e.name == "" {
 		return peer.Alteration{}, wire.Errorf(kerr.InvalidRequest, "Name a topic: their defaults are broker settings.")
 	}
+	if caller.OnController && unknownResourceType(int8(e.kind)) {
+		return peer.Alteration{}, wire.Errorf(kerr.UnsupportedVersion, "Resources of type %d are not known.", int8(e.kind))
+	}
 	broker := own.Broker.NodeID
 	if id, err := strconv.ParseUint(e.name, 10, 31); err == nil && caller.OnController {
 		broker = int32(id) // a client of the controllers knows no brokers to ask

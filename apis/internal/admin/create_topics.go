@@ -32,6 +32,8 @@ func (h *Handlers) CreateTopics(
 			wanted, err := newTopic(topic)
 			if err == nil {
 				err = quota.create(wanted)
+			} else if h.View.Image().Topic(topic.Topic) != nil {
+				err = wire.TopicExists(topic.Topic)
 			}
 			create.add(wanted, err)
 		}

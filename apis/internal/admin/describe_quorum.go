@@ -61,7 +61,6 @@ func refuseQuorums(topics []kmsg.DescribeQuorumRequestTopic) (refused []kmsg.Des
 		for _, p := range topic.Partitions {
 			reply.Partitions = append(reply.Partitions, kmsg.DescribeQuorumResponseTopicPartition{
 				Partition: p.Partition, ErrorCode: kerr.UnknownTopicOrPartition.Code, ErrorMessage: &message,
-				LeaderID: -1, LeaderEpoch: -1, HighWatermark: -1,
 			})
 		}
 		refused = append(refused, reply)

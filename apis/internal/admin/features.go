@@ -105,16 +105,15 @@ func (h *Handlers) UpdateFeatures(
 
 // featureUpdates returns those that the controller decides.
 func featureUpdates(request *kmsg.UpdateFeaturesRequest, listed []feature) (updates []peer.FeatureUpdate, err error) {
-	_, repeated := distinct(request.FeatureUpdates,
-		func(u kmsg.UpdateFeaturesRequestFeatureUpdate) string { return u.Feature })
-	for _, u := range request.FeatureUpdates {
+	newestFirst := slices.Clone(request.FeatureUpdates) // as in Kafka, a feature's last mention counts
+	slices.Reverse(newestFirst)
+	wanted, _ := distinct(newestFirst, func(u kmsg.UpdateFeaturesRequestFeatureUpdate) string { return u.Feature })
+	for _, u := range wanted {
 		var f feature // one that is not listed is off
 		if i := slices.IndexFunc(listed, func(f feature) bool { return f.name == u.Feature }); i >= 0 {
 			f = listed[i]
 		}
 		switch {
-		case repeated[u.Feature]:
-			return nil, wire.Errorf(kerr.InvalidRequest, "The request names %q more than once.", u.Feature)
 		case request.Version > 0 && (u.UpgradeType < upgrade || u.UpgradeType > unsafeDowngrade):
 			return nil, wire.Errorf(kerr.InvalidUpdateVersion, "Upgrade type %d is not known.", u.UpgradeType)
 		case (u.AllowDowngrade || u.UpgradeType > upgrade) && u.MaxVersionLevel > f.active:

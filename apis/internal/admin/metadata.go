@@ -75,12 +75,15 @@ func unlisted(name *string, id uuid.UUID, code *kerr.Error) kmsg.MetadataRespons
 // requestedTopics drops repeats, so that no reply is larger than the one for all topics. As in Kafka, a request
 // that holds any id is taken to be by id alone.
 func requestedTopics(request *kmsg.MetadataRequest) (names []string, ids []uuid.UUID, ok bool) {
+	unnamed := false
 	for _, topic := range request.Topics {
 		switch id := uuid.UUID(topic.TopicID); {
 		case !id.IsZero() && request.Version >= 12:
 			ids = append(ids, id)
 		case id.IsZero() && topic.Topic != nil:
 			names = append(names, *topic.Topic)
+		case id.IsZero():
+			unnamed = true
 		default:
 			return nil, nil, false
 		}
@@ -90,7 +93,7 @@ func requestedTopics(request *kmsg.MetadataRequest) (names []string, ids []uuid.
 		return nil, ids, true
 	}
 	names, _ = distinct(names, func(name string) string { return name })
-	return names, nil, true
+	return names, nil, !unnamed
 }
 
 func lacksAny(image *meta.Image, names []string, ids []uuid.UUID) bool {

@@ -93,6 +93,7 @@ func TestAVoterIsRemovedAndAddedAgain(t *testing.T) {
 	c.equal("voters", ids(quorum().CurrentVoters), []int32{1, 2})
 
 	c.code(add(1), kerr.InvalidRequest)
+	c.code(add(1, "A"), kerr.InvalidRequest)
 	c.code(add(1, "A", "B"), kerr.InvalidRequest)
 	nodetest.Eventually(t, func() error { return kerr.ErrorForCode(add(1, "A", "CONTROLLER")) })
 	c.equal("voters", ids(quorum().CurrentVoters), []int32{1, 2, 3})
@@ -142,7 +143,7 @@ func TestFeatures(t *testing.T) {
 		check(kerr.InvalidUpdateVersion, to("klamm.version", 4))
 		check(kerr.InvalidUpdateVersion, to("kraft.version", 0))
 		check(kerr.InvalidUpdateVersion, to("transaction.version", 2))
-		check(kerr.InvalidRequest, to("klamm.version", 1), to("klamm.version", 1))
+		check(nil, to("klamm.version", 4), to("klamm.version", 1))
 		if version > 0 {
 			check(kerr.InvalidUpdateVersion, update{Feature: "klamm.version", MaxVersionLevel: 1})
 		}

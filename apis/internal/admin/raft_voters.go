@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -62,9 +63,7 @@ func (h *Handlers) checkVoter(clusterID *string, voter peer.Voter) error {
 
 // voterAddress picks the listener on which controllers are called.
 func voterAddress(listeners []kmsg.AddRaftVoterRequestListener, name string) (string, error) {
-	i := slices.IndexFunc(listeners, func(l kmsg.AddRaftVoterRequestListener) bool {
-		return l.Name == name || len(listeners) == 1
-	})
+	i := slices.IndexFunc(listeners, func(l kmsg.AddRaftVoterRequestListener) bool { return strings.EqualFold(l.Name, name) })
 	if i < 0 || listeners[i].Host == "" || len(listeners[i].Host) > maxHostBytes || listeners[i].Port == 0 {
 		return "", wire.Errorf(kerr.InvalidRequest, "A voter needs a listener named %s, with a host and a port.", name)
 	}
