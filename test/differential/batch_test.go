@@ -1,6 +1,7 @@
 package differential_test
 
 import (
+	"bytes"
 	"encoding/binary"
 	"hash/crc32"
 
@@ -40,6 +41,21 @@ func batchOfRecords(records ...kmsg.Record) kmsg.RecordBatch {
 		b.Records = record.AppendTo(b.Records)
 		b.MaxTimestamp = max(b.MaxTimestamp, past+record.TimestampDelta64)
 	}
+	return b
+}
+
+func compressed(b kmsg.RecordBatch, codec kgo.CompressionCodec) kmsg.RecordBatch {
+	compressor, err := kgo.DefaultCompressor(codec)
+	if err != nil {
+		panic(err)
+	}
+	records, kind := compressor.Compress(new(bytes.Buffer), b.Records)
+	b.Records, b.Attributes = records, b.Attributes|int16(kind)
+	return b
+}
+
+func idempotent(b kmsg.RecordBatch, producerID int64, epoch int16, sequence int32) kmsg.RecordBatch {
+	b.ProducerID, b.ProducerEpoch, b.FirstSequence = producerID, epoch, sequence
 	return b
 }
 

@@ -65,6 +65,13 @@ func (s *session) closeAll() {
 	}
 }
 
+// oracle returns a client of Kafka, whichever side this is. It is only for peek.
+func (s *session) oracle(listener string) *client {
+	c := newClient(s.cluster.oracle, s.prefix, 0).dial(1, listener)
+	s.connections = append(s.connections, c.connection)
+	return c
+}
+
 // name makes a name this run's own. Transcripts show it without the prefix, and leave out what other runs have named.
 func (s *session) name(name string) string { return s.prefix + name }
 
@@ -111,6 +118,7 @@ type pending struct {
 	step          step
 	response      kmsg.Response
 	correlationID int32
+	mayChange     bool
 }
 
 // start sends a request whose reply comes later, or never.
@@ -119,7 +127,8 @@ func (c *client) start(label string, version int16, request kmsg.Request) pendin
 	c.noticeRequest(request)
 	c.correlationID++
 	c.write(kmsg.NewRequestFormatter(kmsg.FormatterClientID(c.clientID)).AppendRequest(nil, request, c.correlationID))
-	return pending{c, step{label: label, api: &apiVersion{kmsg.Key(request.Key()), version}}, request.ResponseKind(), c.correlationID}
+	api := &apiVersion{kmsg.Key(request.Key()), version}
+	return pending{c, step{label: label, api: api}, request.ResponseKind(), c.correlationID, mayChangeMetadata(request)}
 }
 
 // reply reads and records the reply, and lets a change of the metadata take effect.
@@ -132,7 +141,7 @@ func (p pending) reply() kmsg.Response {
 func (p pending) record(reply *node) {
 	p.step.reply = reply
 	p.client.steps = append(p.client.steps, p.step)
-	if slices.Contains(changesMetadata, p.step.api.key) {
+	if p.mayChange && reply.holds(noError) {
 		p.client.settle()
 	}
 }

@@ -16,6 +16,7 @@ import (
 const (
 	null      = "null"
 	emptyList = "[]"
+	noError   = "NONE"
 )
 
 // past is a timestamp for records. It and the hour after it are compared exactly, unlike a broker's own clock.
@@ -170,6 +171,9 @@ func (r rendering) key(path string, item reflect.Value) string {
 			parts = append(parts, part)
 		}
 	}
+	if len(parts) == 0 && item.FieldByName("Topic").IsValid() {
+		return "unnamed"
+	}
 	return strings.Join(parts, " ")
 }
 
@@ -194,7 +198,7 @@ func (r rendering) value(path, field string, v reflect.Value) string {
 	switch {
 	case strings.HasSuffix(field, "ErrorCode"):
 		if v.Int() == 0 {
-			return "NONE"
+			return noError
 		} else if known := kerr.TypedErrorForCode(int16(v.Int())); int64(known.Code) == v.Int() {
 			return known.Message
 		}

@@ -1,6 +1,9 @@
 package differential_test
 
 import (
+	"iter"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -106,4 +109,15 @@ func alterIncrementally(kind kmsg.ConfigResourceType, name string, changes ...ch
 	return &kmsg.IncrementalAlterConfigsRequest{Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
 		ResourceType: kind, ResourceName: name, Configs: changes,
 	}}}
+}
+
+// inOrder ranges over named cases alike on both sides.
+func inOrder[T any](cases map[string]T) iter.Seq2[string, T] {
+	return func(yield func(string, T) bool) {
+		for _, label := range slices.Sorted(maps.Keys(cases)) {
+			if !yield(label, cases[label]) {
+				return
+			}
+		}
+	}
 }

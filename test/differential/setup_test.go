@@ -37,7 +37,7 @@ type setup struct {
 	// prepare, if set, may change a node before it starts.
 	prepare func(*testing.T, *broker.Node)
 
-	scripts, randomScripts []script
+	scripts, randomScripts, lastScript []script
 }
 
 var setups []*setup
@@ -50,7 +50,10 @@ func newSetup(s setup) *setup {
 var (
 	single = newSetup(setup{name: "single", nodes: 1})
 	// Kafka's brokers name any one of themselves as the controller.
-	three = newSetup(setup{name: "three", nodes: 3, logDirs: 2, masked: []string{"ControllerID"}})
+	three = newSetup(setup{
+		name: "three", nodes: 3, logDirs: 2, masked: []string{"ControllerID"},
+		settings: []string{"replica.selector.class=org.apache.kafka.common.replica.RackAwareReplicaSelector"},
+	})
 )
 
 // cluster is one side of a pair.
@@ -62,6 +65,8 @@ type cluster struct {
 	setup     *setup
 	program   broker.Program
 	processes map[int32]*broker.Node
+	// oracle is the pair's Kafka, from which a script may learn what to send to both.
+	oracle *cluster
 }
 
 func (s *setup) launch(t *testing.T, program broker.Program) *cluster {
@@ -79,7 +84,10 @@ func (s *setup) launch(t *testing.T, program broker.Program) *cluster {
 		voters = append(voters, fmt.Sprintf("%d@%s", id, c.Addresses[id][controller]))
 	}
 	for id, addresses := range c.Addresses {
-		node := program.New(t)
+		node, quorum := program.New(t), "controller.quorum.voters="+strings.Join(voters, ",")
+		if s.nodes == 1 { // Kafka changes only a quorum that is not static
+			quorum, node.FormatFlags = "controller.quorum.bootstrap.servers="+addresses[controller], []string{"--standalone"}
+		}
 		var urls []string
 		for _, name := range listeners {
 			urls = append(urls, name+"://"+addresses[name])
@@ -89,13 +97,12 @@ func (s *setup) launch(t *testing.T, program broker.Program) *cluster {
 		}
 		node.Overrides = slices.Concat([]string{
 			fmt.Sprint("node.id=", id), "process.roles=broker,controller", "controller.listener.names=" + controller,
-			"controller.quorum.voters=" + strings.Join(voters, ","), "listeners=" + strings.Join(urls, ","),
-			"log.dirs=" + strings.Join(c.Dirs[id], ","),
+			quorum, "listeners=" + strings.Join(urls, ","), "log.dirs=" + strings.Join(c.Dirs[id], ","),
 			"offsets.topic.num.partitions=1", fmt.Sprint("offsets.topic.replication.factor=", s.nodes),
 			"transaction.state.log.num.partitions=1", fmt.Sprint("transaction.state.log.replication.factor=", s.nodes),
 			"transaction.state.log.min.isr=1", "group.initial.rebalance.delay.ms=0",
 			// Kafka would otherwise hold each change of its metadata back for 25 ms.
-			"controller.quorum.append.linger.ms=0",
+			"controller.quorum.append.linger.ms=0", "log.cleaner.dedupe.buffer.size=8388608",
 		}, s.settings)
 		if s.prepare != nil {
 			s.prepare(t, node)
@@ -118,6 +125,7 @@ func (s *setup) startPair(t *testing.T) (kafka, klamm *cluster) {
 		kafka.awaitReady(t)
 	}
 	klamm.awaitReady(t)
+	kafka.oracle, klamm.oracle = kafka, kafka
 	return kafka, klamm
 }
 

@@ -3,6 +3,7 @@ package differential_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"time"
 
@@ -16,6 +17,7 @@ const (
 	// sharedPrefix names what the harness makes for itself, which transcripts leave out like any other run's.
 	sharedPrefix = "d00000000-"
 	barrierTopic = sharedPrefix + "barrier"
+	barrierKey   = "delete.retention.ms"
 )
 
 // The kinds of coordinator.
@@ -30,6 +32,11 @@ var changesMetadata = []kmsg.Key{
 	kmsg.ElectLeaders, kmsg.AlterPartitionAssignments, kmsg.UpdateFeatures, kmsg.UnregisterBroker,
 	kmsg.CreateACLs, kmsg.DeleteACLs, kmsg.AlterClientQuotas, kmsg.AlterUserSCRAMCredentials,
 	kmsg.CreateDelegationToken, kmsg.RenewDelegationToken, kmsg.ExpireDelegationToken,
+}
+
+func mayChangeMetadata(request kmsg.Request) bool {
+	dryRun := reflect.ValueOf(request).Elem().FieldByName("ValidateOnly")
+	return slices.Contains(changesMetadata, kmsg.Key(request.Key())) && (!dryRun.IsValid() || !dryRun.Bool())
 }
 
 // await polls for a state, with peek.
@@ -49,15 +56,14 @@ func (s *session) settle() {
 	}
 	// Kafka shows a change before it acts on it, but shows the next one only afterwards.
 	for range 2 {
-		const key = "delete.retention.ms"
 		mark := fmt.Sprint(rand.Int32())
 		s.await("the controller", func() bool {
-			request := alterIncrementally(kmsg.ConfigResourceTypeTopic, barrierTopic, set(key, mark))
+			request := alterIncrementally(kmsg.ConfigResourceTypeTopic, barrierTopic, set(barrierKey, mark))
 			return peek[kmsg.IncrementalAlterConfigsResponse](s.own[1], 1, request).Resources[0].ErrorCode == 0
 		})
 		for id, node := range s.own {
 			s.await(fmt.Sprint("the metadata of node ", id), func() bool {
-				reply := peek[kmsg.DescribeConfigsResponse](node, 4, describeConfigs(kmsg.ConfigResourceTypeTopic, barrierTopic, key))
+				reply := peek[kmsg.DescribeConfigsResponse](node, 4, describeConfigs(kmsg.ConfigResourceTypeTopic, barrierTopic, barrierKey))
 				configs := reply.Resources[0].Configs
 				return len(configs) == 1 && *configs[0].Value == mark
 			})
