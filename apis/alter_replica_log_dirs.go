@@ -2,7 +2,9 @@ package apis
 
 import (
 	"context"
+	"errors"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/apis/internal/admin"
@@ -21,8 +23,12 @@ func (s *Server) alterReplicaLogDirs(
 			}
 			answers := &response.Topics[places[topic.Topic]]
 			for _, index := range topic.Partitions {
+				err := s.replicas.Move(topic.Topic, index, dir.Dir)
+				if errors.Is(err, kerr.ReplicaNotAvailable) && !s.replicas.Topic(topic.Topic).Has(index) {
+					err = kerr.UnknownTopicOrPartition
+				}
 				answers.Partitions = append(answers.Partitions, kmsg.AlterReplicaLogDirsResponseTopicPartition{
-					Partition: index, ErrorCode: codeOf(s.replicas.Move(topic.Topic, index, dir.Dir)),
+					Partition: index, ErrorCode: codeOf(err),
 				})
 			}
 		}

@@ -311,6 +311,6 @@ func TestCordonedDirectoriesGetNoReplicas(t *testing.T) {
 
 func TestADirectoryIsRememberedForAReplicaThatHasYetToArrive(t *testing.T) {
 	c := start(t, "log.dirs=/a,/b")
-	c.move(topic{name: "events"}, 0, "/b", kerr.ReplicaNotAvailable)
+	c.move(topic{name: "events"}, 0, "/b", kerr.UnknownTopicOrPartition)
 	equal(t, "place", c.whereabouts(c.create("events", 1), 0), []string{"/b"})
 }

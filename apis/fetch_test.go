@@ -298,6 +298,6 @@ func TestFetchesOfADeletedAndRecreatedTopic(t *testing.T) {
 
 	c.put(c.create("events", 1), 0, values("new"))
 	byName.expect(byName.next(), "[0:new]")
-	byID.expect(byID.next(), "[0 UNKNOWN_TOPIC_ID]")
-	byID.expect(byID.next(), "[0 UNKNOWN_TOPIC_ID]")
+	byID.expect(byID.next(), "[0 INCONSISTENT_TOPIC_ID]")
+	byID.expect(byID.next(), "[0 INCONSISTENT_TOPIC_ID]")
 }

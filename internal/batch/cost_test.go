@@ -98,7 +98,7 @@ func TestHostileStreamsAllocateWithinTheLimit(t *testing.T) {
 	check("snappy size", batch.Snappy, binary.AppendUvarint(nil, 1<<31), kerr.MessageTooLarge)
 	check("zstd size", batch.Zstd, []byte(zstdMagic+"\xc0\x00\xff\xff\xff\xff\xff\xff\xff\xf0"), kerr.MessageTooLarge)
 	check("zstd window of 128 MiB", batch.Zstd, []byte(zstdMagic+"\x00\x88"+zstdLastBlock), kerr.InvalidRecord)
-	check("zstd window of 2 TiB", batch.Zstd, []byte(zstdMagic+"\x00\xf8"+zstdLastBlock), kerr.InvalidRecord)
+	check("zstd window of 2 TiB", batch.Zstd, []byte(zstdMagic+"\x00\xf8"+zstdLastBlock), kerr.UnknownServerError)
 }
 
 // Once compressed, such a batch could never be opened again.

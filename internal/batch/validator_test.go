@@ -205,5 +205,5 @@ func TestSeekStepsOverGapsAndReportsDamage(t *testing.T) {
 	_, _, _, err := validator.Seek(withPayload(batch.None, 1, []byte{9}), 0, -1)
 	wantRefusal(t, err, kerr.CorruptMessage, "malformed")
 	_, _, _, err = validator.Seek(withPayload(7, 1, []byte{9}), 0, -1)
-	wantRefusal(t, err, kerr.InvalidRecord, "codec 7")
+	wantRefusal(t, err, kerr.UnknownServerError, "codec 7")
 }

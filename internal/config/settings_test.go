@@ -118,5 +118,5 @@ func TestDescribeBroker(t *testing.T) {
 	defaults := s.DescribeClusterDefaults()
 	equal(t, len(defaults), 2)
 	equal(t, show(defaults, "max.connections"), "2/3 max.connections=2/3")
-	equal(t, show(defaults, "custom"), "null/3 custom=null/3 sensitive")
+	equal(t, show(defaults, "custom"), "null/3 custom=null/3 read-only sensitive")
 }

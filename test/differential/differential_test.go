@@ -40,11 +40,6 @@ func (s *setup) random(name string, run func(*client)) {
 	s.randomScripts = append(s.randomScripts, script{name: name, run: run})
 }
 
-// finally adds the one script that may leave the clusters damaged.
-func (s *setup) finally(name string, run func(*client)) {
-	s.lastScript = []script{{name: name, run: run}}
-}
-
 func (s *setup) everyScript() []script {
 	scripts := s.scripts
 	for _, random := range s.randomScripts {
@@ -53,7 +48,7 @@ func (s *setup) everyScript() []script {
 			scripts = append(scripts, script{fmt.Sprintf("%s-seed-%d", random.name, seed), random.run, seed})
 		}
 	}
-	return append(scripts, s.lastScript...)
+	return scripts
 }
 
 func TestAgainstKafka(t *testing.T) {

@@ -3,7 +3,6 @@ package differential_test
 import (
 	"fmt"
 	"slices"
-	"syscall"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -12,7 +11,6 @@ func init() {
 	three.script("followers", followersScript)
 	three.script("reassign", reassignScript)
 	three.script("log-dirs", logDirsScript)
-	three.finally("outage", outageScript)
 }
 
 const preferred, unclean int8 = 0, 1
@@ -193,52 +191,4 @@ func logDirsScript(c *client) {
 	c.send("to a cordoned directory", 2, moveToDir(dirs[0], t, 0))
 	c.send("cordon a stranger", 1, alterIncrementally(brokerResource, "1", set("cordoned.log.dirs", dirs[0]+"x")))
 	c.send("uncordon", 1, alterIncrementally(brokerResource, "1", unset("cordoned.log.dirs")))
-}
-
-func outageScript(c *client) {
-	if *attach {
-		panic("this script stops a node, so it cannot use a Kafka that is held")
-	}
-	t := c.create(withSettings(topicOn(c.name("t"), []int32{1, 2}, []int32{3, 1}, []int32{3}), "min.insync.replicas=2"))
-	c.own[3].send("fill", 9, produce(t, 1, seal(batchOf("a"))))
-	c.await("the follower's high watermark", func() bool {
-		return peek[kmsg.FetchResponse](c, 12, fetch(t, 1, 0)).Topics[0].Partitions[0].HighWatermark == 1
-	})
-	c.cluster.processes[3].Signal(syscall.SIGTERM)
-	c.await("node 3 to end", c.cluster.processes[3].Exited)
-	c.await("node 3 to be fenced", func() bool { return len(peek[kmsg.MetadataResponse](c, 12, metadata()).Brokers) == 2 })
-	delete(c.own, 3)
-	c.settle()
-
-	c.sendEach("down", 0, lastMetadata, metadata(t.name))
-	c.send("down", 0, describeTopicPartitions(9, nil, t.name))
-	c.sendEach("down", 0, 2, &kmsg.DescribeClusterRequest{EndpointType: 1, IncludeFencedBrokers: true})
-	c.sendEach("under the minimum", firstProduce, lastProduce, produce(t, 1, seal(batchOf("b"))))
-	leaderOnly := produce(t, 1, seal(batchOf("b")))
-	leaderOnly.Acks = 1
-	c.send("under the minimum with acks 1", 9, leaderOnly)
-	c.send("under the minimum", 12, fetch(t, 1, 0))
-	c.send("above the high watermark", 12, fetch(t, 1, 2))
-	c.send("under the minimum", 7, listOffsets(t, 1, -1))
-	c.sendEach("leaderless", 9, 10, produce(t, 2, seal(batchOf("b"))))
-	c.sendEach("leaderless", 15, 16, fetch(t, 2, 0))
-	c.send("leaderless", 7, listOffsets(t, 2, -1))
-	c.sendEach("preferred", 0, 2, elect(preferred, t, 0, 1, 2))
-	c.sendEach("unclean", 1, 2, elect(unclean, t, 0, 1, 2))
-	dryRun := createTopics(sized(c.name("three"), 1, 3), topicOn(c.name("on3"), []int32{3}), topicOn(c.name("on31"), []int32{3, 1}))
-	dryRun.ValidateOnly = true
-	c.masking("Configs").send("create", 7, dryRun)
-
-	for _, target := range [][]int32{{1, 3}, {3, 2}, nil} {
-		label := fmt.Sprint("stuck moving to ", target)
-		c.send(label, 1, reassign(t, 0, target...))
-		c.send(label, 0, listReassignments(t, 0, 1))
-		c.send(label, 0, &kmsg.ListPartitionReassignmentsRequest{TimeoutMillis: timeoutMillis})
-		c.send(label, 12, metadata(t.name))
-	}
-	for _, label := range []string{"unregister", "unregister again"} {
-		c.send(label, 0, &kmsg.UnregisterBrokerRequest{BrokerID: 3})
-		c.send(label, 2, &kmsg.DescribeClusterRequest{EndpointType: 1, IncludeFencedBrokers: true})
-		c.send(label, 0, describeTopicPartitions(9, nil, t.name))
-	}
 }

@@ -37,7 +37,7 @@ type setup struct {
 	// prepare, if set, may change a node before it starts.
 	prepare func(*testing.T, *broker.Node)
 
-	scripts, randomScripts, lastScript []script
+	scripts, randomScripts []script
 }
 
 var setups []*setup

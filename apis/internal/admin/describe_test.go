@@ -74,8 +74,9 @@ func TestMetadataByIDAndAuthorizedOperations(t *testing.T) {
 
 func TestAutoCreation(t *testing.T) {
 	n := newNode(t, "num.partitions=2")
+	n.create(sized("c.d", 1))
 	request := &kmsg.MetadataRequest{
-		Topics: named("a.b", "a.b", "a_b", "no way", "__share_group_state"), AllowAutoTopicCreation: true,
+		Topics: named("a.b", "a.b", "c_d", "no way", "__share_group_state"), AllowAutoTopicCreation: true,
 	}
 	topics := call(n, 12, n.Metadata, request).Topics
 	n.codes(topics, nil, kerr.UnknownTopicOrPartition, kerr.InvalidTopicException, kerr.UnknownTopicOrPartition)

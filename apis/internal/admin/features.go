@@ -24,6 +24,9 @@ const levelZeroVersion = 4
 // metadataVersion is the level of Kafka 4.4-IV2. Tools tell a cluster's release by it.
 const metadataVersion = 33
 
+// unbuiltFeatures are Kafka's others. They are off, so turning one off succeeds.
+var unbuiltFeatures = []string{"share.version", "streams.version"}
+
 // A feature is something with levels, of which one is active. Level 0 is off.
 type feature struct {
 	name      string
@@ -121,7 +124,7 @@ func featureUpdates(request *kmsg.UpdateFeaturesRequest, listed []feature) (upda
 				u.Feature, f.active, u.MaxVersionLevel)
 		case u.Feature == meta.Feature:
 			updates = append(updates, peer.FeatureUpdate{Name: u.Feature, Level: u.MaxVersionLevel})
-		case u.MaxVersionLevel == f.active:
+		case u.MaxVersionLevel == f.active && (f.name != "" || slices.Contains(unbuiltFeatures, u.Feature)):
 		case f.name == "":
 			return nil, wire.Errorf(kerr.InvalidUpdateVersion,
 				"This cluster lacks the feature %q. To turn on all that its release has, run: %s", u.Feature, meta.RaiseCommand)

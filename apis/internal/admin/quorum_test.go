@@ -138,6 +138,7 @@ func TestFeatures(t *testing.T) {
 		}
 		check(nil, to("klamm.version", 1), to("kraft.version", 1), to("metadata.version", 33), to("share.version", 0))
 		check(kerr.InvalidUpdateVersion, to("share.version", 1))
+		check(kerr.InvalidUpdateVersion, to("unknown", 0))
 		check(kerr.InvalidUpdateVersion, to("metadata.version", 25))
 		check(kerr.InvalidUpdateVersion, update{Feature: "klamm.version", MaxVersionLevel: 2, UpgradeType: 2, AllowDowngrade: true})
 		check(kerr.InvalidUpdateVersion, to("klamm.version", 4))
