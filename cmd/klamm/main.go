@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/klamm-io/klamm/internal/cli"
+	"github.com/klamm-io/klamm/internal/node"
 )
 
 func main() {
@@ -34,6 +35,7 @@ func rootCommand() *cobra.Command {
 		return fmt.Errorf("%w (see '%s --help')", err, command.CommandPath())
 	})
 	root.AddCommand(serveCommand(), devCommand(), formatCommand(), metadataCommand(), quorumCommand(), versionCommand())
+	root.AddCommand(cli.ConfigCommand(node.CheckCredentials))
 	root.AddCommand(cli.Commands()...)
 	return root
 }

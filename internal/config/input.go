@@ -1,23 +1,13 @@
 package config
 
 import (
-	"errors"
 	"fmt"
-	"io"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/magiconair/properties"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
-const (
-	maxFileBytes   = 4 << 20
-	variablePrefix = "KAFKA_"
-)
+const variablePrefix = "KAFKA_"
 
 // Input is where a node's static settings come from. Each field wins over those before it.
 type Input struct {
@@ -115,33 +105,4 @@ func (in Input) javaSettings() map[string]string {
 		}
 	}
 	return settings
-}
-
-func readProperties(path string) (*properties.Properties, error) {
-	content, err := readText(path)
-	if err != nil {
-		return nil, err
-	}
-	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
-	return loader.LoadBytes([]byte(content + "\n"))
-}
-
-// readText ends lines with LF alone: the parser of properties would end a continued line in the middle of a CRLF.
-func readText(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", errors.Unwrap(err) // the caller names the path
-	}
-	defer file.Close() //nolint:errcheck // it is only read
-	decoded := transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
-	content, err := io.ReadAll(io.LimitReader(decoded, maxFileBytes+1))
-	switch {
-	case err != nil:
-		return "", err
-	case len(content) > maxFileBytes:
-		return "", fmt.Errorf("it is larger than %d bytes", maxFileBytes)
-	case slices.Contains(content, 0):
-		return "", errors.New("it holds zero bytes; save it as UTF-8 text")
-	}
-	return strings.ReplaceAll(string(content), "\r\n", "\n"), nil
 }

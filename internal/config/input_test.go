@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -68,19 +69,25 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		return encoded
 	}
 	for name, content := range map[string]string{
-		"CRLF":        strings.ReplaceAll(clean, "\n", "\r\n"),
-		"CR":          strings.ReplaceAll(clean, "\n", "\r"),
-		"BOM":         "\ufeff" + clean,
-		"UTF-16LE":    utf16(unicode.LittleEndian),
-		"UTF-16BE":    utf16(unicode.BigEndian),
-		"no last LF":  strings.TrimSuffix(clean, "\n"),
-		"spaces":      strings.NewReplacer("\\\n", "\\\n", "\n", " \t\n  ", "=", " = ", ",", " , ").Replace(clean),
-		"hard spaces": strings.ReplaceAll(clean, "=", "\u00a0=\u00a0"),
+		"CRLF":         strings.ReplaceAll(clean, "\n", "\r\n"),
+		"CR":           strings.ReplaceAll(clean, "\n", "\r"),
+		"BOM":          "\ufeff" + clean,
+		"UTF-16LE":     utf16(unicode.LittleEndian),
+		"UTF-16BE":     utf16(unicode.BigEndian),
+		"no last LF":   strings.TrimSuffix(clean, "\n"),
+		"spaces":       strings.NewReplacer("\\\n", "\\\n", "\n", " \t\n  ", "=", " = ", ",", " , ").Replace(clean),
+		"spaces, CRLF": strings.ReplaceAll(clean, "\n", " \t\r\n"),
+		"hard spaces":  strings.ReplaceAll(clean, "=", "\u00a0=\u00a0"),
 		"letter case": strings.NewReplacer("PLAINTEXT", "plaintext", "LogAppend", "LOGAPPEND", "log.", "Log.").
 			Replace(clean),
 	} {
 		t.Run(name, func(t *testing.T) { equal(t, mustLoad(t, Input{File: writeFile(t, content)}), want) })
 	}
+}
+
+func TestAnEscapedSpaceDoesNotSwallowTheNextSetting(t *testing.T) {
+	b := mustLoad(t, Input{File: writeFile(t, "broker.rack=a\\ \nnum.partitions=3\nlog.dirs=/a,\\ \n  /b\n")}).Broker
+	equal(t, []any{b.Rack, b.DefaultPartitions, b.LogDirs}, []any{"a", int32(3), []string{"/a", "/b"}})
 }
 
 func TestUnreadableFiles(t *testing.T) {
@@ -117,7 +124,7 @@ func FuzzLoad(f *testing.F) {
 				t.Errorf("advertises a wildcard: %+v", listener)
 			}
 		}
-		if notices := strings.Join(s.Notices(), ""); strings.ContainsAny(notices, "\r\n") {
+		if notices := fmt.Sprint(s.Notices()); strings.ContainsAny(notices, "\r\n") {
 			t.Errorf("a notice breaks its line: %q", notices)
 		}
 	})

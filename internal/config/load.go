@@ -6,15 +6,11 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 )
 
 const maxClusterIDBytes = 255
-
-// keyFragment is a line of base64, which becomes a key of its own when the line before it lacks its backslash.
-var keyFragment = regexp.MustCompile(`^[a-z0-9+/]{40,}$`)
 
 // loader collects every problem, so that one failed start shows them all.
 type loader struct {
@@ -40,6 +36,15 @@ func newLoader(in Input, given map[string]string) *loader {
 
 // Load reads and checks a node's static settings. Its error has one line for each bad setting.
 func Load(in Input) (*Settings, error) {
+	l, err := load(in)
+	if err != nil {
+		return nil, err
+	}
+	return l.finish()
+}
+
+// load fails only if the input cannot be read. What is wrong with it is left in the loader.
+func load(in Input) (*loader, error) {
 	given, err := in.read()
 	if err != nil {
 		return nil, err
@@ -63,6 +68,11 @@ func Load(in Input) (*Settings, error) {
 		}
 	}
 	l.checkLiveness()
+	l.noteOverruled()
+	return l, nil
+}
+
+func (l *loader) finish() (*Settings, error) {
 	if err := errors.Join(append(l.problems, l.conflicts())...); err != nil {
 		return nil, l.Conceal(err)
 	}
@@ -89,7 +99,7 @@ func (l *loader) accept(key, raw string) {
 	case err == nil:
 		l.static[key] = cleaned
 		if !d.hasEffect() {
-			l.note("setting %s has no effect", quote(key))
+			l.noteAccepted(d, key)
 		}
 	case d.onDemand:
 		l.faults[key] = err
@@ -108,30 +118,6 @@ func (l *loader) clean(d *setting, key, raw string) (string, error) {
 		return cleaned, nil
 	}
 	return "", err
-}
-
-func (l *loader) noteUndeclared(key string) {
-	switch f := findFamily(key); {
-	case strings.HasPrefix(key, providersKey+"."): // it is read where a value has a reference
-	case slices.ContainsFunc(imageStores, func(s imageStore) bool { return s.key == key }):
-	case keyFragment.MatchString(key):
-		l.note("a line that looks like part of a PEM key is ignored; end each line of a value with a backslash")
-		delete(l.static, key)
-	case f != nil:
-		l.note("setting %s has no effect: it is for %s", quote(key), f.subject)
-	case brokerCatalog.find(baseName(key)) != nil:
-		l.note("setting %s has no effect on a single listener", quote(key))
-	default:
-		if d := topicCatalog.find(key); d != nil && d.parent != "" {
-			l.note("setting %s is for a topic and is ignored; its default is %s", quote(key), d.parent)
-		} else {
-			l.note("setting %s is unknown and is ignored", quote(key))
-		}
-	}
-}
-
-func (l *loader) note(format string, args ...any) {
-	l.notices = append(l.notices, fmt.Sprintf(format, args...))
 }
 
 // refuse records a problem with the value that a setting has.

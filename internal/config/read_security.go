@@ -35,7 +35,9 @@ func (l *loader) resolveSecurity() {
 		lenient.tokens(&b.Security.Tokens)
 	}
 	l.problems = append(l.problems, r.problems...)
-	l.notices = append(l.notices, r.remarks...)
+	for _, remark := range r.remarks {
+		l.note("%s", remark)
+	}
 	l.noteUnread(r.used)
 }
 
@@ -50,9 +52,9 @@ func (l *loader) noteUnread(used map[string]bool) {
 		switch d := findBrokerKey(key); {
 		case d == nil || !d.onDemand || used[key]:
 		case l.faults[key] != nil:
-			l.note("setting %s is ignored: %v", quote(key), l.Conceal(l.faults[key]))
+			l.noteIdle(key, "nothing in use reads it, or it would be refused: %v", l.Conceal(l.faults[key]))
 		case d.broker == nil && !strings.HasPrefix(key, "delegation.token."):
-			l.note("setting %s has no effect: no listener, mechanism or authorizer in use reads it", quote(key))
+			l.noteIdle(key, "no listener, mechanism or authorizer in use reads it")
 		}
 	}
 }
@@ -76,6 +78,11 @@ func (l logins) secure(listener *Listener, requireSASL bool) {
 
 // NeedsCertificate reports whether a client without a certificate is refused.
 func (l Listener) NeedsCertificate() bool { return l.TLS != nil && l.TLS.ClientAuth == "required" }
+
+// Offers reports whether clients may log in by a SASL mechanism.
+func (l Listener) Offers(mechanism string) bool {
+	return l.SASL != nil && slices.Contains(l.SASL.Mechanisms, mechanism)
+}
 
 func (l *loader) resolvePeers(all logins) {
 	b := l.Broker

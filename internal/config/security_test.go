@@ -73,7 +73,7 @@ func TestEachListenerOfASecuredFileGetsItsOwnSettings(t *testing.T) {
 	equal(t, security.SuperUsers, []string{"User:broker", "User:CN=one,O=Example"})
 	equal(t, security.Tokens.Secret, "hunter2-tokens")
 	equal(t, security.HTTP, HTTP{NeedsLogin: true})
-	equal(t, s.Notices(), []string{"of ssl.enabled.protocols, only TLSv1.2 is used"})
+	equal(t, s.Notices(), []Notice{{Text: "of ssl.enabled.protocols, only TLSv1.2 is used"}})
 	wantNoSecret(t, shownValues(s.DescribeBroker()))
 }
 
@@ -150,7 +150,7 @@ func TestSecuritySettingsThatNothingReadsDoNotStopTheStart(t *testing.T) {
 	equal(t, s.Broker, with(t).Broker)
 	for _, override := range unread {
 		key, _, _ := strings.Cut(override, "=")
-		if !slices.ContainsFunc(s.Notices(), func(notice string) bool { return strings.Contains(notice, quote(key)) }) {
+		if !slices.ContainsFunc(s.Notices(), func(notice Notice) bool { return notice.Key == key }) {
 			t.Errorf("nothing says that %s has no effect: %q", key, s.Notices())
 		}
 	}

@@ -16,16 +16,13 @@ type Settings struct {
 	static, cluster, node map[string]string // cleaned values; for undeclared keys, see shownValue
 	topic                 *Topic            // of a topic without overrides
 	group                 *Group            // likewise
-	notices               []string
+	notices               []Notice
 
 	provided  map[string]bool  // the static keys whose values came from a provider
 	concealed []string         // pairs of such a value and what to write in its place
 	faults    map[string]error // of static keys that are read on demand
 	passed    []error          // why dynamic stores were passed over
 }
-
-// Notices returns lines to log once, on settings that are unknown or have no effect. They hold no secrets.
-func (s *Settings) Notices() []string { return slices.Clone(s.notices) }
 
 // IsSet reports whether the node was started with a value for a key.
 func (s *Settings) IsSet(key string) bool {

@@ -129,9 +129,14 @@ func (n *Node) openHTTPDoor() (err error) {
 			}
 		}
 	}
-	pick := func(b *config.Broker) *config.TLS { return b.Security.HTTP.TLS }
-	if s.http.Certificate, err = n.openTLS(web.ListenerName, pick); err != nil {
-		return fmt.Errorf("klamm.http.tls: %w", err)
+	s.http.Certificate, err = n.openHTTPTLS()
+	return err
+}
+
+func (n *Node) openHTTPTLS() (func(*x509.Certificate) (auth.Principal, error), error) {
+	principal, err := n.openTLS(web.ListenerName, func(b *config.Broker) *config.TLS { return b.Security.HTTP.TLS })
+	if err != nil {
+		return nil, fmt.Errorf("klamm.http.tls: %w", err)
 	}
-	return nil
+	return principal, nil
 }

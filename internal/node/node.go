@@ -74,7 +74,11 @@ type Node struct {
 func Start(ctx context.Context, options Options) (*Node, error) {
 	began, n := time.Now(), newNode(options)
 	for _, notice := range options.Settings.Notices() {
-		n.logger.Info(notice)
+		if notice.IsWarning {
+			n.logger.Warn(notice.String())
+		} else {
+			n.logger.Info(notice.String())
+		}
 	}
 	starting, cancel := context.WithCancel(ctx)
 	defer cancel()

@@ -49,10 +49,13 @@ type store struct {
 	pick     func(*config.Broker) *config.TLS
 }
 
+func (s *security) init(logger *slog.Logger) {
+	s.logger, s.doors, s.servers = logger, map[string]*apis.Door{}, map[string]*tls.Config{}
+}
+
 // secure reads every store, keytab and rule, so that a bad one stops the start before anything is written.
 func (n *Node) secure() error {
-	s := &n.security
-	s.logger, s.doors, s.servers = n.logger, map[string]*apis.Door{}, map[string]*tls.Config{}
+	n.security.init(n.logger)
 	for _, step := range []func() error{n.openAudit, n.openGuards, n.openDoors, n.openDialers} {
 		if err := step(); err != nil {
 			return n.settings.Conceal(err)

@@ -10,9 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/magiconair/properties"
-
 	"github.com/klamm-io/klamm/internal/cli/client"
+	"github.com/klamm-io/klamm/internal/config"
 )
 
 const (
@@ -102,7 +101,7 @@ func readFile(file, name string) ([]Case, error) {
 type pair struct{ key, value string }
 
 func parse(name string, text []byte) ([]Case, error) {
-	file, err := (&properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}).LoadBytes(text)
+	file, err := config.ParseProperties(string(text))
 	if err != nil {
 		return nil, err
 	}

@@ -120,7 +120,7 @@ func (c *Client) configure(config Config) (options []kgo.Opt, err error) {
 		return nil, s.err
 	}
 	for _, key := range s.unreadKeys() {
-		fmt.Fprintf(config.Warnings, "warning: the property %q has no effect here\n", key)
+		fmt.Fprintf(config.Warnings, "warning: the property %q has no effect here%s\n", key, s.suggestion(key))
 	}
 	return options, nil
 }

@@ -12,9 +12,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/magiconair/properties"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/klamm-io/klamm/internal/config"
 )
 
 // maxSettingsFileBytes bounds a properties file.
@@ -31,7 +32,7 @@ func LoadProperties(path string, pairs []string) (Properties, error) {
 		if err != nil {
 			return nil, err
 		}
-		file, err := (&properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}).LoadBytes(text)
+		file, err := config.ParseProperties(string(text))
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
@@ -74,10 +75,11 @@ func ReadText(path string, limit int64) ([]byte, error) {
 	return text, err
 }
 
-// settings reads typed values from properties. It remembers what was never asked for and what was invalid.
+// settings reads typed values from properties. It remembers what was and was not asked for, and what was invalid.
 type settings struct {
 	values Properties
 	unread Properties
+	asked  []string
 	err    error
 }
 
@@ -91,8 +93,19 @@ func (s *settings) fail(format string, args ...any) {
 
 func (s *settings) unreadKeys() []string { return slices.Sorted(maps.Keys(s.unread)) }
 
+// suggestion completes a message about a key that may be a slip. It allows few edits, since Java's client has many
+// keys that are not known here.
+func (s *settings) suggestion(key string) string {
+	meant := config.Nearest(key, slices.Concat(s.asked, config.ClientSecurityKeys()), max(2, len(key)/10))
+	if meant == "" || meant == key {
+		return ""
+	}
+	return fmt.Sprintf("; did you mean %s?", meant)
+}
+
 func (s *settings) text(key, fallback string) string {
 	delete(s.unread, key)
+	s.asked = append(s.asked, key)
 	if value := s.values[key]; value != "" {
 		return value
 	}

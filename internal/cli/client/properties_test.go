@@ -27,6 +27,7 @@ func TestFilesReadAsPeopleSaveThem(t *testing.T) {
 	for name, content := range map[string]string{
 		"clean":        clean,
 		"windows":      "\uFEFFacks=1\r\nclient.id=a=${b}\r\n",
+		"continued":    "acks=\\\r\n  1\r\nclient.id=a\\ \r\n\t=${b}\r\n",
 		"untidy":       "# mine\n\n  ACKS = 1  \nClient.Id : a=${b}\t",
 		"UTF-16 Intel": "\xff\xfe" + strings.Join(strings.Split(clean, ""), "\x00") + "\x00",
 	} {
@@ -114,6 +115,19 @@ func TestPropertiesWithoutEffectAreNamed(t *testing.T) {
 	}
 }
 
+func TestAMistypedPropertyGetsTheNearestRealOne(t *testing.T) {
+	var warnings strings.Builder
+	_, err := configured(t, Config{Role: Produces, Warnings: &warnings},
+		"linger_ms=1", "metadata.max.idle.ms=1", "securty.protocol=SSL")
+	want := `warning: the property "linger_ms" has no effect here; did you mean linger.ms?
+warning: the property "metadata.max.idle.ms" has no effect here
+warning: the property "securty.protocol" has no effect here; did you mean security.protocol?
+`
+	if err != nil || warnings.String() != want {
+		t.Errorf("got %q, %v", warnings.String(), err)
+	}
+}
+
 func TestThePropertiesOfALoginAreNotSaidToHaveNoEffect(t *testing.T) {
 	var warnings strings.Builder
 	_, err := configured(t, Config{Warnings: &warnings}, "security.protocol=SASL_PLAINTEXT", "sasl.mechanism=PLAIN",
@@ -133,6 +147,7 @@ func TestBadPropertiesStopTheClient(t *testing.T) {
 		`security.protocol="TLS": want`:       {"security.protocol=TLS"},
 		`"security.providers" cannot be`:      {"security.providers=x"},
 		`"ssl.provider" cannot be`:            {"security.protocol=SSL", "ssl.provider=x"},
+		"mean ssl.truststore.location?":       {"security.protocol=SSL", "ssl.trustore.location=x"},
 		"has no suite that can be used":       {"security.protocol=SSL", "ssl.cipher.suites=x"},
 		"holds no PEM certificate":            {"security.protocol=SSL", notPEM},
 		"ssl.keystore: it holds no PEM":       {"security.protocol=SSL", "ssl.keystore.key=hunter2"},

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -24,11 +25,11 @@ func (s *settings) security(warnings io.Writer) (*dial.Dialer, error) {
 	inForce := map[string]bool{"security": true, "ssl": security.TLS != nil, "sasl": security.Mechanism != ""}
 	for _, key := range s.unreadKeys() {
 		switch family, _, _ := strings.Cut(strings.TrimPrefix(key, "klamm."), "."); {
-		case strings.HasPrefix(key, "config.providers"), inForce[family] && config.IsClientSecurity(key):
+		case strings.HasPrefix(key, "config.providers"), inForce[family] && slices.Contains(config.ClientSecurityKeys(), key):
 			delete(s.unread, key)
 		case inForce[family] && s.values[key] != "" && !tunesJava(key):
-			err = errors.Join(err,
-				fmt.Errorf("the security setting %q cannot be honoured; remove it to connect without it", key))
+			remedy := cmp.Or(s.suggestion(key), "; remove it to connect without it")
+			err = errors.Join(err, fmt.Errorf("the security setting %q cannot be honoured%s", key, remedy))
 		}
 	}
 	if err != nil {

@@ -1,0 +1,66 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/magiconair/properties"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const maxFileBytes = 4 << 20
+
+var (
+	// untidyContinuation has spaces after its backslash, which no editor shows and Java takes for part of the value.
+	untidyContinuation = regexp.MustCompile(`\\[ \t]+\n$`)
+	// ownLine does not go on from the one before: it is blank, a comment, or a setting.
+	ownLine = regexp.MustCompile(`^\s*(?:$|[#!]|[[:alpha:]][[:alnum:]]*(?:\.[\w-]+)+\s*=)`)
+	// The parser of properties would end a continued line in the middle of a CRLF.
+	lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+)
+
+// ParseProperties reads text in the format of Java's properties, as people save it.
+func ParseProperties(text string) (*properties.Properties, error) {
+	lines := slices.Collect(strings.Lines(lineEnds.Replace(text) + "\n"))
+	for i, next := range lines[1:] {
+		if !ownLine.MatchString(next) {
+			lines[i] = untidyContinuation.ReplaceAllLiteralString(lines[i], "\\\n")
+		}
+	}
+	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
+	return loader.LoadBytes([]byte(strings.Join(lines, "")))
+}
+
+func readProperties(path string) (*properties.Properties, error) {
+	content, err := readText(path)
+	if err != nil {
+		return nil, err
+	}
+	return ParseProperties(content)
+}
+
+// readText ends lines with LF alone.
+func readText(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", errors.Unwrap(err) // the caller names the path
+	}
+	defer file.Close() //nolint:errcheck // it is only read
+	decoded := transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+	content, err := io.ReadAll(io.LimitReader(decoded, maxFileBytes+1))
+	switch {
+	case err != nil:
+		return "", err
+	case len(content) > maxFileBytes:
+		return "", fmt.Errorf("it is larger than %d bytes", maxFileBytes)
+	case slices.Contains(content, 0):
+		return "", errors.New("it holds zero bytes; save it as UTF-8 text")
+	}
+	return lineEnds.Replace(string(content)), nil
+}
