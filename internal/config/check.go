@@ -42,8 +42,8 @@ func Check(in Input, open func(*Settings) error) (Report, error) {
 		refusal = settings.Conceal(open(settings))
 	}
 	report, findings := Report{Findings: []Finding{}, Remarks: []string{}}, map[string]Finding{}
-	for key := range l.providers.given {
-		if !keyFragment.MatchString(key) {
+	for key, raw := range l.providers.given {
+		if !isStrayValue(key, raw) {
 			findings[key] = Finding{Key: key, Verdict: Honoured}
 		}
 	}

@@ -90,6 +90,16 @@ func TestAnEscapedSpaceDoesNotSwallowTheNextSetting(t *testing.T) {
 	equal(t, []any{b.Rack, b.DefaultPartitions, b.LogDirs}, []any{"a", int32(3), []string{"/a", "/b"}})
 }
 
+func TestOnlyWhatIsNoSettingContinuesALineWithSpacesAfterItsBackslash(t *testing.T) {
+	for next, want := range map[string]int{
+		"listeners=A://:1": 2, "Acks = all": 2, "retries=1": 2, "broker.rack: r1": 2,
+		"b.example.com:9092": 1, "CONTROLLER://:9093": 1, `user_a="b";`: 1,
+	} {
+		parsed, err := ParseProperties("a.b=c \\ \n" + next)
+		equal(t, []any{next, err, parsed.Len()}, []any{next, nil, want})
+	}
+}
+
 func TestUnreadableFiles(t *testing.T) {
 	for path, want := range map[string]string{
 		filepath.Join(t.TempDir(), "missing"): "no such file",

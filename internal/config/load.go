@@ -92,7 +92,7 @@ func (l *loader) accept(key, raw string) {
 	d := findBrokerKey(key)
 	if d == nil {
 		l.static[key] = shownValue(key, raw)
-		l.noteUndeclared(key)
+		l.noteUndeclared(key, raw)
 		return
 	}
 	switch cleaned, err := l.clean(d, key, raw); {

@@ -3,13 +3,9 @@ package config
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 )
-
-// keyFragment is a line of base64, which becomes a key of its own when the line before it lacks its backslash.
-var keyFragment = regexp.MustCompile(`^[a-z0-9+/]{40,}$`)
 
 // Notice is something about the static settings that does not stop a start. It holds no secret.
 type Notice struct {
@@ -50,13 +46,20 @@ func (l *loader) noteAccepted(d *setting, key string) {
 	}
 }
 
-func (l *loader) noteUndeclared(key string) {
+// isStrayValue recognises a password or a line of base64, which becomes a key of its own when the line before it lacks
+// its backslash. Base64's padding is then taken for the separator.
+func isStrayValue(key, raw string) bool {
+	return !strings.Contains(key, ".") && strings.Trim(raw, "= \t") == "" &&
+		findBrokerKey(key) == nil && meantBrokerKey(key) == ""
+}
+
+func (l *loader) noteUndeclared(key, raw string) {
 	name, f, ofTopic := baseName(key), findFamily(key), topicCatalog.find(key)
 	switch {
 	case strings.HasPrefix(key, providersKey+"."): // it is read where a value has a reference
 	case slices.ContainsFunc(imageStores, func(s imageStore) bool { return s.key == key }):
-	case keyFragment.MatchString(key):
-		l.noteMistake("", "a line that looks like part of a PEM key is ignored; end each line of a value with a backslash")
+	case isStrayValue(key, raw):
+		l.noteMistake("", "a line that looks like part of a value is ignored; end the line before it with a backslash")
 		delete(l.static, key)
 	case brokerCatalog.find(name) != nil:
 		l.noteMistake(key, "it cannot be set for a single listener; set %s", name)

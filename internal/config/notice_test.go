@@ -26,6 +26,14 @@ func TestEachKeyWithoutEffectSaysWhy(t *testing.T) {
 	}
 }
 
+func TestAValueThatFellOffItsLineIsNotShown(t *testing.T) {
+	for _, stray := range []string{"hunter2secret", "dn/RsyeonbWq+8hQ==", "dn/RsyeonbWq+8h=", strings.Repeat("MIIE", 16)} {
+		notices := mustLoad(t, Input{File: writeFile(t, "broker.rack=a\n"+stray)}).Notices()
+		equal(t, notices, []Notice{{IsWarning: true,
+			Text: "a line that looks like part of a value is ignored; end the line before it with a backslash"}})
+	}
+}
+
 func TestAMistypedKeyGetsTheNearestRealOne(t *testing.T) {
 	for typed, meant := range map[string]string{
 		"log.retention.hour":                     "log.retention.hours",

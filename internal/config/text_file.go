@@ -19,8 +19,9 @@ const maxFileBytes = 4 << 20
 var (
 	// untidyContinuation has spaces after its backslash, which no editor shows and Java takes for part of the value.
 	untidyContinuation = regexp.MustCompile(`\\[ \t]+\n$`)
-	// ownLine does not go on from the one before: it is blank, a comment, or a setting.
-	ownLine = regexp.MustCompile(`^\s*(?:$|[#!]|[[:alpha:]][[:alnum:]]*(?:\.[\w-]+)+\s*=)`)
+	// ownLine does not go on from the one before: it is blank, a comment, or a setting. Only three keys have no dot.
+	ownLine = regexp.MustCompile(
+		`(?i)^\s*(?:$|[#!]|(?:[a-z][a-z0-9]*(?:\.[\w-]+)+|listeners|acks|retries)\s*(?:=|:\s))`)
 	// The parser of properties would end a continued line in the middle of a CRLF.
 	lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 )
