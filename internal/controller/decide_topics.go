@@ -43,8 +43,7 @@ func (d *decision) checkNewName(name string) error {
 	if d.image().Topic(name) != nil {
 		return wire.TopicExists(name)
 	}
-	// As in Kafka, the topics of one request may collide with each other.
-	if existing, found := d.base.Collision(name); found {
+	if existing, found := d.image().Collision(name); found {
 		return wire.Errorf(kerr.InvalidTopicException,
 			"Topic %q collides with existing topic %q: metrics do not tell '.' from '_'.", name, existing)
 	}

@@ -321,6 +321,9 @@ func randomConsumerScript(c *client) {
 		label := func(what string) string { return fmt.Sprint("step ", i, " ", m.id, " ", what) }
 		switch choice := between(c, 0, 13); {
 		case choice == 0 || m.generation < 0:
+			if m.instance != nil && m.generation > 0 { // or the two would part ways, at a listed difference
+				m.send(c, label("goes away"), version, m.at(-2).beat())
+			}
 			m.send(c, label("joins"), version, m.enter(subscription...))
 		case choice < 5:
 			m.send(c, label("acks"), version, m.ack())

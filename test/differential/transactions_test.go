@@ -329,10 +329,11 @@ func readCommittedScript(c *client) {
 	c.send("plain", 12, produce(t, 0, seal(batchOf("plain"))))
 
 	c.sendEach("committed", 4, 18, committedOnly(fetch(t, 0, 0)))
+	c.readCommitted("committed, in order", 18, fetch(t, 0, 0))
 	c.sendEach("uncommitted", 4, 18, fetch(t, 0, 0))
 	for offset := range int64(12) {
-		c.send(fmt.Sprint("from ", offset), 12, committedOnly(fetch(t, 0, offset)))
-		c.send(fmt.Sprint("one batch from ", offset), 12, with(committedOnly(fetch(t, 0, offset)), func(r *kmsg.FetchRequest) {
+		c.readCommitted(fmt.Sprint("from ", offset), 12, fetch(t, 0, offset))
+		c.readCommitted(fmt.Sprint("one batch from ", offset), 12, with(fetch(t, 0, offset), func(r *kmsg.FetchRequest) {
 			r.Topics[0].Partitions[0].PartitionMaxBytes = 1
 		}))
 	}

@@ -18,6 +18,7 @@ import (
 const mirrorRecipe = `
 clusters=kafka,klamm
 replication.policy.class=org.apache.kafka.connect.mirror.IdentityReplicationPolicy
+replication.factor=-1
 emit.heartbeats.enabled=false
 sync.group.offsets.enabled=true
 offset.lag.max=0
@@ -46,7 +47,6 @@ klamm.offset.flush.interval.ms=1000
 plugin.discovery=service_load
 kafka.plugin.discovery=service_load
 klamm.plugin.discovery=service_load
-replication.factor=-1
 checkpoints.topic.replication.factor=-1
 heartbeats.topic.replication.factor=-1
 offset-syncs.topic.replication.factor=-1

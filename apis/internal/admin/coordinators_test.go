@@ -80,3 +80,11 @@ func TestGroupsHaveSettings(t *testing.T) {
 	listed := call(n, 1, n.ListConfigResources, &kmsg.ListConfigResourcesRequest{ResourceTypes: []int8{int8(group)}})
 	n.equal("groups", listed.ConfigResources, []kmsg.ListConfigResourcesResponseConfigResource{{Name: "g", Type: int8(group)}})
 }
+
+func TestARepeatedKeyIsAnsweredAgainOnlyInASmallRequest(t *testing.T) {
+	n := newNode(t, "auto.create.topics.enable=false")
+	for keys, want := range map[int]int{10_000: 10_000, 10_001: 1} {
+		request := &kmsg.FindCoordinatorRequest{CoordinatorKeys: make([]string, keys)}
+		n.equal("answers", len(call(n, 4, n.FindCoordinator, request).Coordinators), want)
+	}
+}

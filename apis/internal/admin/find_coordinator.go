@@ -20,6 +20,10 @@ const (
 	shareCoordinator       = 2
 )
 
+// maxEchoedKeys is up to how many keys a repeated one is answered again, as in Kafka. An empty key takes one byte to
+// ask for, and a hundred to answer.
+const maxEchoedKeys = 10_000
+
 // leaderWait is how long a request waits for an election. Some clients pause for seconds before they ask again.
 const leaderWait = 500 * time.Millisecond
 
@@ -35,8 +39,12 @@ func (h *Handlers) FindCoordinator(
 			NodeID: found.NodeID, Host: found.Host, Port: found.Port,
 		}
 	}
+	keys := request.CoordinatorKeys
+	if len(keys) > maxEchoedKeys {
+		keys, _ = distinct(keys, func(key string) string { return key })
+	}
 	return &kmsg.FindCoordinatorResponse{
-		Version: request.Version, Coordinators: h.findCoordinators(ctx, caller, request, request.CoordinatorKeys),
+		Version: request.Version, Coordinators: h.findCoordinators(ctx, caller, request, keys),
 	}
 }
 

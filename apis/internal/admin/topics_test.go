@@ -66,7 +66,7 @@ func TestCreateTopicsRefusesItemByItem(t *testing.T) {
 	n.codes(replies, kerr.InvalidRequest, kerr.InvalidConfig, nil, kerr.InvalidTopicException,
 		kerr.InvalidTopicException, kerr.InvalidReplicaAssignment, kerr.InvalidConfig)
 	n.equal("topics", n.View.Image().TopicCount(), 1)
-	n.codes(n.create(sized("a.b", 1), sized("a_b", 1), sized("null", 1)), nil, nil, nil)
+	n.codes(n.create(sized("a.b", 1), sized("a_b", 1), sized("null", 1)), nil, kerr.InvalidTopicException, nil)
 	n.codes(n.create(null), kerr.TopicAlreadyExists)
 	n.equal("length of a message that quotes the request", len(*replies[6].ErrorMessage) <= 1000, true)
 

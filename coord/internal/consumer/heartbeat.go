@@ -35,8 +35,10 @@ func (g *Group) Admit(s *coord.Step, req *heartbeatRequest) error {
 		}
 		return m.checkLag(reportOf(req))
 	}
-	// A classic member cannot say that it is away, so it is always replaced.
-	if holder := g.byInstance[instanceID]; holder != nil && holder.epoch != awayEpoch && holder.classic == nil {
+	// A classic member cannot say that it is away, so it is always replaced. A member is no rival of itself: it joins
+	// again after a lost reply.
+	holder := g.byInstance[instanceID]
+	if holder != nil && holder.id != req.MemberID && holder.epoch != awayEpoch && holder.classic == nil {
 		return wire.Errorf(kerr.UnreleasedInstanceID,
 			"Instance id %.255q is still in use by member %.255q, which must leave or time out first.", instanceID, holder.id)
 	}
