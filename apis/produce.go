@@ -219,6 +219,8 @@ func (w *write) reachedLog() bool {
 		kerr.CorruptMessage, kerr.InvalidRequiredAcks, kerr.InvalidTopicException, kerr.UnsupportedCompressionType,
 		kerr.TransactionalIDAuthorizationFailed:
 		return false
+	case kerr.InvalidProducerEpoch:
+		return len(w.call.body.TransactionalID) == 0 // a transaction's epoch is checked before the append
 	default:
 		return true
 	}

@@ -49,7 +49,8 @@ func commitAndAbort(p transactor, events topic) {
 func fenceZombie(zombie transactor, events topic) {
 	zombie.put(events, "zombie")
 	successor := zombie.transactor(zombie.id, zombie.protocol, forever)
-	zombie.produce(zombie.produceRequest(events, 0, 1, "late"), kerr.InvalidProducerEpoch)
+	refused := zombie.produce(zombie.produceRequest(events, 0, 1, "late"), kerr.InvalidProducerEpoch)
+	equal(t, "the log's start", refused.LogStartOffset, -1)
 	zombie.produce(zombie.produceRequest(events, 1, 0, "late"), kerr.InvalidProducerEpoch)
 	successor.put(events, "successor")
 	wantCode(zombie, "its bump", zombie.initialise(4, forever), kerr.ProducerFenced)

@@ -166,9 +166,9 @@ func TestASlowClientHasThreeIntervals(t *testing.T) {
 	play(t, func(s *stage) {
 		s.subscribe("all", "metrics=*")
 		s.join().report(gaugeOf("a", pointOf(1)))
-		time.Sleep(15*time.Minute - 1)
+		time.Sleep(15*time.Minute - time.Nanosecond)
 		s.shows("a 1")
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		s.shows()
 	})
 }
