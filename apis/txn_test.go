@@ -50,7 +50,7 @@ func fenceZombie(zombie transactor, events topic) {
 	zombie.put(events, "zombie")
 	successor := zombie.transactor(zombie.id, zombie.protocol, forever)
 	refused := zombie.produce(zombie.produceRequest(events, 0, 1, "late"), kerr.InvalidProducerEpoch)
-	equal(t, "the log's start", refused.LogStartOffset, -1)
+	equal(zombie, "the log's start", refused.LogStartOffset, -1)
 	zombie.produce(zombie.produceRequest(events, 1, 0, "late"), kerr.InvalidProducerEpoch)
 	successor.put(events, "successor")
 	wantCode(zombie, "its bump", zombie.initialise(4, forever), kerr.ProducerFenced)

@@ -50,22 +50,25 @@ func describeQuotas(entity string, strict bool) *kmsg.DescribeClientQuotasReques
 	return request
 }
 
-// clearQuotas removes every quota, since defaults and addresses cannot be named for a run.
-func (c *client) clearQuotas() {
+// clearQuotas removes every quota, since defaults and addresses cannot be named for a run. It repeats, because Kafka
+// may show an entry that it has refused only after the first round.
+func (c *client) clearQuotas() { c.await("the removal of all quotas", func() bool { return c.removeQuotas() == 0 }) }
+
+func (c *client) removeQuotas() (found int) {
 	request := alterQuotas()
-	for _, found := range peek[kmsg.DescribeClientQuotasResponse](c, 1, describeQuotas("", false)).Entries {
+	for _, quota := range peek[kmsg.DescribeClientQuotasResponse](c, 1, describeQuotas("", false)).Entries {
 		entry := quotaEntry("")
-		for _, part := range found.Entity {
+		for _, part := range quota.Entity {
 			entry.Entity = append(entry.Entity, kmsg.AlterClientQuotasRequestEntryEntity(part))
 		}
-		for _, value := range found.Values {
+		for _, value := range quota.Values {
 			entry.Ops = append(entry.Ops, quotaOp{Key: value.Key, Remove: true})
 		}
 		request.Entries = append(request.Entries, entry)
 	}
 	c.peek(1, request)
 	c.settle()
-	c.send("cleared", 1, describeQuotas("", false))
+	return len(request.Entries)
 }
 
 func alterQuotasScript(c *client) {
