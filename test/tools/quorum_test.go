@@ -18,8 +18,8 @@ func describeQuorum(r rig) {
 		}
 	}
 	const heading = "NodeId DirectoryId LogEndOffset Lag LastFetchTimestamp LastCaughtUpTimestamp Status"
-	for flag, columns := range map[string]string{"": "* * * * 1* 1* ", " --human-readable": "* * * * * ms ago * ms ago "} {
-		jvm.Table(r.T, r.Ask(tool, "describe --replication"+flag), heading, columns+"Leader", columns+"Follower", columns+"Follower")
+	for flag, columns := range map[string]string{"": "* * * * 1* 1* ", "--human-readable": "* * * * * ms ago * ms ago "} {
+		jvm.Table(r.T, r.Ask(tool, "describe --replication "+flag), heading, columns+"Leader", columns+"Follower", columns+"Follower")
 	}
 }
 
