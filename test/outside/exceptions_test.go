@@ -31,7 +31,7 @@ type exception struct {
 type exceptions map[string]exception
 
 var exceptionLine = regexp.MustCompile(
-	"^(\\S+) +(pass|fail|skip|omit|crash) +(pass|fail|skip|omit|crash|race) +([A-Za-z ]+): [^`]+(?:`([^`]+)`)?$")
+	"^(\\S+) +(pass|fail|skip|omit|crash|race) +(pass|fail|skip|omit|crash|race) +([A-Za-z ]+): [^`]+(?:`([^`]+)`)?$")
 
 // parseExceptions reads lines of a test, its outcome on Klamm and on Kafka, and a reason. It returns one program's side.
 func parseExceptions(text string, program broker.Program) (exceptions, error) {
@@ -63,7 +63,7 @@ func excuses(reason string, klamm, kafka outcome) bool {
 	case "Docker":
 		return klamm == kafka && (klamm == skip || klamm == omit)
 	case "not built", "by design":
-		return klamm != pass && (kafka == pass || kafka == race)
+		return klamm != pass && klamm != race && (kafka == pass || kafka == race)
 	case "Kafka too":
 		return klamm == kafka && klamm != pass
 	case "Kafka only":

@@ -55,7 +55,8 @@ func TestRunnerRefusesOtherReasons(t *testing.T) {
 		"TestA fail pass Kafka too: it is not",
 		"TestA fail pass Kafka only: it is not",
 		"TestA omit pass Docker: only for Klamm",
-		"TestA race race Kafka too: Klamm has to pass",
+		"TestA race pass Kafka too: it is not",
+		"TestA race pass by design: no race is",
 		"TestA skip pass not built",
 		"TestA skip skip Docker: once\nTestA skip skip Docker: twice",
 	} {
