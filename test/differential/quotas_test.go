@@ -52,7 +52,9 @@ func describeQuotas(entity string, strict bool) *kmsg.DescribeClientQuotasReques
 
 // clearQuotas removes every quota, since defaults and addresses cannot be named for a run. It repeats, because Kafka
 // may show an entry that it has refused only after the first round.
-func (c *client) clearQuotas() { c.await("the removal of all quotas", func() bool { return c.removeQuotas() == 0 }) }
+func (c *client) clearQuotas() {
+	c.await("the removal of all quotas", func() bool { return c.removeQuotas() == 0 })
+}
 
 func (c *client) removeQuotas() (found int) {
 	request := alterQuotas()
