@@ -16,7 +16,7 @@ export KLAMM_TEST_LOOPS = $(LOOPS)
 # BROKER=kafka runs a suite of test/ against Apache Kafka, for a baseline.
 export KLAMM_TEST_BROKER = $(BROKER)
 
-.PHONY: build run test race sim mutations chaos lint lint-macos lint-web fuzz bench compat compat-quick clients pipelines migration differential secure alerts balance tier tier-bench console kgo outside compare profile pgo clean
+.PHONY: build run test race sim mutations chaos lint lint-macos lint-web fuzz bench compat compat-quick clients pipelines migration differential secure alerts kubernetes balance tier tier-bench console kgo outside compare profile pgo clean
 
 build: ## bin/klamm and the benchmark programs
 	go build -pgo=$(PGO) -o bin/ ./cmd/klamm
@@ -97,6 +97,10 @@ tier: ## the object stores' contract and tiered clusters, on SeaweedFS and HDFS;
 alerts: ## deploy/monitoring under promtool, and real faults under a real Prometheus; installs what is missing
 	test/install-prometheus
 	go test -C test -count=1 -timeout 15m -parallel 8 ./alerts
+
+kubernetes: ## the Helm chart and the operator against a real API server; installs what is missing
+	test/install-kubernetes-tools
+	go test -C test -count=1 -timeout 20m ./kubernetes $(ARGS)
 
 tier-bench: ## reads HISTORY_MIB from SeaweedFS beside a plain download, and adds replicas
 	test/install-tools
