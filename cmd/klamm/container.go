@@ -1,9 +1,14 @@
 package main
 
 import (
+	"fmt"
+	"io"
+	"log/slog"
 	"runtime"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
+
+	"github.com/klamm-io/klamm/internal/config"
 )
 
 // heapShare is how much of a container's memory Go may use before it collects harder. The rest is for the page cache.
@@ -19,5 +24,15 @@ func limitMemory() int64 {
 func leaveProcessorSpare(loops int) {
 	if runtime.GOMAXPROCS(0) <= loops {
 		runtime.GOMAXPROCS(loops + 1)
+	}
+}
+
+// announceAsKafka prints, at any level of logging, what Testcontainers and others wait for in the output of Kafka's image.
+func announceAsKafka(w io.Writer, settings *config.Broker) {
+	const line = "Kafka Server started: Transitioning from RECOVERY to RUNNING"
+	if settings.LogJSON {
+		slog.New(slog.NewJSONHandler(w, nil)).Info(line)
+	} else {
+		fmt.Fprintln(w, line)
 	}
 }

@@ -59,6 +59,9 @@ func serve(command *cobra.Command, input config.Input) error {
 		return unlessInterrupted(ctx, err)
 	}
 	greet(command.OutOrStdout(), running, settings.Broker)
+	if settings.Broker.InImage {
+		announceAsKafka(command.OutOrStdout(), settings.Broker)
+	}
 	select {
 	case <-ctx.Done():
 	case err = <-running.Failed():

@@ -12,6 +12,7 @@ type Broker struct {
 	NodeID    int32
 	ClusterID string // from CLUSTER_ID; empty when the node may pick one
 	Rack      string
+	InImage   bool // KLAMM_IMAGE: the node stands in for Kafka's container image
 
 	IsBroker, IsController bool // process.roles
 	// Listeners are the ones that clients and other brokers use. A node that is only a controller has none.
@@ -37,6 +38,8 @@ type Broker struct {
 	Groups       Groups
 	Transactions Transactions
 	Shares       Shares
+
+	StartTopics []StartTopic // klamm.create.topics
 
 	AutoCreateTopics          bool
 	DeleteTopics              bool

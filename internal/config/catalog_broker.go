@@ -104,6 +104,9 @@ var requestSettings = []setting{
 	{name: "auto.create.topics.enable", kind: boolean, initial: "true",
 		doc:    "Whether a client may create a topic by asking for its metadata.",
 		broker: func(b *Broker, v value) { b.AutoCreateTopics = v.bool() }},
+	{name: startTopicsKey, kind: listOf(text), combined: true,
+		doc: "Topics that a broker creates at each start if they are missing, as name[:partitions[:replicas[:policy]]]; " +
+			"for example orders:6:3,state:1:1:compact."},
 	{name: "delete.topic.enable", kind: boolean, initial: "true", doc: "Whether topics may be deleted.",
 		broker: func(b *Broker, v value) { b.DeleteTopics = v.bool() }},
 	{name: "num.partitions", kind: intFrom(1), initial: "1", doc: "Partitions of a topic created without a count.",

@@ -37,3 +37,19 @@ func (l *loader) adoptImageStores() {
 		}
 	}
 }
+
+// adoptImageDefaults replaces the defaults that suit a laptop: nobody could reach a container's loopback.
+func (l *loader) adoptImageDefaults() {
+	defaults := map[string]string{"listeners": "PLAINTEXT://:9092", "klamm.http.listener": "0.0.0.0:9644"}
+	if !l.IsSet("log.dirs") {
+		defaults["log.dir"] = "/var/lib/kafka/data"
+	}
+	if !l.IsSet("listeners") && l.get(votersKey) == "" && l.get(bootstrapKey) == "" {
+		defaults["advertised.listeners"] = "PLAINTEXT://localhost:9092" // for clients of a published port
+	}
+	for key, usual := range defaults {
+		if !l.IsSet(key) && l.valid(key) {
+			l.static[key] = usual
+		}
+	}
+}

@@ -58,6 +58,11 @@ func load(in Input) (*loader, error) {
 	if in.variable("KAFKA_ADVERTISED_LISTENERS") != "" {
 		l.listenWhereAdvertised()
 	}
+	_, httpListenerIsSet := l.static["klamm.http.listener"]
+	l.Broker.HTTPListenerIsDefault = !httpListenerIsSet
+	if l.Broker.InImage = strings.EqualFold(in.variable("KLAMM_IMAGE"), "true"); l.Broker.InImage {
+		l.adoptImageDefaults()
+	}
 	l.resolveIdentity(in.variable("CLUSTER_ID"))
 	l.resolveDirectories()
 	if l.valid("listeners", "advertised.listeners", "listener.security.protocol.map", controllerNamesKey, rolesKey) {
@@ -67,6 +72,7 @@ func load(in Input) (*loader, error) {
 			l.resolveSecurity()
 		}
 	}
+	l.resolveStartTopics()
 	l.checkLiveness()
 	l.noteOverruled()
 	return l, nil
@@ -76,8 +82,6 @@ func (l *loader) finish() (*Settings, error) {
 	if err := errors.Join(append(l.problems, l.conflicts())...); err != nil {
 		return nil, l.Conceal(err)
 	}
-	_, httpListenerIsSet := l.static["klamm.http.listener"]
-	l.Broker.HTTPListenerIsDefault = !httpListenerIsSet
 	l.bind()
 	return l.Settings, nil
 }

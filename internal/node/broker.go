@@ -114,7 +114,11 @@ func (n *Node) startBroker(ctx context.Context) error {
 	n.sampleLoad(b)
 	n.serveClients(b, sockets)
 	n.startBalancing(b)
-	return n.waitFor("the controller to unfence this broker", func() error { return b.member.AwaitUnfenced(ctx) })
+	if err := n.waitFor("the controller to unfence this broker", func() error { return b.member.AwaitUnfenced(ctx) }); err != nil {
+		return err
+	}
+	n.createStartTopics(ctx, b)
+	return ctx.Err()
 }
 
 func (n *Node) openStore(maxOpenFiles int) (*segstore.Store, error) {
