@@ -35,7 +35,8 @@ func startReaders(t *testing.T, brokers int) *readers {
 	c := startCluster(t, brokers, "offsets.topic.num.partitions=1", "group.initial.rebalance.delay.ms=0",
 		"group.consumer.min.heartbeat.interval.ms=20", "group.consumer.heartbeat.interval.ms=20",
 		"group.consumer.assignment.interval.ms=0")
-	writer := c.client(c.Address(1))
+	// franz-go keeps sending OffsetFetch to a coordinator that refuses connections until its metadata drops that broker.
+	writer := c.client(c.Address(1), kgo.MetadataMaxAge(200*time.Millisecond))
 	r := &readers{cluster: c, admin: kadm.NewClient(writer), owners: map[int32]string{}, read: map[[2]int64]bool{}}
 	must(t, c.create(c.Address(1), "events", time.Minute, slices.Repeat([][]int32{c.IDs()}, groupPartitions)...))
 	r.stopWriting = r.repeat(func(context.Context) {
