@@ -212,6 +212,11 @@ linters:
             *history, *timing, *coord, *await, *auth, *quota, *telemetry, *label, *tier,
             *web, *cli, *apis, *member, *replica, *controller, *peer, *netio, *segstore, *raft, *meta, *disk, *wire,
             *batch, *config, *uuid, *invariants, *logging]
+        root:
+          list-mode: lax
+          files: ["${config-path}/*.go", "!$test"]
+          deny: *module
+          allow: [*node, *await]
         cmd:
           list-mode: lax
           files: ["${config-path}/cmd/**", "!$test"]
@@ -232,6 +237,7 @@ linters:
           files:
             - $all
             - "!$test"
+            - "!${config-path}/*.go"
             - "!${config-path}/{cmd,bench,apis,coord,netio,segstore,raft,test}/**"
             - "!${config-path}/internal/{node,web,cli,mirror,member,replica,controller,peer,auth,quota,telemetry}/**"
             - "!${config-path}/internal/{balance,meta,disk,wire,batch,config,tier}/**"

@@ -11,10 +11,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/klamm-io/klamm/internal/node/local"
+	"github.com/klamm-io/klamm/internal/web/profiles"
 )
 
 func devCommand() *cobra.Command {
-	var options local.Options
+	options := local.Options{Profiles: profiles.Serve}
 	command := &cobra.Command{
 		Use:   "dev",
 		Short: "Run a whole cluster on this machine",
@@ -41,12 +42,7 @@ func dev(command *cobra.Command, options local.Options) (err error) {
 		defer func() { err = errors.Join(err, os.RemoveAll(options.Dir)) }()
 		data = options.Dir + " (removed at the end; --dir keeps it)"
 	}
-	replicas := min(options.Brokers, 3)
-	options.Log, options.Overrides = command.ErrOrStderr(), append([]string{
-		fmt.Sprint("default.replication.factor=", replicas),
-		fmt.Sprint("min.insync.replicas=", max(1, replicas-1)),
-		"klamm.event.loops=1",
-	}, options.Overrides...)
+	options.Log, options.Overrides = command.ErrOrStderr(), append(local.Defaults(options.Brokers), options.Overrides...)
 	cluster, err := local.New(options)
 	if err != nil {
 		return fmt.Errorf("%w (see --brokers and --port)", err)

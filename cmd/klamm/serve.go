@@ -16,6 +16,7 @@ import (
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/node"
+	"github.com/klamm-io/klamm/internal/web/profiles"
 	"github.com/klamm-io/klamm/netio"
 )
 
@@ -54,7 +55,9 @@ func serve(command *cobra.Command, input config.Input) error {
 	leaveProcessorSpare(netio.LoopCount(settings.Broker))
 	signal.Ignore(syscall.SIGPIPE) // the node must outlive whatever reads its log
 	ctx := command.Context()
-	running, err := node.Start(ctx, node.Options{Settings: settings, Files: disk.OS{}, Log: command.ErrOrStderr()})
+	running, err := node.Start(ctx, node.Options{
+		Settings: settings, Files: disk.OS{}, Log: command.ErrOrStderr(), Profiles: profiles.Serve,
+	})
 	if err != nil {
 		return unlessInterrupted(ctx, err)
 	}

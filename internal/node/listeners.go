@@ -87,7 +87,7 @@ func (n *Node) serveHTTP() error {
 	}
 	n.httpAddr = socket.Addr().String()
 	n.onClose(web.Serve(socket, web.Options{
-		Logger: n.logger, Ready: n.Ready, WriteMetrics: n.writeMetrics,
+		Logger: n.logger, Ready: n.Ready, WriteMetrics: n.writeMetrics, Profiles: n.profiles,
 		Access: n.security.http, TLS: n.security.servers[web.ListenerName], Console: n.openConsole(),
 	}).Close)
 	return nil

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"net/http"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -31,7 +32,8 @@ type Options struct {
 	Files    disk.FS
 	Network  peer.Network // nil for TCP
 	Log      io.Writer
-	Objects  objects.Store // nil for that of klamm.tier.url
+	Objects  objects.Store    // nil for that of klamm.tier.url
+	Profiles http.HandlerFunc // nil for none on the HTTP listener
 }
 
 // Node is a running broker, controller, or both.
@@ -40,6 +42,7 @@ type Node struct {
 	files        disk.FS
 	network      peer.Network
 	objects      objects.Store
+	profiles     http.HandlerFunc
 	logger       *slog.Logger
 	diagnostics  apis.Diagnostics
 	metrics      *metrics.Set
@@ -106,6 +109,7 @@ func newNode(options Options) *Node {
 		settings: options.Settings,
 		files:    options.Files,
 		objects:  options.Objects,
+		profiles: options.Profiles,
 		network:  cmp.Or[peer.Network](options.Network, peer.TCP{}),
 		metrics:  metrics.NewSet(),
 		failed:   make(chan error, 1),

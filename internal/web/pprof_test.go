@@ -13,6 +13,7 @@ import (
 	"github.com/klamm-io/klamm/internal/auth/sasl"
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/meta"
+	"github.com/klamm-io/klamm/internal/web/profiles"
 )
 
 // The requests go straight to the handler, and no socket is opened.
@@ -45,7 +46,7 @@ func TestWhoMayTakeProfiles(t *testing.T) {
 		if c.user != "" {
 			request.SetBasicAuth(c.user, "a")
 		}
-		routes(Options{Access: c.access, Logger: slog.New(slog.DiscardHandler)}).ServeHTTP(reply, request)
+		routes(Options{Access: c.access, Profiles: profiles.Serve, Logger: slog.New(slog.DiscardHandler)}).ServeHTTP(reply, request)
 		if got := fmt.Sprint(reply.Code, " ", reply.Body); !strings.HasPrefix(got, c.want) {
 			t.Errorf("%s: got %.80q, want %q", name, got, c.want)
 		}

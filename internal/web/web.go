@@ -28,11 +28,12 @@ const (
 type Options struct {
 	WriteMetrics func(io.Writer, Visible)
 	// Ready says why the node cannot serve clients, if it cannot.
-	Ready   func() error
-	Access  Access
-	Console http.Handler // nil for none
-	TLS     *tls.Config  // nil for none
-	Logger  *slog.Logger
+	Ready    func() error
+	Access   Access
+	Console  http.Handler     // nil for none
+	Profiles http.HandlerFunc // nil for none
+	TLS      *tls.Config      // nil for none
+	Logger   *slog.Logger
 }
 
 // Serve answers on a listener until the result is closed.
@@ -82,7 +83,9 @@ func routes(options Options) http.Handler {
 		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 		options.WriteMetrics(w, visible)
 	})
-	mux.HandleFunc("GET /debug/pprof/", door.profiles)
+	if options.Profiles != nil {
+		mux.HandleFunc("GET /debug/pprof/", door.guardProfiles(options.Profiles))
+	}
 	addConsole(mux, options.Console)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {

@@ -1,7 +1,8 @@
 // Package record is the stored form of cluster metadata.
 package record
 
-//go:generate protoc --go_out=. --go_opt=paths=source_relative record.proto
+// Protobuf registers the file by its path, for the whole program, so that must be one that no embedding program has.
+//go:generate protoc --proto_path=klamm/meta=. --go_out=. --go_opt=module=github.com/klamm-io/klamm/internal/meta/record klamm/meta/record.proto
 
 import (
 	"errors"

@@ -5,7 +5,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        v3.21.12
-// source: record.proto
+// source: klamm/meta/record.proto
 
 package record
 
@@ -63,11 +63,11 @@ func (x SoleReplicas_Event) String() string {
 }
 
 func (SoleReplicas_Event) Descriptor() protoreflect.EnumDescriptor {
-	return file_record_proto_enumTypes[0].Descriptor()
+	return file_klamm_meta_record_proto_enumTypes[0].Descriptor()
 }
 
 func (SoleReplicas_Event) Type() protoreflect.EnumType {
-	return &file_record_proto_enumTypes[0]
+	return &file_klamm_meta_record_proto_enumTypes[0]
 }
 
 func (x SoleReplicas_Event) Number() protoreflect.EnumNumber {
@@ -76,7 +76,7 @@ func (x SoleReplicas_Event) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use SoleReplicas_Event.Descriptor instead.
 func (SoleReplicas_Event) EnumDescriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{22, 0}
+	return file_klamm_meta_record_proto_rawDescGZIP(), []int{22, 0}
 }
 
 // A Batch is one entry of the metadata log, applied whole. A snapshot is a batch that starts from nothing.
@@ -90,7 +90,7 @@ type Batch struct {
 
 func (x *Batch) Reset() {
 	*x = Batch{}
-	mi := &file_record_proto_msgTypes[0]
+	mi := &file_klamm_meta_record_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -102,7 +102,7 @@ func (x *Batch) String() string {
 func (*Batch) ProtoMessage() {}
 
 func (x *Batch) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[0]
+	mi := &file_klamm_meta_record_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -115,7 +115,7 @@ func (x *Batch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Batch.ProtoReflect.Descriptor instead.
 func (*Batch) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{0}
+	return file_klamm_meta_record_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *Batch) GetVersion() uint32 {
@@ -173,7 +173,7 @@ type Record struct {
 
 func (x *Record) Reset() {
 	*x = Record{}
-	mi := &file_record_proto_msgTypes[1]
+	mi := &file_klamm_meta_record_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -185,7 +185,7 @@ func (x *Record) String() string {
 func (*Record) ProtoMessage() {}
 
 func (x *Record) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[1]
+	mi := &file_klamm_meta_record_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -198,7 +198,7 @@ func (x *Record) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Record.ProtoReflect.Descriptor instead.
 func (*Record) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{1}
+	return file_klamm_meta_record_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Record) GetType() isRecord_Type {
@@ -672,7 +672,7 @@ type Cluster struct {
 
 func (x *Cluster) Reset() {
 	*x = Cluster{}
-	mi := &file_record_proto_msgTypes[2]
+	mi := &file_klamm_meta_record_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -684,7 +684,7 @@ func (x *Cluster) String() string {
 func (*Cluster) ProtoMessage() {}
 
 func (x *Cluster) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[2]
+	mi := &file_klamm_meta_record_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -697,7 +697,7 @@ func (x *Cluster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cluster.ProtoReflect.Descriptor instead.
 func (*Cluster) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{2}
+	return file_klamm_meta_record_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Cluster) GetId() string {
@@ -728,7 +728,7 @@ type Broker struct {
 
 func (x *Broker) Reset() {
 	*x = Broker{}
-	mi := &file_record_proto_msgTypes[3]
+	mi := &file_klamm_meta_record_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -740,7 +740,7 @@ func (x *Broker) String() string {
 func (*Broker) ProtoMessage() {}
 
 func (x *Broker) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[3]
+	mi := &file_klamm_meta_record_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -753,7 +753,7 @@ func (x *Broker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Broker.ProtoReflect.Descriptor instead.
 func (*Broker) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{3}
+	return file_klamm_meta_record_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Broker) GetId() int32 {
@@ -849,7 +849,7 @@ type RemoveBroker struct {
 
 func (x *RemoveBroker) Reset() {
 	*x = RemoveBroker{}
-	mi := &file_record_proto_msgTypes[4]
+	mi := &file_klamm_meta_record_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -861,7 +861,7 @@ func (x *RemoveBroker) String() string {
 func (*RemoveBroker) ProtoMessage() {}
 
 func (x *RemoveBroker) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[4]
+	mi := &file_klamm_meta_record_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -874,7 +874,7 @@ func (x *RemoveBroker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveBroker.ProtoReflect.Descriptor instead.
 func (*RemoveBroker) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{4}
+	return file_klamm_meta_record_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *RemoveBroker) GetId() int32 {
@@ -894,7 +894,7 @@ type BrokerEpochs struct {
 
 func (x *BrokerEpochs) Reset() {
 	*x = BrokerEpochs{}
-	mi := &file_record_proto_msgTypes[5]
+	mi := &file_klamm_meta_record_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -906,7 +906,7 @@ func (x *BrokerEpochs) String() string {
 func (*BrokerEpochs) ProtoMessage() {}
 
 func (x *BrokerEpochs) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[5]
+	mi := &file_klamm_meta_record_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -919,7 +919,7 @@ func (x *BrokerEpochs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BrokerEpochs.ProtoReflect.Descriptor instead.
 func (*BrokerEpochs) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{5}
+	return file_klamm_meta_record_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *BrokerEpochs) GetLast() int64 {
@@ -940,7 +940,7 @@ type Controller struct {
 
 func (x *Controller) Reset() {
 	*x = Controller{}
-	mi := &file_record_proto_msgTypes[6]
+	mi := &file_klamm_meta_record_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -952,7 +952,7 @@ func (x *Controller) String() string {
 func (*Controller) ProtoMessage() {}
 
 func (x *Controller) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[6]
+	mi := &file_klamm_meta_record_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -965,7 +965,7 @@ func (x *Controller) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Controller.ProtoReflect.Descriptor instead.
 func (*Controller) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{6}
+	return file_klamm_meta_record_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Controller) GetId() int32 {
@@ -991,7 +991,7 @@ type RemoveController struct {
 
 func (x *RemoveController) Reset() {
 	*x = RemoveController{}
-	mi := &file_record_proto_msgTypes[7]
+	mi := &file_klamm_meta_record_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1003,7 +1003,7 @@ func (x *RemoveController) String() string {
 func (*RemoveController) ProtoMessage() {}
 
 func (x *RemoveController) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[7]
+	mi := &file_klamm_meta_record_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1016,7 +1016,7 @@ func (x *RemoveController) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveController.ProtoReflect.Descriptor instead.
 func (*RemoveController) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{7}
+	return file_klamm_meta_record_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *RemoveController) GetId() int32 {
@@ -1036,7 +1036,7 @@ type Levels struct {
 
 func (x *Levels) Reset() {
 	*x = Levels{}
-	mi := &file_record_proto_msgTypes[8]
+	mi := &file_klamm_meta_record_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1048,7 +1048,7 @@ func (x *Levels) String() string {
 func (*Levels) ProtoMessage() {}
 
 func (x *Levels) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[8]
+	mi := &file_klamm_meta_record_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1061,7 +1061,7 @@ func (x *Levels) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Levels.ProtoReflect.Descriptor instead.
 func (*Levels) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{8}
+	return file_klamm_meta_record_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Levels) GetMin() int32 {
@@ -1088,7 +1088,7 @@ type FeatureLevel struct {
 
 func (x *FeatureLevel) Reset() {
 	*x = FeatureLevel{}
-	mi := &file_record_proto_msgTypes[9]
+	mi := &file_klamm_meta_record_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1100,7 +1100,7 @@ func (x *FeatureLevel) String() string {
 func (*FeatureLevel) ProtoMessage() {}
 
 func (x *FeatureLevel) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[9]
+	mi := &file_klamm_meta_record_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1113,7 +1113,7 @@ func (x *FeatureLevel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FeatureLevel.ProtoReflect.Descriptor instead.
 func (*FeatureLevel) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{9}
+	return file_klamm_meta_record_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *FeatureLevel) GetLevel() int32 {
@@ -1134,7 +1134,7 @@ type Endpoint struct {
 
 func (x *Endpoint) Reset() {
 	*x = Endpoint{}
-	mi := &file_record_proto_msgTypes[10]
+	mi := &file_klamm_meta_record_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1146,7 +1146,7 @@ func (x *Endpoint) String() string {
 func (*Endpoint) ProtoMessage() {}
 
 func (x *Endpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[10]
+	mi := &file_klamm_meta_record_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1159,7 +1159,7 @@ func (x *Endpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Endpoint.ProtoReflect.Descriptor instead.
 func (*Endpoint) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{10}
+	return file_klamm_meta_record_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Endpoint) GetListener() string {
@@ -1194,7 +1194,7 @@ type Topic struct {
 
 func (x *Topic) Reset() {
 	*x = Topic{}
-	mi := &file_record_proto_msgTypes[11]
+	mi := &file_klamm_meta_record_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1206,7 +1206,7 @@ func (x *Topic) String() string {
 func (*Topic) ProtoMessage() {}
 
 func (x *Topic) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[11]
+	mi := &file_klamm_meta_record_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1219,7 +1219,7 @@ func (x *Topic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Topic.ProtoReflect.Descriptor instead.
 func (*Topic) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{11}
+	return file_klamm_meta_record_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Topic) GetId() []byte {
@@ -1247,7 +1247,7 @@ type Partitions struct {
 
 func (x *Partitions) Reset() {
 	*x = Partitions{}
-	mi := &file_record_proto_msgTypes[12]
+	mi := &file_klamm_meta_record_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1259,7 +1259,7 @@ func (x *Partitions) String() string {
 func (*Partitions) ProtoMessage() {}
 
 func (x *Partitions) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[12]
+	mi := &file_klamm_meta_record_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1272,7 +1272,7 @@ func (x *Partitions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Partitions.ProtoReflect.Descriptor instead.
 func (*Partitions) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{12}
+	return file_klamm_meta_record_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Partitions) GetTopicId() []byte {
@@ -1311,7 +1311,7 @@ type PartitionRun struct {
 
 func (x *PartitionRun) Reset() {
 	*x = PartitionRun{}
-	mi := &file_record_proto_msgTypes[13]
+	mi := &file_klamm_meta_record_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1323,7 +1323,7 @@ func (x *PartitionRun) String() string {
 func (*PartitionRun) ProtoMessage() {}
 
 func (x *PartitionRun) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[13]
+	mi := &file_klamm_meta_record_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1336,7 +1336,7 @@ func (x *PartitionRun) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartitionRun.ProtoReflect.Descriptor instead.
 func (*PartitionRun) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{13}
+	return file_klamm_meta_record_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *PartitionRun) GetCount() uint32 {
@@ -1441,7 +1441,7 @@ type PartitionChanges struct {
 
 func (x *PartitionChanges) Reset() {
 	*x = PartitionChanges{}
-	mi := &file_record_proto_msgTypes[14]
+	mi := &file_klamm_meta_record_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1453,7 +1453,7 @@ func (x *PartitionChanges) String() string {
 func (*PartitionChanges) ProtoMessage() {}
 
 func (x *PartitionChanges) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[14]
+	mi := &file_klamm_meta_record_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1466,7 +1466,7 @@ func (x *PartitionChanges) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartitionChanges.ProtoReflect.Descriptor instead.
 func (*PartitionChanges) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{14}
+	return file_klamm_meta_record_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *PartitionChanges) GetTopicId() []byte {
@@ -1494,7 +1494,7 @@ type TopicConfig struct {
 
 func (x *TopicConfig) Reset() {
 	*x = TopicConfig{}
-	mi := &file_record_proto_msgTypes[15]
+	mi := &file_klamm_meta_record_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1506,7 +1506,7 @@ func (x *TopicConfig) String() string {
 func (*TopicConfig) ProtoMessage() {}
 
 func (x *TopicConfig) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[15]
+	mi := &file_klamm_meta_record_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1519,7 +1519,7 @@ func (x *TopicConfig) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopicConfig.ProtoReflect.Descriptor instead.
 func (*TopicConfig) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{15}
+	return file_klamm_meta_record_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *TopicConfig) GetTopicId() []byte {
@@ -1548,7 +1548,7 @@ type Tier struct {
 
 func (x *Tier) Reset() {
 	*x = Tier{}
-	mi := &file_record_proto_msgTypes[16]
+	mi := &file_klamm_meta_record_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1560,7 +1560,7 @@ func (x *Tier) String() string {
 func (*Tier) ProtoMessage() {}
 
 func (x *Tier) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[16]
+	mi := &file_klamm_meta_record_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1573,7 +1573,7 @@ func (x *Tier) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tier.ProtoReflect.Descriptor instead.
 func (*Tier) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{16}
+	return file_klamm_meta_record_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Tier) GetTopicId() []byte {
@@ -1607,7 +1607,7 @@ type TierPointer struct {
 
 func (x *TierPointer) Reset() {
 	*x = TierPointer{}
-	mi := &file_record_proto_msgTypes[17]
+	mi := &file_klamm_meta_record_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1619,7 +1619,7 @@ func (x *TierPointer) String() string {
 func (*TierPointer) ProtoMessage() {}
 
 func (x *TierPointer) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[17]
+	mi := &file_klamm_meta_record_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1632,7 +1632,7 @@ func (x *TierPointer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TierPointer.ProtoReflect.Descriptor instead.
 func (*TierPointer) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{17}
+	return file_klamm_meta_record_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *TierPointer) GetTopicId() []byte {
@@ -1700,7 +1700,7 @@ type RemoveTopic struct {
 
 func (x *RemoveTopic) Reset() {
 	*x = RemoveTopic{}
-	mi := &file_record_proto_msgTypes[18]
+	mi := &file_klamm_meta_record_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1712,7 +1712,7 @@ func (x *RemoveTopic) String() string {
 func (*RemoveTopic) ProtoMessage() {}
 
 func (x *RemoveTopic) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[18]
+	mi := &file_klamm_meta_record_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1725,7 +1725,7 @@ func (x *RemoveTopic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveTopic.ProtoReflect.Descriptor instead.
 func (*RemoveTopic) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{18}
+	return file_klamm_meta_record_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *RemoveTopic) GetId() []byte {
@@ -1746,7 +1746,7 @@ type BrokerConfig struct {
 
 func (x *BrokerConfig) Reset() {
 	*x = BrokerConfig{}
-	mi := &file_record_proto_msgTypes[19]
+	mi := &file_klamm_meta_record_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1758,7 +1758,7 @@ func (x *BrokerConfig) String() string {
 func (*BrokerConfig) ProtoMessage() {}
 
 func (x *BrokerConfig) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[19]
+	mi := &file_klamm_meta_record_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1771,7 +1771,7 @@ func (x *BrokerConfig) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BrokerConfig.ProtoReflect.Descriptor instead.
 func (*BrokerConfig) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{19}
+	return file_klamm_meta_record_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *BrokerConfig) GetBrokerId() int32 {
@@ -1799,7 +1799,7 @@ type GroupConfig struct {
 
 func (x *GroupConfig) Reset() {
 	*x = GroupConfig{}
-	mi := &file_record_proto_msgTypes[20]
+	mi := &file_klamm_meta_record_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1811,7 +1811,7 @@ func (x *GroupConfig) String() string {
 func (*GroupConfig) ProtoMessage() {}
 
 func (x *GroupConfig) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[20]
+	mi := &file_klamm_meta_record_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1824,7 +1824,7 @@ func (x *GroupConfig) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GroupConfig.ProtoReflect.Descriptor instead.
 func (*GroupConfig) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{20}
+	return file_klamm_meta_record_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *GroupConfig) GetGroupId() string {
@@ -1852,7 +1852,7 @@ type ProducerIds struct {
 
 func (x *ProducerIds) Reset() {
 	*x = ProducerIds{}
-	mi := &file_record_proto_msgTypes[21]
+	mi := &file_klamm_meta_record_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1864,7 +1864,7 @@ func (x *ProducerIds) String() string {
 func (*ProducerIds) ProtoMessage() {}
 
 func (x *ProducerIds) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[21]
+	mi := &file_klamm_meta_record_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1877,7 +1877,7 @@ func (x *ProducerIds) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProducerIds.ProtoReflect.Descriptor instead.
 func (*ProducerIds) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{21}
+	return file_klamm_meta_record_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ProducerIds) GetNext() int64 {
@@ -1906,7 +1906,7 @@ type SoleReplicas struct {
 
 func (x *SoleReplicas) Reset() {
 	*x = SoleReplicas{}
-	mi := &file_record_proto_msgTypes[22]
+	mi := &file_klamm_meta_record_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1918,7 +1918,7 @@ func (x *SoleReplicas) String() string {
 func (*SoleReplicas) ProtoMessage() {}
 
 func (x *SoleReplicas) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[22]
+	mi := &file_klamm_meta_record_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1931,7 +1931,7 @@ func (x *SoleReplicas) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SoleReplicas.ProtoReflect.Descriptor instead.
 func (*SoleReplicas) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{22}
+	return file_klamm_meta_record_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *SoleReplicas) GetBrokerId() int32 {
@@ -1958,7 +1958,7 @@ type RemovedTopics struct {
 
 func (x *RemovedTopics) Reset() {
 	*x = RemovedTopics{}
-	mi := &file_record_proto_msgTypes[23]
+	mi := &file_klamm_meta_record_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1970,7 +1970,7 @@ func (x *RemovedTopics) String() string {
 func (*RemovedTopics) ProtoMessage() {}
 
 func (x *RemovedTopics) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[23]
+	mi := &file_klamm_meta_record_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1983,7 +1983,7 @@ func (x *RemovedTopics) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemovedTopics.ProtoReflect.Descriptor instead.
 func (*RemovedTopics) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{23}
+	return file_klamm_meta_record_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *RemovedTopics) GetIds() [][]byte {
@@ -2009,7 +2009,7 @@ type Acl struct {
 
 func (x *Acl) Reset() {
 	*x = Acl{}
-	mi := &file_record_proto_msgTypes[24]
+	mi := &file_klamm_meta_record_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2021,7 +2021,7 @@ func (x *Acl) String() string {
 func (*Acl) ProtoMessage() {}
 
 func (x *Acl) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[24]
+	mi := &file_klamm_meta_record_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2034,7 +2034,7 @@ func (x *Acl) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Acl.ProtoReflect.Descriptor instead.
 func (*Acl) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{24}
+	return file_klamm_meta_record_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Acl) GetResourceType() int32 {
@@ -2101,7 +2101,7 @@ type Credential struct {
 
 func (x *Credential) Reset() {
 	*x = Credential{}
-	mi := &file_record_proto_msgTypes[25]
+	mi := &file_klamm_meta_record_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2113,7 +2113,7 @@ func (x *Credential) String() string {
 func (*Credential) ProtoMessage() {}
 
 func (x *Credential) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[25]
+	mi := &file_klamm_meta_record_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2126,7 +2126,7 @@ func (x *Credential) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Credential.ProtoReflect.Descriptor instead.
 func (*Credential) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{25}
+	return file_klamm_meta_record_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Credential) GetUser() string {
@@ -2181,7 +2181,7 @@ type RemoveCredential struct {
 
 func (x *RemoveCredential) Reset() {
 	*x = RemoveCredential{}
-	mi := &file_record_proto_msgTypes[26]
+	mi := &file_klamm_meta_record_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2193,7 +2193,7 @@ func (x *RemoveCredential) String() string {
 func (*RemoveCredential) ProtoMessage() {}
 
 func (x *RemoveCredential) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[26]
+	mi := &file_klamm_meta_record_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2206,7 +2206,7 @@ func (x *RemoveCredential) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveCredential.ProtoReflect.Descriptor instead.
 func (*RemoveCredential) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{26}
+	return file_klamm_meta_record_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *RemoveCredential) GetUser() string {
@@ -2236,7 +2236,7 @@ type Quota struct {
 
 func (x *Quota) Reset() {
 	*x = Quota{}
-	mi := &file_record_proto_msgTypes[27]
+	mi := &file_klamm_meta_record_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2248,7 +2248,7 @@ func (x *Quota) String() string {
 func (*Quota) ProtoMessage() {}
 
 func (x *Quota) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[27]
+	mi := &file_klamm_meta_record_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2261,7 +2261,7 @@ func (x *Quota) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Quota.ProtoReflect.Descriptor instead.
 func (*Quota) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{27}
+	return file_klamm_meta_record_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Quota) GetUser() *QuotaName {
@@ -2302,7 +2302,7 @@ type QuotaName struct {
 
 func (x *QuotaName) Reset() {
 	*x = QuotaName{}
-	mi := &file_record_proto_msgTypes[28]
+	mi := &file_klamm_meta_record_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2314,7 +2314,7 @@ func (x *QuotaName) String() string {
 func (*QuotaName) ProtoMessage() {}
 
 func (x *QuotaName) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[28]
+	mi := &file_klamm_meta_record_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2327,7 +2327,7 @@ func (x *QuotaName) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QuotaName.ProtoReflect.Descriptor instead.
 func (*QuotaName) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{28}
+	return file_klamm_meta_record_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *QuotaName) GetName() string {
@@ -2360,7 +2360,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_record_proto_msgTypes[29]
+	mi := &file_klamm_meta_record_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2372,7 +2372,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[29]
+	mi := &file_klamm_meta_record_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2385,7 +2385,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{29}
+	return file_klamm_meta_record_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Token) GetId() string {
@@ -2447,7 +2447,7 @@ type Principal struct {
 
 func (x *Principal) Reset() {
 	*x = Principal{}
-	mi := &file_record_proto_msgTypes[30]
+	mi := &file_klamm_meta_record_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2459,7 +2459,7 @@ func (x *Principal) String() string {
 func (*Principal) ProtoMessage() {}
 
 func (x *Principal) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[30]
+	mi := &file_klamm_meta_record_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2472,7 +2472,7 @@ func (x *Principal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Principal.ProtoReflect.Descriptor instead.
 func (*Principal) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{30}
+	return file_klamm_meta_record_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Principal) GetType() string {
@@ -2498,7 +2498,7 @@ type RemoveToken struct {
 
 func (x *RemoveToken) Reset() {
 	*x = RemoveToken{}
-	mi := &file_record_proto_msgTypes[31]
+	mi := &file_klamm_meta_record_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2510,7 +2510,7 @@ func (x *RemoveToken) String() string {
 func (*RemoveToken) ProtoMessage() {}
 
 func (x *RemoveToken) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[31]
+	mi := &file_klamm_meta_record_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2523,7 +2523,7 @@ func (x *RemoveToken) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveToken.ProtoReflect.Descriptor instead.
 func (*RemoveToken) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{31}
+	return file_klamm_meta_record_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *RemoveToken) GetId() string {
@@ -2552,7 +2552,7 @@ type Mirror struct {
 
 func (x *Mirror) Reset() {
 	*x = Mirror{}
-	mi := &file_record_proto_msgTypes[32]
+	mi := &file_klamm_meta_record_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2564,7 +2564,7 @@ func (x *Mirror) String() string {
 func (*Mirror) ProtoMessage() {}
 
 func (x *Mirror) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[32]
+	mi := &file_klamm_meta_record_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2577,7 +2577,7 @@ func (x *Mirror) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mirror.ProtoReflect.Descriptor instead.
 func (*Mirror) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{32}
+	return file_klamm_meta_record_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Mirror) GetName() string {
@@ -2659,7 +2659,7 @@ type RemoveMirror struct {
 
 func (x *RemoveMirror) Reset() {
 	*x = RemoveMirror{}
-	mi := &file_record_proto_msgTypes[33]
+	mi := &file_klamm_meta_record_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2671,7 +2671,7 @@ func (x *RemoveMirror) String() string {
 func (*RemoveMirror) ProtoMessage() {}
 
 func (x *RemoveMirror) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[33]
+	mi := &file_klamm_meta_record_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2684,7 +2684,7 @@ func (x *RemoveMirror) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveMirror.ProtoReflect.Descriptor instead.
 func (*RemoveMirror) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{33}
+	return file_klamm_meta_record_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *RemoveMirror) GetName() string {
@@ -2707,7 +2707,7 @@ type TopicOrigin struct {
 
 func (x *TopicOrigin) Reset() {
 	*x = TopicOrigin{}
-	mi := &file_record_proto_msgTypes[34]
+	mi := &file_klamm_meta_record_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2719,7 +2719,7 @@ func (x *TopicOrigin) String() string {
 func (*TopicOrigin) ProtoMessage() {}
 
 func (x *TopicOrigin) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[34]
+	mi := &file_klamm_meta_record_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2732,7 +2732,7 @@ func (x *TopicOrigin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopicOrigin.ProtoReflect.Descriptor instead.
 func (*TopicOrigin) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{34}
+	return file_klamm_meta_record_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *TopicOrigin) GetTopicId() []byte {
@@ -2774,7 +2774,7 @@ type Subscription struct {
 
 func (x *Subscription) Reset() {
 	*x = Subscription{}
-	mi := &file_record_proto_msgTypes[35]
+	mi := &file_klamm_meta_record_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2786,7 +2786,7 @@ func (x *Subscription) String() string {
 func (*Subscription) ProtoMessage() {}
 
 func (x *Subscription) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[35]
+	mi := &file_klamm_meta_record_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2799,7 +2799,7 @@ func (x *Subscription) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Subscription.ProtoReflect.Descriptor instead.
 func (*Subscription) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{35}
+	return file_klamm_meta_record_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Subscription) GetName() string {
@@ -2816,11 +2816,11 @@ func (x *Subscription) GetValues() map[string]string {
 	return nil
 }
 
-var File_record_proto protoreflect.FileDescriptor
+var File_klamm_meta_record_proto protoreflect.FileDescriptor
 
-const file_record_proto_rawDesc = "" +
+const file_klamm_meta_record_proto_rawDesc = "" +
 	"\n" +
-	"\frecord.proto\x12\n" +
+	"\x17klamm/meta/record.proto\x12\n" +
 	"klamm.meta\"O\n" +
 	"\x05Batch\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12,\n" +
@@ -3053,20 +3053,20 @@ const file_record_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B0Z.github.com/klamm-io/klamm/internal/meta/recordb\x06proto3"
 
 var (
-	file_record_proto_rawDescOnce sync.Once
-	file_record_proto_rawDescData []byte
+	file_klamm_meta_record_proto_rawDescOnce sync.Once
+	file_klamm_meta_record_proto_rawDescData []byte
 )
 
-func file_record_proto_rawDescGZIP() []byte {
-	file_record_proto_rawDescOnce.Do(func() {
-		file_record_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_record_proto_rawDesc), len(file_record_proto_rawDesc)))
+func file_klamm_meta_record_proto_rawDescGZIP() []byte {
+	file_klamm_meta_record_proto_rawDescOnce.Do(func() {
+		file_klamm_meta_record_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_klamm_meta_record_proto_rawDesc), len(file_klamm_meta_record_proto_rawDesc)))
 	})
-	return file_record_proto_rawDescData
+	return file_klamm_meta_record_proto_rawDescData
 }
 
-var file_record_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_record_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
-var file_record_proto_goTypes = []any{
+var file_klamm_meta_record_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_klamm_meta_record_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
+var file_klamm_meta_record_proto_goTypes = []any{
 	(SoleReplicas_Event)(0),  // 0: klamm.meta.SoleReplicas.Event
 	(*Batch)(nil),            // 1: klamm.meta.Batch
 	(*Record)(nil),           // 2: klamm.meta.Record
@@ -3110,7 +3110,7 @@ var file_record_proto_goTypes = []any{
 	nil,                      // 40: klamm.meta.Quota.ValuesEntry
 	nil,                      // 41: klamm.meta.Subscription.ValuesEntry
 }
-var file_record_proto_depIdxs = []int32{
+var file_klamm_meta_record_proto_depIdxs = []int32{
 	2,  // 0: klamm.meta.Batch.records:type_name -> klamm.meta.Record
 	3,  // 1: klamm.meta.Record.cluster:type_name -> klamm.meta.Cluster
 	4,  // 2: klamm.meta.Record.broker:type_name -> klamm.meta.Broker
@@ -3166,12 +3166,12 @@ var file_record_proto_depIdxs = []int32{
 	0,  // [0:48] is the sub-list for field type_name
 }
 
-func init() { file_record_proto_init() }
-func file_record_proto_init() {
-	if File_record_proto != nil {
+func init() { file_klamm_meta_record_proto_init() }
+func file_klamm_meta_record_proto_init() {
+	if File_klamm_meta_record_proto != nil {
 		return
 	}
-	file_record_proto_msgTypes[1].OneofWrappers = []any{
+	file_klamm_meta_record_proto_msgTypes[1].OneofWrappers = []any{
 		(*Record_Cluster)(nil),
 		(*Record_Broker)(nil),
 		(*Record_Topic)(nil),
@@ -3203,23 +3203,23 @@ func file_record_proto_init() {
 		(*Record_RemoveMirror)(nil),
 		(*Record_TopicOrigin)(nil),
 	}
-	file_record_proto_msgTypes[21].OneofWrappers = []any{}
+	file_klamm_meta_record_proto_msgTypes[21].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_record_proto_rawDesc), len(file_record_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_klamm_meta_record_proto_rawDesc), len(file_klamm_meta_record_proto_rawDesc)),
 			NumEnums:      1,
 			NumMessages:   41,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_record_proto_goTypes,
-		DependencyIndexes: file_record_proto_depIdxs,
-		EnumInfos:         file_record_proto_enumTypes,
-		MessageInfos:      file_record_proto_msgTypes,
+		GoTypes:           file_klamm_meta_record_proto_goTypes,
+		DependencyIndexes: file_klamm_meta_record_proto_depIdxs,
+		EnumInfos:         file_klamm_meta_record_proto_enumTypes,
+		MessageInfos:      file_klamm_meta_record_proto_msgTypes,
 	}.Build()
-	File_record_proto = out.File
-	file_record_proto_goTypes = nil
-	file_record_proto_depIdxs = nil
+	File_klamm_meta_record_proto = out.File
+	file_klamm_meta_record_proto_goTypes = nil
+	file_klamm_meta_record_proto_depIdxs = nil
 }

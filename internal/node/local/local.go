@@ -6,7 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
+	"net/http"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -18,7 +19,6 @@ import (
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/node"
-	"github.com/klamm-io/klamm/internal/peer"
 )
 
 const (
@@ -28,6 +28,8 @@ const (
 	maxVoters = 3
 	// With a fixed first port, the controller and HTTP listeners start this far above it.
 	controllerPortOffset, httpPortOffset = 100, 200
+	// A node's directory is named by this and its id.
+	dirPrefix = "node-"
 )
 
 // Options describes a cluster. Its nodes are numbered from 1, brokers first.
@@ -40,7 +42,32 @@ type Options struct {
 	// Port is the first broker's, and the others follow it. Zero picks free ports.
 	Port      int
 	Overrides []string // key=value, for every node
-	Log       io.Writer
+	// Strict refuses a setting that is probably a mistake, which otherwise is only logged.
+	Strict bool
+	Log    io.Writer
+	// NoHTTP leaves the HTTP listeners out.
+	NoHTTP   bool
+	Profiles http.HandlerFunc
+}
+
+// Defaults is the overrides that fit Kafka's defaults to so many brokers in one process.
+func Defaults(brokers int) []string {
+	replicas := min(brokers, 3)
+	return []string{
+		fmt.Sprint("default.replication.factor=", replicas),
+		fmt.Sprint("min.insync.replicas=", max(1, replicas-1)),
+		"klamm.event.loops=1",
+	}
+}
+
+// CheckDir refuses a directory that holds a cluster of another size, whose start might wait for ever.
+func (o Options) CheckDir() error {
+	entries, _ := os.ReadDir(o.Dir) // the start makes it, or says why it cannot
+	nodes := slices.DeleteFunc(entries, func(entry os.DirEntry) bool { return !strings.HasPrefix(entry.Name(), dirPrefix) })
+	if len(nodes) > 0 && len(nodes) != o.Brokers+o.Controllers {
+		return fmt.Errorf("%s holds a cluster with another number of brokers than %d", o.Dir, o.Brokers)
+	}
+	return nil
 }
 
 // Cluster is a set of nodes, each running or not, that keep their addresses and directories.
@@ -79,7 +106,7 @@ func New(options Options) (*Cluster, error) {
 		c.places = append(c.places, place{
 			clients:     reserve(isBroker, i),
 			controllers: reserve(!isBroker || options.Controllers == 0 && i < maxVoters, controllerPortOffset+i),
-			http:        reserve(true, httpPortOffset+i),
+			http:        reserve(!options.NoHTTP, httpPortOffset+i),
 		})
 	}
 	if err != nil {
@@ -112,7 +139,7 @@ func (c *Cluster) Addresses() (addresses []string) {
 
 // Dir is a node's log directory, unless an override names another.
 func (c *Cluster) Dir(id int32) string {
-	return filepath.Join(c.options.Dir, "node-"+strconv.Itoa(int(id)))
+	return filepath.Join(c.options.Dir, dirPrefix+strconv.Itoa(int(id)))
 }
 
 // Properties is a node's settings, as key=value.
@@ -156,8 +183,13 @@ func (c *Cluster) StartWith(ctx context.Context, id int32, overrides ...string) 
 	if err != nil {
 		return err
 	}
+	for _, notice := range settings.Notices() {
+		if c.options.Strict && notice.IsWarning && notice.Key != "" {
+			return errors.New(notice.String())
+		}
+	}
 	started, err := node.Start(ctx, node.Options{
-		Settings: settings, Files: disk.OS{}, Network: &c.network, Log: c.options.Log,
+		Settings: settings, Files: disk.OS{}, Network: &c.network, Log: c.options.Log, Profiles: c.options.Profiles,
 	})
 	if err != nil {
 		return fmt.Errorf("node %d: %w", id, err)
@@ -175,6 +207,26 @@ func (c *Cluster) Node(id int32) *node.Node {
 	return c.running[id]
 }
 
+// Stop closes a node, if it has been started, and forgets that run. The error includes a failure of the run.
+func (c *Cluster) Stop(id int32) error {
+	c.mu.Lock()
+	running := c.running[id]
+	delete(c.running, id)
+	c.mu.Unlock()
+	if running == nil {
+		return nil
+	}
+	var failure error
+	select {
+	case failure = <-running.Failed():
+	default:
+	}
+	if err := running.CloseAfter(failure); err != nil {
+		return fmt.Errorf("node %d: %w", id, err)
+	}
+	return nil
+}
+
 // Close stops every node. None hands its partitions over, since none will be left to take them.
 func (c *Cluster) Close() error {
 	errs := make([]error, len(c.places))
@@ -183,40 +235,10 @@ func (c *Cluster) Close() error {
 		if running := c.Node(id); running != nil {
 			stopping.Go(func() {
 				running.Abort()
-				errs[i] = running.Close()
+				errs[i] = c.Stop(id)
 			})
 		}
 	}
 	stopping.Wait()
 	return errors.Join(errors.Join(errs...), c.network.release())
-}
-
-// reservations is TCP with some ports bound ahead, since each node's settings name the ports of all.
-type reservations struct {
-	peer.TCP
-	unclaimed sync.Map // of net.Listener, by address
-}
-
-func (r *reservations) reserve(port int) (address string, err error) {
-	listener, err := r.TCP.Listen(net.JoinHostPort("127.0.0.1", strconv.Itoa(port)))
-	if err != nil {
-		return "", err
-	}
-	r.unclaimed.Store(listener.Addr().String(), listener)
-	return listener.Addr().String(), nil
-}
-
-func (r *reservations) release() (err error) {
-	for _, listener := range r.unclaimed.Range {
-		err = errors.Join(err, listener.(net.Listener).Close())
-	}
-	r.unclaimed.Clear()
-	return err
-}
-
-func (r *reservations) Listen(address string) (net.Listener, error) {
-	if listener, ok := r.unclaimed.LoadAndDelete(address); ok {
-		return listener.(net.Listener), nil
-	}
-	return r.TCP.Listen(address)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/node"
+	"github.com/klamm-io/klamm/internal/web/profiles"
 )
 
 // Node is a node that stops with its test.
@@ -47,7 +48,7 @@ func Try(t testing.TB, files disk.FS, overrides ...string) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	started, err := node.Start(t.Context(), node.Options{Settings: settings, Files: files, Log: t.Output()})
+	started, err := node.Start(t.Context(), node.Options{Settings: settings, Files: files, Log: t.Output(), Profiles: profiles.Serve})
 	if err != nil {
 		return nil, err
 	}
