@@ -98,6 +98,7 @@ type Storage struct {
 	ProducerExpiry         time.Duration // producer.id.expiration.ms
 	MinFreeBytes           int64         // klamm.log.dir.min.free.bytes
 	MaxUnsyncedBytes       int64         // klamm.log.dir.max.unsynced.bytes; 0 follows the kernel's limit
+	ScrubBytesPerSecond    int64         // klamm.log.scrub.bytes.per.second; 0 is off
 	IndexCacheBytes        int64         // klamm.index.cache.bytes
 	MaxOpenFiles           int           // klamm.max.open.files; 0 is a third of the process's limit
 	Cleaner                Cleaner

@@ -92,6 +92,10 @@ var storageSettings = []setting{
 	{name: "klamm.log.dir.max.unsynced.bytes", kind: longFrom(0), initial: "0",
 		doc:    "Producers pause while this much waits to be written to a directory's disk. 0 follows the kernel's limit.",
 		broker: func(b *Broker, v value) { b.Storage.MaxUnsyncedBytes = v.int64() }},
+	{name: "klamm.log.scrub.bytes.per.second", kind: longFrom(0), initial: "8388608", live: true,
+		doc: "How fast each log directory's records are read back in search of damage. A pass takes at least as long as " +
+			"32 GiB would, which is 68 minutes by default. With 0, records are checked only once a reader has stumbled on them.",
+		broker: func(b *Broker, v value) { b.Storage.ScrubBytesPerSecond = v.int64() }},
 	{name: "klamm.index.cache.bytes", kind: longFrom(1 << 16), initial: "16777216",
 		doc:    "Memory for cached parts of the offset and time indexes.",
 		broker: func(b *Broker, v value) { b.Storage.IndexCacheBytes = v.int64() }},

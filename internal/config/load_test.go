@@ -98,7 +98,7 @@ func TestDefaults(t *testing.T) {
 		},
 		Storage: Storage{
 			RetentionCheckInterval: 5 * time.Minute, CheckpointInterval: time.Minute, ProducerExpiry: 24 * time.Hour,
-			MinFreeBytes: 32 << 20, IndexCacheBytes: 16 << 20,
+			MinFreeBytes: 32 << 20, ScrubBytesPerSecond: 8 << 20, IndexCacheBytes: 16 << 20,
 			Cleaner: Cleaner{
 				Enabled: true, Threads: 1, BufferBytes: 128 << 20, BytesPerSecond: math.MaxFloat64, Backoff: 15 * time.Second,
 			},

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"syscall"
+	"unsafe"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
@@ -15,6 +16,9 @@ type FS interface {
 	Create(path string) (File, error)
 	// Open opens an existing file for reading and writing.
 	Open(path string) (File, error)
+	// ReadDevice is a file's ReadAt that goes past the page cache where it can, and leaves that as it is. It may hold
+	// up writes to the file. The buffer comes from DeviceBuffer; its length and the position are multiples of BlockBytes.
+	ReadDevice(path string, buffer []byte, position int64) (int, error)
 	Remove(path string) error
 	RemoveAll(path string) error
 	Rename(from, to string) error
@@ -55,6 +59,16 @@ type File interface {
 	DropCache() error
 	// Fd is the descriptor for sendfile, or -1 if there is none.
 	Fd() int
+}
+
+// BlockBytes is the alignment that devices ask for.
+const BlockBytes = 4096
+
+// DeviceBuffer returns memory that begins on a block.
+func DeviceBuffer(size int) []byte {
+	buffer := make([]byte, size+BlockBytes)
+	skip := -uintptr(unsafe.Pointer(unsafe.SliceData(buffer))) % BlockBytes
+	return buffer[skip:][:size]
 }
 
 // Space is the size of a file system and how much of it this process may still use, in bytes.

@@ -23,6 +23,25 @@ func (OS) Create(path string) (File, error) { return openOS(path, os.O_CREATE|os
 // Open implements FS.
 func (OS) Open(path string) (File, error) { return openOS(path, 0) }
 
+// ReadDevice implements FS.
+func (OS) ReadDevice(path string, buffer []byte, position int64) (int, error) {
+	n, err := readOnce(path, direct, buffer, position)
+	if errors.Is(err, unix.EINVAL) { // the file system has no direct reads
+		return readOnce(path, 0, buffer, position)
+	}
+	return n, err
+}
+
+func readOnce(path string, flags int, buffer []byte, position int64) (int, error) {
+	file, err := openOS(path, flags)
+	if err != nil {
+		return 0, err
+	}
+	n, err := file.ReadAt(buffer, position)
+	_ = file.Close() // nothing was written
+	return n, err
+}
+
 // Remove implements FS.
 func (OS) Remove(path string) error { return os.Remove(path) }
 

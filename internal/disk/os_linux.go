@@ -11,6 +11,7 @@ import (
 
 const (
 	noAccessTime = unix.O_NOATIME
+	direct       = unix.O_DIRECT
 	// maxVectors is how many buffers go into one pwritev; the array lives on the stack.
 	maxVectors = 16
 )

@@ -7,7 +7,7 @@ import (
 	"os"
 )
 
-const noAccessTime = 0
+const noAccessTime, direct = 0, 0
 
 func syncFileSystem(*os.File) error { return errors.ErrUnsupported }
 

@@ -29,9 +29,10 @@ const (
 // A Part is one thing that a broker can tell.
 type Part string
 
-// The parts. Open is the JSON of a Census, and Heap and CPU are in the format of pprof.
+// The parts. Open is the JSON of a Census, Damage that of a list of Damaged, and Heap and CPU are in the format of pprof.
 const (
 	Open       Part = "connections"
+	Damage     Part = "damage"
 	Metrics    Part = "metrics"
 	Log        Part = "log"
 	Build      Part = "build"
@@ -64,6 +65,26 @@ type Connection struct {
 	BytesIn         int64     `json:"bytes_in"`
 	BytesOut        int64     `json:"bytes_out"`
 }
+
+// Damaged is a replica that has found damage in its files, and has yet to be repaired.
+type Damaged struct {
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	// Found names the first places that are damaged.
+	Found string `json:"found"`
+	// Obstacle is what keeps the replica from being copied again, if anything does.
+	Obstacle Obstacle `json:"obstacle"`
+}
+
+// An Obstacle is why a damaged replica stays as it is.
+type Obstacle string
+
+// The obstacles.
+const (
+	OnlyReplica Obstacle = "only-replica"
+	Needed      Obstacle = "needed"
+	NoRoom      Obstacle = "no-room"
+)
 
 // Asked returns the part that a request wants, if any.
 func Asked(request *kmsg.DescribeClusterRequest) (Part, bool) {

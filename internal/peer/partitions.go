@@ -25,6 +25,20 @@ type LogReport struct {
 	LastEpoch   int32 // of the last batch, or -1 if there is none
 	End         int64
 	Start       int64 `json:",omitempty" since:"2"`
+	// Damaged says that the log works, but some of its records have rotted. A controller may ignore it.
+	Damaged bool `json:",omitempty" since:"4"`
+	// Repaired says that a replica which the metadata has as offline is sound again. A controller may ignore it too.
+	Repaired bool `json:",omitempty" since:"4"`
+}
+
+// ReadStretch goes from a replica that has found damage to another. The answer is that one's batches from one offset to
+// the other, or as many of them as are sound. A release that lacks the call counts as a replica that lacks the batches.
+const ReadStretch BrokerMethod[Stretch, []byte] = "ReadStretch"
+
+// Stretch is some whole batches of a partition.
+type Stretch struct {
+	PartitionID
+	From, To int64
 }
 
 // TopicPartition names a partition as clients do.
