@@ -14,9 +14,13 @@ import (
 // heapShare is how much of a container's memory Go may use before it collects harder. The rest is for the page cache.
 const heapShare = 0.75
 
+// containerMemory is replaced by tests, which cannot count on a cgroup of their own.
+var containerMemory memlimit.Provider = memlimit.FromCgroup
+
 // limitMemory returns Go's memory limit, after fitting it to the container unless GOMEMLIMIT is set.
 func limitMemory() int64 {
-	limit, _ := memlimit.Set(memlimit.WithRatio(heapShare)) // without a cgroup that can be read, the limit stays
+	// Without a cgroup that can be read, the limit stays.
+	limit, _ := memlimit.Set(memlimit.WithProvider(containerMemory), memlimit.WithRatio(heapShare))
 	return limit
 }
 

@@ -55,8 +55,10 @@ func serve(command *cobra.Command, input config.Input) error {
 	leaveProcessorSpare(netio.LoopCount(settings.Broker))
 	signal.Ignore(syscall.SIGPIPE) // the node must outlive whatever reads its log
 	ctx := command.Context()
+	systemd := &notifier{log: command.ErrOrStderr()}
+	systemd.starting("")
 	running, err := node.Start(ctx, node.Options{
-		Settings: settings, Files: disk.OS{}, Log: command.ErrOrStderr(), Profiles: profiles.Serve,
+		Settings: settings, Files: disk.OS{}, Log: command.ErrOrStderr(), Profiles: profiles.Serve, Waiting: systemd.starting,
 	})
 	if err != nil {
 		return unlessInterrupted(ctx, err)
@@ -65,11 +67,7 @@ func serve(command *cobra.Command, input config.Input) error {
 	if settings.Broker.InImage {
 		announceAsKafka(command.OutOrStdout(), settings.Broker)
 	}
-	select {
-	case <-ctx.Done():
-	case err = <-running.Failed():
-	}
-	return running.CloseAfter(err)
+	return running.CloseAfter(systemd.attend(ctx, running))
 }
 
 // unlessInterrupted drops an error that only says that the program was told to stop.

@@ -34,6 +34,8 @@ type Options struct {
 	Log      io.Writer
 	Objects  objects.Store    // nil for that of klamm.tier.url
 	Profiles http.HandlerFunc // nil for none on the HTTP listener
+	// Waiting, unless nil, is told what a start that lasts is waiting for, and "" when a wait is over.
+	Waiting func(awaited string)
 }
 
 // Node is a running broker, controller, or both.
@@ -63,6 +65,7 @@ type Node struct {
 
 	// hindrance is why the node is not ready. Once it is nil, the fields above no longer change.
 	hindrance atomic.Pointer[error]
+	waiting   func(awaited string)
 	started   bool
 
 	running  context.Context // ends at a failure, which is its cause, or when the parts begin to stop
@@ -110,6 +113,7 @@ func newNode(options Options) *Node {
 		files:    options.Files,
 		objects:  options.Objects,
 		profiles: options.Profiles,
+		waiting:  options.Waiting,
 		network:  cmp.Or[peer.Network](options.Network, peer.TCP{}),
 		metrics:  metrics.NewSet(),
 		failed:   make(chan error, 1),

@@ -44,6 +44,9 @@ func (n *Node) waitFor(what string, step func() error) error {
 	done := make(chan error)
 	go func() { done <- step() }()
 	defer n.hindrance.Store(new(errInTransit))
+	if n.waiting != nil {
+		defer n.waiting("")
+	}
 	for wait := firstWaitNotice; ; wait = waitNoticeInterval {
 		select {
 		case err := <-done:
@@ -60,6 +63,9 @@ func (n *Node) waitFor(what string, step func() error) error {
 		}
 		n.logger.Warn("The start is waiting", append(details, "controllers", n.settings.Broker.Quorum.Bootstrap)...)
 		n.hindrance.Store(new(fmt.Errorf("the node is waiting for %s", what)))
+		if n.waiting != nil {
+			n.waiting(what)
+		}
 	}
 }
 
