@@ -185,6 +185,11 @@ linters:
           files: ["${config-path}/internal/balance/**", "!$test"]
           deny: *module
           allow: [&balance github.com/klamm-io/klamm/internal/balance, *await, *survey, *meta, *config]
+        doctor:
+          list-mode: lax
+          files: ["${config-path}/internal/doctor/**", "!$test"]
+          deny: *module
+          allow: [&doctor github.com/klamm-io/klamm/internal/doctor, *phrase, *disk, *config]
         history:
           list-mode: lax
           files: ["${config-path}/internal/history/**", "!$test"]
@@ -201,7 +206,7 @@ linters:
           list-mode: lax
           files: ["${config-path}/internal/cli/**", "!$test"]
           deny: *module
-          allow: [&cli github.com/klamm-io/klamm/internal/cli, *mirror, *auth, *await, *inspect, *balance, *health, *survey, *phrase,
+          allow: [&cli github.com/klamm-io/klamm/internal/cli, *doctor, *mirror, *auth, *await, *inspect, *balance, *health, *survey, *phrase,
             *apis, *member, *replica, *controller, *peer, *netio, *segstore, *raft, *meta, *disk, *wire, *batch,
             *config, *uuid, *invariants, *logging]
         node:
@@ -241,7 +246,7 @@ linters:
             - "!${config-path}/{cmd,bench,apis,coord,netio,segstore,raft,test}/**"
             - "!${config-path}/internal/{node,web,cli,mirror,member,replica,controller,peer,auth,quota,telemetry}/**"
             - "!${config-path}/internal/{balance,meta,disk,wire,batch,config,tier}/**"
-            - "!${config-path}/internal/{survey,health,history}/**"
+            - "!${config-path}/internal/{survey,health,doctor,history}/**"
         black-box: # test/ knows the product only as a program
           list-mode: lax
           files: ["${config-path}/test/**"]

@@ -32,7 +32,7 @@ func rootCommand() *cobra.Command {
 		return fmt.Errorf("%w (see '%s --help')", err, command.CommandPath())
 	})
 	root.AddCommand(serveCommand(), devCommand(), formatCommand(), metadataCommand(), quorumCommand(), versionCommand())
-	root.AddCommand(cli.ConfigCommand(node.CheckCredentials))
+	root.AddCommand(cli.ConfigCommand(node.CheckCredentials), cli.DoctorCommand(node.UsedPaths))
 	root.AddCommand(cli.Commands()...)
 	return root
 }
