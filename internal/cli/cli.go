@@ -22,7 +22,7 @@ func Commands() []*cobra.Command {
 	return []*cobra.Command{
 		topicCommand(), produceCommand(), consumeCommand(), groupCommand(), txnCommand(), clusterCommand(),
 		partitionCommand(), userCommand(), aclCommand(), quotaCommand(), tokenCommand(), telemetryCommand(),
-		mirrorCommand(), profileCommand(), logCommand(), debugCommand(),
+		mirrorCommand(), applyCommand(), profileCommand(), logCommand(), debugCommand(),
 	}
 }
 

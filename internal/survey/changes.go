@@ -36,22 +36,27 @@ func Fence(ctx context.Context, cluster *kgo.Client, t kadm.DescribedTransaction
 // SetPassword sets every mechanism, so that no earlier password goes on working by another.
 func SetPassword(ctx context.Context, broker kmsg.Requestor, user, password string, iterations int32) error {
 	for i, mechanism := range meta.Mechanisms() {
-		salt := []byte(rand.Text())
-		salted, err := mechanism.Salt(password, salt, iterations)
-		if err != nil {
-			return err
-		}
-		request := kmsg.NewPtrAlterUserSCRAMCredentialsRequest()
-		request.Upsertions = []kmsg.AlterUserSCRAMCredentialsRequestUpsertion{
-			{Name: user, Mechanism: int8(mechanism), Iterations: iterations, Salt: salt, SaltedPassword: salted},
-		}
-		if err := alterCredential(ctx, broker, request); err != nil && i > 0 {
+		if err := SetCredential(ctx, broker, user, mechanism, password, iterations); err != nil && i > 0 {
 			return fmt.Errorf("the old password may still work by %v, so do this again: %w", mechanism, err)
 		} else if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// SetCredential sets it for one mechanism.
+func SetCredential(ctx context.Context, broker kmsg.Requestor, user string, mechanism meta.Mechanism, password string, iterations int32) error {
+	salt := []byte(rand.Text())
+	salted, err := mechanism.Salt(password, salt, iterations)
+	if err != nil {
+		return err
+	}
+	request := kmsg.NewPtrAlterUserSCRAMCredentialsRequest()
+	request.Upsertions = []kmsg.AlterUserSCRAMCredentialsRequestUpsertion{
+		{Name: user, Mechanism: int8(mechanism), Iterations: iterations, Salt: salt, SaltedPassword: salted},
+	}
+	return alterCredential(ctx, broker, request)
 }
 
 // DeletePassword deletes it for every mechanism, and reports whether there was one.
