@@ -190,6 +190,21 @@ linters:
           files: ["${config-path}/internal/doctor/**", "!$test"]
           deny: *module
           allow: [&doctor github.com/klamm-io/klamm/internal/doctor, *phrase, *disk, *config]
+        resources:
+          list-mode: lax
+          files: ["${config-path}/internal/resources/**", "!$test"]
+          deny: *module
+          allow: [&resources github.com/klamm-io/klamm/internal/resources, *survey, *phrase, *meta, *vocabulary, *config]
+        operator:
+          list-mode: lax
+          files: ["${config-path}/internal/operator/**", "!$test"]
+          deny: *module
+          allow: [&operator github.com/klamm-io/klamm/internal/operator, github.com/klamm-io/klamm/internal/cli/client,
+            *resources, *survey, *meta]
+        no-kubernetes: # the broker links none of it
+          list-mode: lax
+          files: [$all, "!${config-path}/{internal/operator,cmd/klamm-operator}/**"]
+          deny: [{pkg: k8s.io/, desc: only the operator's own program links Kubernetes}]
         history:
           list-mode: lax
           files: ["${config-path}/internal/history/**", "!$test"]
@@ -206,7 +221,7 @@ linters:
           list-mode: lax
           files: ["${config-path}/internal/cli/**", "!$test"]
           deny: *module
-          allow: [&cli github.com/klamm-io/klamm/internal/cli, *doctor, *mirror, *auth, *await, *inspect, *balance, *health, *survey, *phrase,
+          allow: [&cli github.com/klamm-io/klamm/internal/cli, *doctor, *mirror, *auth, *await, *inspect, *resources, *balance, *health, *survey, *phrase,
             *apis, *member, *replica, *controller, *peer, *netio, *segstore, *raft, *meta, *disk, *wire, *batch,
             *config, *uuid, *invariants, *logging]
         node:
@@ -226,7 +241,7 @@ linters:
           list-mode: lax
           files: ["${config-path}/cmd/**", "!$test"]
           deny: *module
-          allow: [&cmd github.com/klamm-io/klamm/cmd, *auth,
+          allow: [&cmd github.com/klamm-io/klamm/cmd, *auth, *operator,
             *node, *web, *cli, *apis, *member, *replica, *controller, *peer, *netio, *segstore, *raft, *meta, *disk,
             *wire, *batch, *config, *uuid, *invariants, *logging]
         bench:
@@ -246,7 +261,7 @@ linters:
             - "!${config-path}/{cmd,bench,apis,coord,netio,segstore,raft,test}/**"
             - "!${config-path}/internal/{node,web,cli,mirror,member,replica,controller,peer,auth,quota,telemetry}/**"
             - "!${config-path}/internal/{balance,meta,disk,wire,batch,config,tier}/**"
-            - "!${config-path}/internal/{survey,health,doctor,history}/**"
+            - "!${config-path}/internal/{survey,health,doctor,history,resources,operator}/**"
         black-box: # test/ knows the product only as a program
           list-mode: lax
           files: ["${config-path}/test/**"]

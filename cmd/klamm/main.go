@@ -31,7 +31,7 @@ func rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see '%s --help')", err, command.CommandPath())
 	})
-	root.AddCommand(serveCommand(), devCommand(), formatCommand(), metadataCommand(), quorumCommand(), versionCommand())
+	root.AddCommand(serveCommand(), devCommand(), formatCommand(), metadataCommand(), quorumCommand(), operatorCommand(), versionCommand())
 	root.AddCommand(cli.ConfigCommand(node.CheckCredentials), cli.DoctorCommand(node.UsedPaths))
 	root.AddCommand(cli.Commands()...)
 	return root

@@ -1,0 +1,84 @@
+package operator
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"fmt"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/klamm-io/klamm/internal/meta"
+	"github.com/klamm-io/klamm/internal/resources"
+)
+
+// markAnnotation, on a user's Secret, is the mark of the password that the operator last set. A password is set only
+// when its mark differs, which is how one that was changed through the SCRAM API stays.
+const markAnnotation = "klamm.io/password-set"
+
+// mark is as slow to guess from as a broker's own keys, since annotations are shown where data is not.
+func (o *operator) mark(secret *userSecret, password string) (string, error) {
+	salted, err := meta.ScramSHA256.Salt(password, []byte(markAnnotation+"/"+o.Cluster+"/"+secret.GetName()), meta.MinIterations)
+	return base64.RawURLEncoding.EncodeToString(salted), err
+}
+
+func (o *operator) choosePassword(ctx context.Context, user *resources.User, secret *userSecret) (p resources.Password, err error) {
+	switch kept := valuesOf(secret.object)["password"]; {
+	case user.PasswordFrom.Name != "":
+		p.Value, err = o.givenPassword(ctx, user)
+	case kept == "":
+		p.Value = resources.NewPassword()
+	default:
+		if p.Value, err = resources.CleanPassword(kept); err != nil {
+			err = notReady("InvalidSecret", "Secret %s: %w", secret.GetName(), err)
+		}
+	}
+	if err != nil {
+		return p, err
+	}
+	mark, err := o.mark(secret, p.Value)
+	p.Replace = mark != cmp.Or(o.unrecorded[secret.GetName()], secret.GetAnnotations()[markAnnotation])
+	return p, err
+}
+
+func (o *operator) givenPassword(ctx context.Context, user *resources.User) (string, error) {
+	source, err := o.secrets.Get(ctx, user.PasswordFrom.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return "", user.NoSecret("in the namespace " + o.Namespace)
+	} else if err != nil {
+		return "", err
+	}
+	return user.PasswordIn(valuesOf(source))
+}
+
+// applyWithPassword stores a password before it sets it, so that none is lost, and of two operators only one's is used.
+func (o *operator) applyWithPassword(ctx context.Context, c *connection, r *resource, plan *resources.Plan, secret *userSecret, password string) error {
+	name, quoted := r.GetName(), strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(password)
+	values := map[string]string{
+		"password":         password,
+		"sasl.jaas.config": fmt.Sprintf(`org.apache.kafka.common.security.scram.ScramLoginModule required username="%s" password="%s";`, name, quoted),
+	}
+	recorded := secret.GetAnnotations()[markAnnotation]
+	if err := secret.write(ctx, values, recorded); err != nil {
+		return err
+	}
+	if err := o.apply(ctx, c, r, plan); err != nil {
+		return err
+	}
+	if !plan.SetsPassword && o.unrecorded[name] == "" {
+		return nil
+	}
+	// If this write fails, another operator may have set and recorded a newer password before this one arrived.
+	mark, err := o.mark(secret, password)
+	if err != nil {
+		return err
+	}
+	o.unrecorded[name] = mark
+	if err := secret.write(ctx, values, mark); err != nil {
+		return err
+	}
+	delete(o.unrecorded, name)
+	return nil
+}

@@ -1,0 +1,93 @@
+package operator
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/klamm-io/klamm/internal/resources"
+)
+
+// deleteAnnotation says whether a topic goes with its resource, and wins over the flag.
+const deleteAnnotation = "klamm.io/delete-topic"
+
+// topicNames returns the topic that a resource manages, or else the one that it asks for.
+func topicNames(item *object) []string {
+	return []string{cmp.Or(text(item, "status", "topicName"), strings.TrimSpace(text(item, "spec", "topicName")), item.GetName())}
+}
+
+// rivals returns the cluster's other resources that name a topic, and are here to stay.
+func (o *operator) rivals(r *resource, topic string) []*object {
+	return slices.DeleteFunc(o.topics.referring(topic), func(other *object) bool {
+		return other.GetName() == r.GetName() || !o.isLabelled(other) || other.GetDeletionTimestamp() != nil
+	})
+}
+
+// precedes orders the resources of one topic: the one that manages it already, and then the oldest. Every copy of the
+// operator comes to the same answer.
+func precedes(a, b *object) bool {
+	waits := func(item *object) int { return 1 - min(len(text(item, "status", "topicName")), 1) }
+	return cmp.Or(waits(a)-waits(b), a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time), cmp.Compare(a.GetName(), b.GetName())) < 0
+}
+
+func (o *operator) matchTopic(ctx context.Context, r *resource) error {
+	topic, err := resources.TopicOf(r.Object)
+	if err != nil {
+		return err
+	}
+	deletes, err := resources.Switch(r.GetAnnotations(), deleteAnnotation, o.DeleteTopics)
+	if err != nil {
+		return err
+	}
+	if managed := text(r.object, "status", "topicName"); managed != "" && managed != topic.Name {
+		return topic.Refuse("spec.topicName", "this resource manages %q, and a topic cannot be renamed", managed)
+	}
+	for _, rival := range o.rivals(r, topic.Name) {
+		if hold, _ := resources.HoldOf(rival.GetAnnotations()); hold != resources.Unmanaged && precedes(rival, r.object) {
+			r.status["topicName"], r.status["topicId"] = nil, nil
+			return notReady("ResourceConflict", "the topic %q is managed by %s %s", topic.Name, resources.TopicKind, rival.GetName())
+		}
+	}
+	c, err := o.brokers.reach()
+	if err != nil {
+		return err
+	}
+	var plan *resources.Plan
+	if err := c.client.Ask(ctx, func(ctx context.Context) (err error) {
+		plan, err = topic.Plan(ctx, c.client)
+		return err
+	}); err != nil {
+		return err
+	}
+	if plan.TopicID != text(r.object, "status", "topicId") {
+		if err := topic.CheckAdoption(plan); err != nil {
+			return err
+		}
+	}
+	if err := r.hold(ctx, deletes); err != nil {
+		return err
+	}
+	if err := o.apply(ctx, c, r, plan); err != nil {
+		return err
+	}
+	r.status["topicName"], r.status["topicId"] = topic.Name, plan.TopicID
+	return nil
+}
+
+func (o *operator) removeTopic(ctx context.Context, r *resource) error {
+	name, id := text(r.object, "status", "topicName"), text(r.object, "status", "topicId")
+	deletes, err := resources.Switch(r.GetAnnotations(), deleteAnnotation, o.DeleteTopics)
+	if !deletes || id == "" || resources.IsInternal(name) || len(o.rivals(r, name)) > 0 {
+		return err
+	}
+	c, err := o.brokers.reach()
+	if err != nil {
+		return err
+	}
+	if err := c.client.Ask(ctx, func(ctx context.Context) error { return resources.DeleteTopic(ctx, c.client, id) }); err != nil {
+		return err
+	}
+	o.logger.Info("Deleted a topic", "name", r.GetName(), "topic", name)
+	return nil
+}
