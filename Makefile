@@ -7,6 +7,8 @@ DURATION ?= 20m
 KGO_TEST_RECORDS ?= 500000
 HISTORY_MIB ?= 5120
 PGO ?= perf/default.pgo
+PREFIX ?= /usr/local
+ARCHES ?= amd64 arm64
 WEB_TOOLS := $(CURDIR)/.cache/web-tools
 
 # One static binary, and no C compiler needed.
@@ -16,7 +18,7 @@ export KLAMM_TEST_LOOPS = $(LOOPS)
 # BROKER=kafka runs a suite of test/ against Apache Kafka, for a baseline.
 export KLAMM_TEST_BROKER = $(BROKER)
 
-.PHONY: build run test race sim mutations chaos lint lint-macos lint-web fuzz bench compat compat-quick clients pipelines migration differential secure alerts kubernetes balance tier tier-bench console kgo outside compare profile pgo clean
+.PHONY: build run install dist install-test test race sim mutations chaos lint lint-macos lint-web fuzz bench compat compat-quick clients pipelines migration differential secure alerts kubernetes balance tier tier-bench console kgo outside compare profile pgo clean
 
 build: ## bin/klamm and the benchmark programs
 	go build -pgo=$(PGO) -o bin/ ./cmd/klamm
@@ -25,6 +27,14 @@ build: ## bin/klamm and the benchmark programs
 run: ## a one-node cluster on 127.0.0.1:9092, with its data in ./data; without PGO, which takes minutes to build
 	go build -o bin/ ./cmd/klamm
 	bin/klamm serve
+
+install: ## the programs, into PREFIX/bin under DESTDIR
+	go build -pgo=$(PGO) -o bin/ ./cmd/...
+	install -d "$(DESTDIR)$(PREFIX)/bin"
+	install $(patsubst cmd/%,bin/%,$(wildcard cmd/*)) "$(DESTDIR)$(PREFIX)/bin"
+
+dist: ## tarballs, .deb, .rpm and the container image for ARCHES, in dist/; needs apt with Debian 12's sources
+	PGO=$(PGO) deploy/packages/make-dist $(ARCHES)
 
 # The suites in test/ run with -count=1, since go test cannot see that the program they build has changed.
 test: ## every test that needs only Go
@@ -102,6 +112,11 @@ kubernetes: ## the Helm chart and the operator against a real API server; instal
 	test/install-kubernetes-tools
 	go test -C test -count=1 -timeout 20m ./kubernetes $(ARGS)
 
+install-test: dist ## installs each artefact, and the committed sources, and runs it; needs root, and installs what is missing
+	test/install-package-tools
+	go mod download
+	go test -C test -count=1 -timeout 30m ./install $(ARGS)
+
 tier-bench: ## reads HISTORY_MIB from SeaweedFS beside a plain download, and adds replicas
 	test/install-tools
 	test/install-tier-tools
@@ -131,7 +146,8 @@ lint: ## needs golangci-lint 2.12 and shellcheck
 	go vet -C test -tags invariants ./...
 	$(GOLANGCI_LINT) run --build-tags invariants ./...
 	cd test && $(GOLANGCI_LINT) run --build-tags invariants ./...
-	$(SHELLCHECK) .ci/run test/install-*
+	cd deploy/container/oci && $(GOLANGCI_LINT) run ./...
+	$(SHELLCHECK) .ci/run test/install-* deploy/packages/*.sh deploy/*/make-* deploy/container/run
 
 lint-macos: ## that the programs compile for macOS, which takes a build of every library
 	GOOS=darwin go vet ./cmd/... ./bench/...
@@ -152,4 +168,4 @@ bench: ## the Go benchmarks, with their allocations
 	go test -run '^$$' -bench . -benchmem ./...
 
 clean:
-	rm -rf bin .cache
+	rm -rf bin dist .cache
