@@ -33,7 +33,7 @@ install: ## the programs, into PREFIX/bin under DESTDIR
 	install -d "$(DESTDIR)$(PREFIX)/bin"
 	install $(patsubst cmd/%,bin/%,$(wildcard cmd/*)) "$(DESTDIR)$(PREFIX)/bin"
 
-dist: ## tarballs, .deb, .rpm and the container image for ARCHES, in dist/; needs apt with Debian 12's sources
+dist: ## tarballs, .deb, .rpm and the container image for ARCHES, in dist/; the image needs Debian 12, or IMAGE=off
 	PGO=$(PGO) deploy/packages/make-dist $(ARCHES)
 
 # The suites in test/ run with -count=1, since go test cannot see that the program they build has changed.
