@@ -15,6 +15,8 @@ type indexCache struct {
 	mu    sync.Mutex // taken before a log's locks
 	queue []cachedChunk
 	bytes int64
+	// untilSweep is how many more chunks are admitted before those of deleted segments are looked for.
+	untilSweep int
 }
 
 type cachedChunk struct {
@@ -42,6 +44,9 @@ func (c *indexCache) newChunk(busy bool) *chunk {
 func (c *indexCache) admit(newcomer cachedChunk) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.untilSweep--; c.untilSweep < 0 {
+		c.sweep()
+	}
 	c.queue, c.bytes = append(c.queue, newcomer), c.bytes+newcomer.memory()
 	for chances := len(c.queue); c.bytes > c.limit; chances-- {
 		oldest := c.queue[0]
@@ -55,6 +60,25 @@ func (c *indexCache) admit(newcomer cachedChunk) {
 			c.free.Put(oldest.chunk)
 		}
 	}
+}
+
+// sweep lets go of the chunks of deleted segments. Each keeps its segment and its log alive, which the limit does not count.
+func (c *indexCache) sweep() {
+	c.queue = slices.DeleteFunc(c.queue, func(cached cachedChunk) bool {
+		gone := cached.isGone()
+		if gone {
+			c.bytes -= cached.memory()
+		}
+		return gone
+	})
+	c.untilSweep = len(c.queue) / 4
+}
+
+func (c cachedChunk) isGone() bool {
+	c.log.mu.Lock()
+	defer c.log.mu.Unlock()
+	i, found := slices.BinarySearchFunc(c.log.segments, c.segment.segmentID, (*segment).compare)
+	return !found || c.log.segments[i] != c.segment
 }
 
 func (c cachedChunk) evict(spareIfUsed bool) bool {
