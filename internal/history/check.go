@@ -85,7 +85,7 @@ func (h *History) Check() (violations []Violation) {
 // account is all that was said of one partition.
 type account struct {
 	partition Partition
-	events    []event
+	events    []*event
 	outcomes  map[Moment]*outcome
 	writes    map[Value]*write
 	// stored is the first value that any client was told of at each offset, and offsets its keys in order.
@@ -110,14 +110,14 @@ func (a *account) report(anomaly Anomaly, format string, args ...any) {
 }
 
 // find returns the first event of a kind.
-func (a *account) find(kind action) (event, bool) {
-	if i := slices.IndexFunc(a.events, func(e event) bool { return e.action == kind }); i >= 0 {
+func (a *account) find(kind action) (*event, bool) {
+	if i := slices.IndexFunc(a.events, func(e *event) bool { return e.action == kind }); i >= 0 {
 		return a.events[i], true
 	}
-	return event{}, false
+	return new(event), false
 }
 
-func (e event) reads() bool {
+func (e *event) reads() bool {
 	return e.action == polled || e.action == delivered || e.action == readWhole || e.action == readReplica
 }
 
@@ -203,7 +203,7 @@ func (a *account) checkSurvival() {
 	}
 }
 
-func (a *account) checkRecords(whole event) {
+func (a *account) checkRecords(whole *event) {
 	survivors := map[Value]bool{}
 	for _, record := range whole.records {
 		survivors[record.Value] = true

@@ -57,7 +57,7 @@ func (a *account) lasting() []int64 {
 	})
 }
 
-func (a *account) checkPoll(e event, k *knowledge, lasting []int64, deletable int64) {
+func (a *account) checkPoll(e *event, k *knowledge, lasting []int64, deletable int64) {
 	for _, record := range e.records {
 		first, _ := slices.BinarySearch(lasting, max(k.next, deletable))
 		switch {
@@ -72,7 +72,7 @@ func (a *account) checkPoll(e event, k *knowledge, lasting []int64, deletable in
 	}
 }
 
-func (a *account) checkStart(e event, k *knowledge, deletable int64) {
+func (a *account) checkStart(e *event, k *knowledge, deletable int64) {
 	if e.offset < k.start {
 		a.report(DeletedReturns, "%s found the start at %d after all below %d were deleted", e.client, e.offset, k.start)
 	}
@@ -81,7 +81,7 @@ func (a *account) checkStart(e event, k *knowledge, deletable int64) {
 	}
 }
 
-func (a *account) checkEnd(e event, k *knowledge, end int64) {
+func (a *account) checkEnd(e *event, k *knowledge, end int64) {
 	if end < k.end {
 		a.report(EndGoesBack, "%s found the end at %d after it had been at %d", e.client, end, k.end)
 	}

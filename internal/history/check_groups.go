@@ -9,12 +9,12 @@ import (
 type progress struct {
 	*account
 	group   string
-	events  []event
+	events  []*event
 	commits []*commit // in the order in which they began
 }
 
 type commit struct {
-	event
+	*event
 	outcome *outcome // of its transaction, if it has one
 	// answered is when it was acknowledged, and seen when a read first showed it. Both may be never.
 	answered, seen Moment
@@ -60,7 +60,7 @@ func (a *account) checkGroups() {
 // for a while. What counts is that one epoch has one owner, and that a successor's rise ends the right to commit.
 func (p *progress) checkOwners(commits map[Moment]*commit) {
 	owners := map[int32]string{}
-	var latest event
+	latest := new(event)
 	for _, e := range p.events {
 		switch e.action {
 		case assigned:
@@ -81,9 +81,15 @@ func (p *progress) checkOwners(commits map[Moment]*commit) {
 
 func (p *progress) checkOffsets() {
 	var lastRead Moment
+	var begun int
+	byOffset := map[int64][]*commit{}
 	for _, e := range p.events {
-		if e.action == sawOffset {
-			p.checkRead(e)
+		switch e.action {
+		case offsetSent:
+			byOffset[e.offset] = append(byOffset[e.offset], p.commits[begun])
+			begun++
+		case sawOffset:
+			p.checkRead(e, p.commits[:begun], byOffset[e.offset])
 			lastRead = max(lastRead, e.since)
 		}
 	}
@@ -96,15 +102,12 @@ func (p *progress) checkOffsets() {
 
 // checkRead looks for a commit that explains a read. One does not if it was known to count before another began, which
 // in turn was known to count before the read began.
-func (p *progress) checkRead(read event) {
+func (p *progress) checkRead(read *event, earlier, candidates []*commit) {
 	var newest *commit
-	var candidates []*commit
-	for _, c := range p.commits {
+	for _, c := range slices.Backward(earlier) {
 		if c.known() < read.since {
 			newest = c
-		}
-		if c.offset == read.offset && c.moment < read.moment {
-			candidates = append(candidates, c)
+			break
 		}
 	}
 	anomaly := NeverSent
@@ -130,7 +133,7 @@ func (p *progress) checkRead(read event) {
 }
 
 // objection says why a read must not show the commit, or nothing.
-func (c *commit) objection(read event, newest *commit) Anomaly {
+func (c *commit) objection(read *event, newest *commit) Anomaly {
 	switch {
 	case c.refused:
 		return RefusedAppears

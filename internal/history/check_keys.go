@@ -46,7 +46,7 @@ func fold(records []Record) map[int32]Value {
 }
 
 // checkKeys compares keys and not records, since each replica compacts in its own time. The final read settles a doubt.
-func (a *account) checkKeys(whole event) {
+func (a *account) checkKeys(whole *event) {
 	keys, found, wanted := a.keys(), fold(whole.records), map[int32]Value{}
 	for id, k := range keys {
 		if k.last.Key > 0 && !k.last.Deletes && (!k.doubtful || found[id].Key > 0) {
@@ -60,7 +60,7 @@ func (a *account) checkKeys(whole event) {
 		}
 	}
 	// Any replica proves it, since the cleaner of one that has had a full disk pauses for long.
-	if !slices.ContainsFunc(a.events, func(e event) bool {
+	if !slices.ContainsFunc(a.events, func(e *event) bool {
 		return (e.action == readWhole || e.action == readReplica) && len(e.records) < counted
 	}) {
 		a.report(Unproven, "nothing was compacted")

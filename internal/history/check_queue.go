@@ -4,7 +4,7 @@ import "slices"
 
 // fate is what a share group has done with one record so far.
 type fate struct {
-	deliveries []event
+	deliveries []*event
 	// accepts is when anybody asked to accept it, and accepted when that was first confirmed.
 	accepts  []Moment
 	accepted Moment
@@ -16,7 +16,7 @@ func (a *account) checkQueue() {
 	if _, found := a.find(queued); !found {
 		return
 	}
-	fates, acknowledgements := map[int64]*fate{}, map[Moment]event{}
+	fates, acknowledgements := map[int64]*fate{}, map[Moment]*event{}
 	for _, e := range a.events {
 		if e.action == accepting || e.action == keeping {
 			acknowledgements[e.moment] = e
@@ -48,7 +48,7 @@ func (a *account) checkQueue() {
 
 // checkLock takes a confirmed acknowledgement, which shows that its member held the record from the delivery on. That
 // is, unless another member may have finished the record first, after which every acknowledgement passes.
-func (a *account) checkLock(f *fate, offset int64, asked, answer event) {
+func (a *account) checkLock(f *fate, offset int64, asked, answer *event) {
 	if asked.action == accepting {
 		f.accepted = min(f.accepted, answer.moment)
 	}

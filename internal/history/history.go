@@ -33,7 +33,7 @@ type History struct {
 	began time.Time
 
 	mu     sync.Mutex
-	events []event
+	events []*event // as pointers, since an hour has millions, which the checks sort into lists of their own
 }
 
 const finalRead = "the final read"
@@ -106,9 +106,12 @@ func (h *History) add(e event) Moment {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	e.at, e.moment = time.Since(h.began), Moment(len(h.events)+1)
-	h.events = append(h.events, e)
+	h.events = append(h.events, &e)
 	return e.moment
 }
+
+// Began is the time from which the history's own count.
+func (h *History) Began() time.Time { return h.began }
 
 // Now is later than all that has happened.
 func (h *History) Now() Moment { return Moment(len(h.snapshot()) + 1) }
@@ -195,7 +198,7 @@ func (h *History) Settled(p Partition, stable, end int64) {
 	h.add(event{action: settled, client: finalRead, partition: p, offset: end, stable: stable})
 }
 
-func (h *History) snapshot() []event {
+func (h *History) snapshot() []*event {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.events

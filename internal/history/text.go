@@ -40,12 +40,12 @@ func (h *History) Summary() string {
 }
 
 // Notes lists only the notes.
-func (h *History) Notes() string { return h.text(func(e event) bool { return e.action == noted }) }
+func (h *History) Notes() string { return h.text(func(e *event) bool { return e.action == noted }) }
 
 // String lists every event, one a line.
-func (h *History) String() string { return h.text(func(event) bool { return true }) }
+func (h *History) String() string { return h.text(func(*event) bool { return true }) }
 
-func (h *History) text(wanted func(event) bool) string {
+func (h *History) text(wanted func(*event) bool) string {
 	var text strings.Builder
 	for _, e := range h.snapshot() {
 		if wanted(e) {
@@ -55,14 +55,14 @@ func (h *History) text(wanted func(event) bool) string {
 	return text.String()
 }
 
-func (e event) String() string {
+func (e *event) String() string {
 	if e.transaction > 0 {
 		return fmt.Sprintf("%s [transaction %d]", e.describe(), e.transaction)
 	}
 	return e.describe()
 }
 
-func (e event) describe() string {
+func (e *event) describe() string {
 	switch e.action {
 	case sent:
 		return fmt.Sprintf("%s: sent%s", e.partition, runs(e.records, false))

@@ -54,7 +54,7 @@ func (o *outcome) String() string { return fmt.Sprint("transaction ", o.began) }
 func (o *outcome) mayHaveCommitted(by Moment) bool { return o.asked < by && !o.aborted }
 
 // outcomesOf goes by what the producers were told. checkIsolation adds what readers have seen.
-func outcomesOf(events []event) map[Moment]*outcome {
+func outcomesOf(events []*event) map[Moment]*outcome {
 	outcomes := map[Moment]*outcome{}
 	for _, e := range events {
 		if e.transaction == 0 {
@@ -77,7 +77,7 @@ func outcomesOf(events []event) map[Moment]*outcome {
 	return outcomes
 }
 
-func (a *account) checkIsolation(e event, w *write, record Record) {
+func (a *account) checkIsolation(e *event, w *write, record Record) {
 	switch {
 	case w.outcome == nil || !e.reads():
 	case w.outcome.mayHaveCommitted(e.moment):
