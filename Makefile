@@ -18,7 +18,7 @@ export KLAMM_TEST_LOOPS = $(LOOPS)
 # BROKER=kafka runs a suite of test/ against Apache Kafka, for a baseline.
 export KLAMM_TEST_BROKER = $(BROKER)
 
-.PHONY: build run install dist install-test test race sim mutations chaos lint lint-macos lint-web fuzz bench compat compat-quick clients pipelines migration differential secure alerts kubernetes balance tier tier-bench console kgo outside compare profile pgo clean
+.PHONY: build run install dist install-test test race sim mutations chaos chaos-quick soak lint lint-macos lint-web fuzz bench compat compat-quick clients pipelines migration differential secure alerts kubernetes balance tier tier-bench console kgo outside compare profile pgo clean
 
 build: ## bin/klamm and the benchmark programs
 	go build -pgo=$(PGO) -o bin/ ./cmd/klamm
@@ -52,8 +52,17 @@ sim: ## SEEDS simulated clusters under faults, from seed FIRST on; reports of fa
 mutations: ## takes safety rules out one at a time, and passes only if the simulator's checker catches each
 	go test -C test -count=1 -timeout 0 -v ./mutations
 
-chaos: ## real processes and clients under kills, pauses and cuts for DURATION, and a rolling restart
-	go test -C test -count=1 -timeout 0 -v ./chaos -chaos.duration $(DURATION)
+CHAOS = go test -C test -count=1 -timeout 0 -v ./chaos -chaos.duration $(DURATION)
+
+chaos: ## real processes and clients under every fault for DURATION, and a rolling restart; needs root
+	$(CHAOS) -skip Soak $(ARGS)
+
+chaos-quick: ## the same without root, and so without failed disks and power cuts
+	$(CHAOS) -skip Soak -chaos.devices=false $(ARGS)
+
+soak: DURATION = 30m
+soak: ## that load and much churn without faults; fails if memory, goroutines or descriptors keep rising
+	$(CHAOS) -run Soak -chaos.devices=false $(ARGS)
 
 NOT_QUICK := ^TestStreamsGroups
 

@@ -1,13 +1,12 @@
-// Package chaos_test runs a cluster of real processes and real clients under faults.
+//go:build linux
+
 package chaos_test
 
 import (
-	"cmp"
-	"flag"
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"syscall"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -19,118 +18,102 @@ import (
 // longestFault is above the session timeout, so that every way of noticing a fault has its turn.
 const longestFault = 11 * time.Second
 
-var (
-	duration = flag.Duration("chaos.duration", 30*time.Second, "how long faults strike")
-	seed     = flag.Uint64("chaos.seed", 0, "what the faults follow from; 0 picks one")
-)
-
-// A fault strikes a node and returns what undoes it.
-type fault func(c *cluster, m *member, random *rand.Rand) (undo func())
-
-var faults = []fault{kill, kill, pause, isolate, cutOneRoute}
-
-func kill(c *cluster, m *member, _ *rand.Rand) func() {
-	c.history.Note("%s is killed", m)
-	m.unplug()
-	m.Kill()
-	return func() { c.launch(m) }
+// campaign deals faults from a shuffled deck, so that a short run has many kinds, and a long one all in proportion.
+type campaign struct {
+	*load
+	random    *rand.Rand
+	all, deck []fault
+	inspector *kgo.Client
 }
 
-func pause(c *cluster, m *member, _ *rand.Rand) func() {
-	c.history.Note("%s is paused", m)
-	m.Signal(syscall.SIGSTOP)
-	return func() { m.Signal(syscall.SIGCONT) }
-}
-
-// isolate leaves the node its clients.
-func isolate(c *cluster, m *member, random *rand.Rand) func() {
-	way := random.IntN(4)
-	out, in := way != 0, way != 1
-	var routes []route
-	for _, other := range c.members {
-		if other != m && out {
-			routes = append(routes, route{m.id, other.id})
+func newCampaign(l *load, random *rand.Rand) *campaign {
+	c := &campaign{load: l, random: random, inspector: l.client(kgo.RequestRetries(0))}
+	var names []string
+	for _, f := range faults {
+		if f.needsDevice && !*devices {
+			l.t.Logf("this run has no loop devices, and so NO %s", f.name)
+			continue
 		}
-		if other != m && in {
-			routes = append(routes, route{other.id, m.id})
+		names, c.all = append(names, f.name), append(c.all, slices.Repeat([]fault{f}, f.weight)...)
+	}
+	l.t.Logf("the faults are: %s, object store away", strings.Join(names, ", "))
+	return c
+}
+
+func (c *campaign) draw(mayLose bool) fault {
+	for {
+		if i := slices.IndexFunc(c.deck, func(f fault) bool { return mayLose || !f.loses }); i >= 0 {
+			f := c.deck[i]
+			c.deck = slices.Delete(c.deck, i, i+1)
+			return f
+		}
+		for _, i := range c.random.Perm(len(c.all)) {
+			c.deck = append(c.deck, c.all[i])
 		}
 	}
-	c.history.Note("%s is cut off from the others (out %v, in %v)", m, out, in)
-	return c.wiring.cut(routes)
 }
 
-func cutOneRoute(c *cluster, m *member, random *rand.Rand) func() {
-	other := c.members[(m.id+random.IntN(nodes-1))%nodes]
-	c.history.Note("%s cannot reach %s", m, other)
-	return c.wiring.cut([]route{{m.id, other.id}})
-}
+func (c *campaign) rest(most time.Duration) { time.Sleep(time.Duration(c.random.Int64N(int64(most)))) }
 
-// hideStore is an object store that no node can use.
-func (c *cluster) hideStore() (undo func()) {
-	c.history.Note("the object store is away")
-	broker.Must(c.t, os.Rename(c.store, c.store+"-away"))
-	return func() {
-		c.history.Note("the object store is back")
-		broker.Must(c.t, os.Rename(c.store+"-away", c.store))
+// round mostly strikes one node, and at times two or all, which may take the quorum too.
+func (c *campaign) round() {
+	var undos []func()
+	var lost bool
+	if c.random.IntN(4) == 0 {
+		show := c.hideStore()
+		undos = append(undos, func() { c.tally.add("fault: object store away", show()) })
+	}
+	for _, i := range c.random.Perm(len(c.members))[:[]int{1, 1, 1, 2, 2, len(c.members)}[c.random.IntN(6)]] {
+		m, f := c.members[i], c.draw(!lost)
+		m.mustRun()
+		end := f.strike(strike{c.cluster, m, c.random})
+		lost, undos = lost || f.loses, append(undos, func() {
+			c.history.Note("%s is let go", m)
+			c.tally.add("fault: "+f.name, end())
+		})
+		c.rest(time.Second)
+	}
+	c.rest([]time.Duration{time.Second, 4 * time.Second, longestFault}[c.random.IntN(3)])
+	for _, i := range c.random.Perm(len(undos)) {
+		undos[i]()
+		c.rest(time.Second)
+	}
+	if lost {
+		c.awaitHealth(c.inspector)
+	}
+	// Without this wait, the next faults meet a cluster that is still recovering.
+	if c.random.IntN(3) > 0 {
+		c.awaitReady(c.members...)
+		c.awaitWrites()
 	}
 }
 
 func TestFaultsLoseNothingThatWasAcknowledged(t *testing.T) {
-	chosen := cmp.Or(*seed, rand.Uint64N(1e9))
-	t.Logf("seed %d; -chaos.seed repeats its faults", chosen)
-	random := rand.New(rand.NewPCG(chosen, 0))
-	rest := func(most time.Duration) { time.Sleep(time.Duration(random.Int64N(int64(most)))) }
-	c := startCluster(t)
-	load, struck := c.startLoad(), 0
-	load.unruly.Store(true)
-	for deadline := time.Now().Add(*duration); time.Now().Before(deadline); {
-		// Mostly one node is struck, and at times two or all, which takes the quorum too.
-		victims := random.Perm(nodes)[:[]int{1, 1, 1, 2, 2, nodes}[random.IntN(6)]]
-		undo, showStore := map[int]func(){}, func() {}
-		if random.IntN(4) == 0 {
-			showStore = c.hideStore()
-			struck++
-		}
-		for _, i := range victims {
-			undo[i] = faults[random.IntN(len(faults))](c, c.members[i], random)
-			struck++
-			rest(time.Second)
-		}
-		rest([]time.Duration{time.Second, 4 * time.Second, longestFault}[random.IntN(3)])
-		for _, i := range random.Perm(nodes) {
-			if undo[i] != nil {
-				c.history.Note("%s is let go", c.members[i])
-				undo[i]()
-				rest(time.Second)
-			}
-		}
-		showStore()
-		// Without this wait, the next faults meet a cluster that is still recovering.
-		if random.IntN(3) > 0 {
-			c.awaitReady(c.members...)
-			load.awaitWrites()
-		}
+	random, peerProtocol := chooseSeed(t)
+	c := newCampaign(startCluster(t, replicas+1, peerProtocol).startLoad(), random)
+	c.unruly.Store(true)
+	c.startOperator()
+	for deadline := time.Now().Add(*duration); time.Now().Before(deadline) && c.firstFailure() == nil; {
+		c.round()
 	}
-	c.awaitReady(c.members...)
-	load.awaitWrites()
-	load.judge()
-	t.Logf("%d faults struck", struck)
+	c.awaitHealth(c.inspector)
+	c.awaitWrites()
+	c.judge()
 }
 
 func TestARollingRestartFailsNoWriteCommitOrTransaction(t *testing.T) {
-	c := startCluster(t)
+	_, peerProtocol := chooseSeed(t)
+	c := startCluster(t, voters, peerProtocol)
 	load := c.startLoad(kgo.RecordDeliveryTimeout(30 * time.Second))
 	load.awaitEveryone() // again, since the last to join may have set off a rebalance
 	load.strict.Store(true)
-	for i := range 2 * nodes {
-		m := c.members[i%nodes]
+	for _, m := range slices.Repeat(c.members, 2) {
 		broker.Await(t, "leave to stop "+m.String(), func() bool {
 			return broker.Klamm(t, m.Address, "cluster", "can-stop", fmt.Sprint(m.id)).Start(t).Wait() == 0
 		})
 		c.history.Note("%s is restarted", m)
 		m.Stop()
-		m.unplug()
-		c.launch(m)
+		m.Launch()
 		c.awaitReady(m)
 	}
 	load.awaitWrites()

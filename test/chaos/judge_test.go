@@ -1,3 +1,5 @@
+//go:build linux
+
 package chaos_test
 
 import (
@@ -7,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -29,22 +32,22 @@ func (l *load) judge() {
 	l.strict.Store(false) // members rebalance as they leave
 	l.stop()
 	l.working.Wait()
-	own := partitionsOf(partitions, topics...)
-	internal := partitionsOf(internalPartitions, "__consumer_offsets", "__transaction_state", "__share_group_state")
-	for _, p := range slices.Concat(own, internal) {
+	for _, p := range everyPartition {
 		l.settle(ctx, reader, p)
 	}
-	for _, p := range own {
+	for _, p := range partitionsOf(partitions, topics...) {
 		broker.Await(l.t, "every replica of "+p.String(), func() bool { return l.readWhole(ctx, reader, latestVersions, p) })
 	}
 	l.drainQueue(ctx, reader)
-	for _, g := range groups {
-		broker.Await(l.t, "the offsets of "+g.name, func() bool { return l.readOffsets(ctx, reader, g.name) })
+	for _, name := range groupNames() {
+		broker.Await(l.t, "the offsets of "+name, func() bool { return l.readOffsets(ctx, reader, name) })
 	}
-	if err := errors.Join(l.failure, l.history.Verdict()); err != nil {
+	began := time.Now()
+	if err := errors.Join(l.failure, l.tally.check(), l.history.Verdict()); err != nil {
 		l.t.Error(err)
 	}
-	l.t.Logf("%s; the slowest acknowledgement took %v", l.history.Summary(), l.slowest.Round(time.Millisecond))
+	l.t.Logf("%s; the slowest acknowledgement took %v, and the checker %v",
+		l.history.Summary(), l.slowest.Round(time.Millisecond), time.Since(began).Round(time.Millisecond))
 }
 
 // awaitCompaction keeps the load running until some of a producer's first values are gone, which takes a few seconds.
@@ -84,7 +87,7 @@ func (l *load) settle(ctx context.Context, reader *kgo.Client, p history.Partiti
 		var first, second bool
 		end, first = listOffset(ctx, reader, p.Topic, state, latest, readUncommitted)
 		stable, second = listOffset(ctx, reader, p.Topic, state, latest, readCommitted)
-		if len(state.ISR) < nodes || !first || !second {
+		if !isWhole(state) || !first || !second {
 			return false
 		}
 		if healed.IsZero() {
@@ -100,7 +103,7 @@ func (l *load) readWhole(ctx context.Context, reader, latestVersions *kgo.Client
 	state := describe(ctx, reader)[p]
 	start, first := listOffset(ctx, reader, p.Topic, state, earliest, readCommitted)
 	end, second := listOffset(ctx, reader, p.Topic, state, latest, readCommitted)
-	if !first || !second {
+	if !isWhole(state) || !first || !second {
 		return false
 	}
 	starts, copies := map[int32]int64{}, map[int32][]history.Record{}
@@ -146,12 +149,21 @@ func fetch(
 	return parse(result.Records), next
 }
 
-// report shows the faults of a test that has failed. Its whole history is too long for the output.
+// report counts what has happened, and keeps the story of a test that has failed, which is too long for the output.
 func (l *load) report() {
-	if l.working.Wait(); !l.t.Failed() {
+	l.working.Wait()
+	l.t.Logf("what happened:\n%s", &l.tally)
+	faults := l.history.Notes()
+	l.keep("faults.txt", faults)
+	if !l.t.Failed() {
 		return
 	}
-	path := filepath.Join(filepath.Dir(broker.Binary(l.t)), l.t.Name()+".txt")
-	broker.Must(l.t, os.WriteFile(path, []byte(l.history.String()), 0o644))
-	l.t.Logf("the history is in %s, and the faults were:\n%s", path, l.history.Notes())
+	l.keep("history.txt", l.history.String())
+	lines := strings.SplitAfter(faults, "\n")
+	l.t.Logf("the history is in %s. It began at %s, and its last faults were:\n%s",
+		l.results, l.history.Began().Format("15:04:05.000"), strings.Join(lines[max(0, len(lines)-40):], ""))
+}
+
+func (l *load) keep(name, content string) {
+	broker.Must(l.t, os.WriteFile(filepath.Join(l.results, name), []byte(content), 0o644))
 }

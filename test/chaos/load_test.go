@@ -1,3 +1,5 @@
+//go:build linux
+
 package chaos_test
 
 import (
@@ -33,6 +35,9 @@ var (
 	// tiered topics keep so little on disk that a replica or a client that was away comes back to the object store.
 	tiered   = []string{plain, ledger}
 	produced = partitionsOf(partitions, plain, synced, compacted)
+
+	everyPartition = slices.Concat(partitionsOf(partitions, topics...),
+		partitionsOf(internalPartitions, "__consumer_offsets", "__transaction_state", "__share_group_state"))
 )
 
 // load is real clients at work on the cluster, whose every outcome goes into its history.
@@ -40,6 +45,7 @@ type load struct {
 	*cluster
 	began   time.Time
 	stop    context.CancelFunc
+	stopped context.Context
 	working sync.WaitGroup
 	workers []*worker
 
@@ -48,6 +54,8 @@ type load struct {
 	acknowledged   atomic.Int64
 	// degraded counts the times that a broker described a partition as leaderless or under its minimum ISR.
 	degraded atomic.Int64
+	// streamed is the last offset that a member of the streams group has tried to commit.
+	streamed atomic.Int64
 	// delivered has the offsets that the share group has had.
 	delivered sync.Map
 
@@ -77,7 +85,7 @@ func (c *cluster) createTopics() {
 		if slices.Contains(tiered, topic) {
 			configs["remote.storage.enable"], configs["segment.ms"], configs["local.retention.ms"] = new("true"), new("2000"), new("1000")
 		}
-		_, err := admin.CreateTopic(broker.Context(c.t), partitions, nodes, configs, topic)
+		_, err := admin.CreateTopic(broker.Context(c.t), partitions, replicas, configs, topic)
 		broker.Must(c.t, err)
 	}
 }
@@ -87,7 +95,7 @@ func (c *cluster) startLoad(producerOptions ...kgo.Opt) *load {
 	c.configureQueue()
 	c.createTopics()
 	ctx, stop := context.WithCancel(c.t.Context())
-	l := &load{cluster: c, began: time.Now(), stop: stop}
+	l := &load{cluster: c, began: time.Now(), stop: stop, stopped: ctx}
 	for producer := range int32(producers) {
 		client := c.client(append(producerOptions, kgo.StopProducerOnDataLossDetected())...)
 		l.working.Go(func() { l.produce(ctx, client, producer) })
@@ -112,6 +120,12 @@ func (l *load) fail(err error) {
 	if l.failure == nil {
 		l.failure = err
 	}
+}
+
+func (l *load) firstFailure() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.failure
 }
 
 // newRecord gives a value a key where it needs one. Keys change with the time, so that all producers write the same

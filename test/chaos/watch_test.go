@@ -1,9 +1,13 @@
+//go:build linux
+
 package chaos_test
 
 import (
 	"context"
+	"strings"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
@@ -32,6 +36,9 @@ func (l *load) watchEnds(ctx context.Context, client *kgo.Client) {
 			if state.Leader < 0 || len(state.ISR) < minISR {
 				l.degraded.Add(1)
 			}
+			for _, id := range state.OfflineReplicas {
+				l.members[id-1].missed.Add(1)
+			}
 			if state.Leader < 0 || state.LeaderEpoch < epochs[partition] {
 				continue
 			}
@@ -46,12 +53,14 @@ func (l *load) watchEnds(ctx context.Context, client *kgo.Client) {
 type partitionState = kmsg.MetadataResponseTopicPartition
 
 // describe returns nothing if the broker that it asks does not answer.
-func describe(ctx context.Context, client *kgo.Client) map[history.Partition]partitionState {
+func describe(ctx context.Context, client kmsg.Requestor) map[history.Partition]partitionState {
 	states := map[history.Partition]partitionState{}
 	if response, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, client); err == nil {
 		for _, topic := range response.Topics {
 			for _, state := range topic.Partitions {
-				states[history.Partition{Topic: *topic.Topic, Index: state.Partition}] = state
+				if !strings.HasPrefix(*topic.Topic, fleeting) {
+					states[history.Partition{Topic: *topic.Topic, Index: state.Partition}] = state
+				}
 			}
 		}
 	}
@@ -90,19 +99,27 @@ func localStart(ctx context.Context, replica *kgo.Broker, p history.Partition) (
 
 func (l *load) watchOffsets(ctx context.Context, client *kgo.Client) {
 	for ; ctx.Err() == nil; time.Sleep(watchInterval) {
-		for _, g := range groups {
-			l.readOffsets(ctx, client, g.name)
+		for _, name := range groupNames() {
+			l.readOffsets(ctx, client, name)
 		}
 	}
 }
 
+func findCoordinator(ctx context.Context, client *kgo.Client, group string) (*kgo.Broker, error) {
+	found, err := (&kmsg.FindCoordinatorRequest{CoordinatorKey: group}).RequestWith(ctx, client)
+	if err != nil {
+		return nil, err
+	}
+	return client.Broker(int(found.NodeID)), kerr.ErrorForCode(found.ErrorCode)
+}
+
 // readOffsets asks a coordinator that has first shown that it is not deposed, and reports whether all were stable.
 func (l *load) readOffsets(ctx context.Context, client *kgo.Client, group string) bool {
-	found, err := (&kmsg.FindCoordinatorRequest{CoordinatorKey: group}).RequestWith(ctx, client)
-	if err != nil || found.ErrorCode != 0 {
+	coordinator, err := findCoordinator(ctx, client, group)
+	if err != nil {
 		return false
 	}
-	coordinator, since := client.Broker(int(found.NodeID)), l.history.Now()
+	since := l.history.Now()
 	witnessed, err := (&kmsg.OffsetCommitRequest{
 		Group: history.Witness(group), Generation: -1,
 		Topics: []kmsg.OffsetCommitRequestTopic{{Topic: plain, Partitions: []kmsg.OffsetCommitRequestTopicPartition{{}}}},

@@ -1,3 +1,5 @@
+//go:build linux
+
 package chaos_test
 
 import (
@@ -5,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net"
 	"sync/atomic"
 	"time"
 
@@ -32,6 +35,14 @@ var groups = []group{
 	{"classic", false, false}, {"consumer", true, false}, {"classic-loop", false, true}, {"consumer-loop", true, true},
 }
 
+func groupNames() []string {
+	names := []string{streamsGroup}
+	for _, g := range groups {
+		names = append(names, g.name)
+	}
+	return names
+}
+
 // worker is an application that is started again whenever it ends: a member, a transactional producer, or both.
 type worker struct {
 	*load
@@ -40,6 +51,8 @@ type worker struct {
 	// explicit keeps it to the old protocol of transactions, with AddPartitionsToTxn.
 	explicit bool
 	commits  atomic.Int64
+	// hungUp is when its client last closed a connection, in Unix nanoseconds.
+	hungUp atomic.Int64
 }
 
 func (l *load) startWorkers(ctx context.Context) {
@@ -62,26 +75,45 @@ func (l *load) startWorkers(ctx context.Context) {
 			start(fmt.Sprint(g.name, "-", i), g.loop && !g.serverSide, g.live)
 		}
 	}
+	for i := range membersPerGroup {
+		start(fmt.Sprint(streamsGroup, "-", i), false, stream)
+	}
 }
 
-// errSlow arises only before the load is strict, but closing the client can delay its report until after.
-var errSlow = errors.New("a transaction was so slow that a request may be late")
+var errRepeated = errors.New("a request may have been repeated, and its first copy may be late")
 
 func (w *worker) stumble(err error) {
-	if w.history.Remark("%s fails: %v", w.name, err); w.strict.Load() && !errors.Is(err, errSlow) {
+	if w.history.Remark("%s fails: %v", w.name, err); w.strict.Load() {
 		w.fail(fmt.Errorf("%s: %w", w.name, err))
 	}
 }
 
 func (w *worker) misbehaves() bool { return w.unruly.Load() && rand.IntN(lifeSpan) == 0 }
 
-// checkAge ends a life in which a request may have been sent twice. In the old protocol a late copy would be taken for
-// part of the next transaction, unless that has a new epoch.
-func (w *worker) checkAge(began time.Time) error {
-	if w.explicit && !w.strict.Load() && time.Since(began) >= answerTimeout {
-		return errSlow
+// OnBrokerDisconnect is a hook of franz-go.
+func (w *worker) OnBrokerDisconnect(kgo.BrokerMetadata, net.Conn) {
+	w.hungUp.Store(time.Now().UnixNano())
+}
+
+// checkRepeats ends a life in which a request may have been sent twice, since the kernel goes on sending the first copy
+// after a cut. No broker can tell a late commit from a new one, unless the member or the producer has a new epoch.
+func (w *worker) checkRepeats(began time.Time) error {
+	if w.unruly.Load() && (time.Since(began) >= answerTimeout || w.hungUp.Load() > began.UnixNano()) {
+		return errRepeated
 	}
 	return nil
+}
+
+// checkTransaction is checkRepeats for the old protocol. The new one has an epoch for each transaction.
+func (w *worker) checkTransaction(began time.Time) error {
+	if w.explicit {
+		return w.checkRepeats(began)
+	}
+	return nil
+}
+
+func (w *worker) options(own ...kgo.Opt) []kgo.Opt {
+	return w.cluster.options(append(own, kgo.WithHooks(w))...)
 }
 
 func (w *worker) transactionOptions() []kgo.Opt {
@@ -138,7 +170,7 @@ func transact(ctx context.Context, w *worker) error {
 			w.history.Remark("%s stalls", w.name)
 			time.Sleep(timeout - time.Second + rand.N(2*time.Second))
 		}
-		if err := errors.Join(w.end(ctx, client, t, rand.IntN(4) > 0), w.checkAge(began)); err != nil {
+		if err := errors.Join(w.end(ctx, client, t, rand.IntN(4) > 0), w.checkTransaction(began)); err != nil {
 			return err
 		}
 	}

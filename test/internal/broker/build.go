@@ -13,13 +13,14 @@ import (
 // Binary returns the path of the program, built from the sources around this module.
 func Binary(t testing.TB) string {
 	t.Helper()
-	path, err := build()
+	path, err := Build()
 	Must(t, err)
 	return path
 }
 
-// Each suite is one folder below this module's root, and gets a copy of its own since suites may run at once.
-var build = sync.OnceValues(func() (string, error) {
+// Build is Binary for a TestMain. Each suite is one folder below this module's root, and gets a copy of its own since
+// suites may run at once.
+var Build = sync.OnceValues(func() (string, error) {
 	suite, err := os.Getwd()
 	if err != nil {
 		return "", err

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -46,6 +47,8 @@ type Node struct {
 	Overrides []string
 	// Wrapper is a command that runs the broker, such as strace with its flags.
 	Wrapper []string
+	// Log, if set, takes the output of every start, and AwaitReady cannot be used.
+	Log *os.File
 	// FormatFlags go to Kafka's storage tool before the first start. Klamm has no such step.
 	FormatFlags []string
 	// ClassPath, if set, replaces Kafka's, to add plug-ins.
@@ -75,7 +78,7 @@ func (n *Node) Launch() {
 		command = n.kafkaCommand
 	}
 	settings := append([]string{"listeners=PLAINTEXT://" + n.Address, "log.dirs=" + n.Dir}, n.Overrides...)
-	n.Process = Command{Args: slices.Concat(n.Wrapper, command(settings))}.Start(n.t)
+	n.Process = Command{Args: slices.Concat(n.Wrapper, command(settings)), Log: n.Log}.Start(n.t)
 }
 
 // AwaitReady returns once the latest start serves clients.

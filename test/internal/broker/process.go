@@ -137,6 +137,13 @@ func (p *Process) Kill() {
 	p.Wait()
 }
 
+// End signals a process that may have ended by itself, and returns once it is gone.
+func (p *Process) End(signal syscall.Signal) {
+	p.t.Helper()
+	_ = p.command.Process.Signal(signal)
+	p.Wait()
+}
+
 // Stop sends SIGTERM and expects a clean exit.
 func (p *Process) Stop() {
 	p.t.Helper()

@@ -1,3 +1,5 @@
+//go:build linux
+
 package chaos_test
 
 import (
@@ -11,8 +13,6 @@ import (
 
 	"github.com/klamm-io/klamm/internal/history"
 )
-
-var errAborted = errors.New("the client has aborted a transaction that was to commit")
 
 // live is one life of a member. An unruly one leaves or vanishes after a while.
 func (g group) live(ctx context.Context, w *worker) error {
@@ -53,11 +53,12 @@ func (g group) join(w *worker, options []kgo.Opt) (_ *kgo.Client, step func(cont
 		client, err := kgo.NewClient(append(options, kgo.BlockRebalanceOnPoll())...)
 		return client, func(ctx context.Context) error { return g.commitPolled(ctx, w, client) }, err
 	}
-	session, err := kgo.NewGroupTransactSession(append(options, w.transactionOptions()...)...)
+	log := &clientLog{load: w.load}
+	session, err := kgo.NewGroupTransactSession(append(slices.Concat(options, w.transactionOptions()), kgo.WithLogger(log))...)
 	if err != nil {
 		return nil, nil, err
 	}
-	return session.Client(), func(ctx context.Context) error { return g.process(ctx, w, session) }, nil
+	return session.Client(), func(ctx context.Context) error { return g.process(ctx, w, session, log) }, nil
 }
 
 func (g group) claim(w *worker, client *kgo.Client, p history.Partition) history.Claim {
@@ -76,19 +77,20 @@ func (g group) commitPolled(ctx context.Context, w *worker, client *kgo.Client) 
 	for p, records := range byPartition(fetches) {
 		commits = append(commits, w.history.Commit(g.claim(w, client, p), records[len(records)-1].Offset+1))
 	}
+	began := time.Now()
 	if err := client.CommitRecords(ctx, fetches.Records()...); err != nil {
 		w.stumble(err)
-		return nil
+		return w.checkRepeats(began)
 	}
 	for _, commit := range commits {
 		commit.Acknowledged()
 	}
 	w.commits.Add(1)
-	return nil
+	return w.checkRepeats(began)
 }
 
 // process writes a result to the ledger for each record that it polls.
-func (g group) process(ctx context.Context, w *worker, session *kgo.GroupTransactSession) error {
+func (g group) process(ctx context.Context, w *worker, session *kgo.GroupTransactSession, log *clientLog) error {
 	fetches := session.PollFetches(ctx)
 	if err := fetches.Err(); err != nil || fetches.Empty() {
 		return err
@@ -104,13 +106,14 @@ func (g group) process(ctx context.Context, w *worker, session *kgo.GroupTransac
 	if rand.IntN(10) == 0 {
 		t.Aborted()
 		_, err := session.End(ctx, kgo.TryAbort)
-		return errors.Join(err, w.checkAge(began))
+		return errors.Join(err, w.checkTransaction(began))
 	}
 	var commits []history.Commit
 	for p, inputs := range byPartition(fetches) {
 		commits = append(commits, t.Process(g.claim(w, session.Client(), p), inputs))
 	}
 	t.Committing()
+	ending := time.Now()
 	committed, err := session.End(ctx, kgo.TryCommit)
 	if committed {
 		for _, commit := range commits {
@@ -119,7 +122,9 @@ func (g group) process(ctx context.Context, w *worker, session *kgo.GroupTransac
 		t.Committed()
 		w.commits.Add(1)
 	} else if err == nil {
-		w.stumble(errAborted)
+		if unexplained := log.explainAbort(g, ending); unexplained != nil {
+			w.stumble(unexplained)
+		}
 	}
-	return errors.Join(err, w.checkAge(began))
+	return errors.Join(err, w.checkTransaction(began))
 }

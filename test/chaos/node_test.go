@@ -1,0 +1,76 @@
+//go:build linux
+
+package chaos_test
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/klamm-io/klamm/test/internal/broker"
+)
+
+// member is a node with its machine.
+type member struct {
+	*broker.Node
+	t   testing.TB
+	id  host
+	web *http.Client
+	// disks has the metadata log on the first.
+	disks []*disk
+	// missed counts the times that a broker has described a replica of this one as offline.
+	missed atomic.Int64
+}
+
+func (m *member) String() string { return fmt.Sprint("node ", int(m.id)) }
+
+func (m *member) address(port int) string { return fmt.Sprint(m.id.ip(), ":", port) }
+
+// get returns a page of the node's HTTP listener, if its status is 200.
+func (m *member) get(path string) (string, error) {
+	response, err := m.web.Get("http://" + httpAddress + path)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = response.Body.Close() }()
+	page, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("%s: %s", response.Status, page)
+	}
+	return string(page), err
+}
+
+// sum adds up the series of one metric on a page.
+func sum(page, metric string) (total float64) {
+	for line := range strings.Lines(page) {
+		if strings.HasPrefix(line, metric+" ") || strings.HasPrefix(line, metric+"{") {
+			value, _ := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndexByte(line, ' '):]), 64)
+			total += value
+		}
+	}
+	return total
+}
+
+// watchLog returns a function that tells whether the node has logged a text since.
+func (m *member) watchLog() (logged func(text string) bool) {
+	before, err := m.Log.Stat()
+	broker.Must(m.t, err)
+	return func(text string) bool {
+		since, err := io.ReadAll(io.NewSectionReader(m.Log, before.Size(), 1<<40))
+		broker.Must(m.t, err)
+		return strings.Contains(string(since), text)
+	}
+}
+
+func (m *member) mustRun() {
+	m.t.Helper()
+	if m.Exited() {
+		log, _ := os.ReadFile(m.Log.Name())
+		m.t.Fatalf("%s has exited with %d. Its log ends:\n%s", m, m.Wait(), log[max(0, len(log)-4000):])
+	}
+}
