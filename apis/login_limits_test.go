@@ -111,7 +111,7 @@ func TestAStrangerLearnsAndChangesNothing(t *testing.T) {
 func TestANodeMustLogInToo(t *testing.T) {
 	c := start(t, withLogins()...)
 	host := peer.NewHost(peer.TCP{}, 2, slog.New(slog.DiscardHandler))
-	_, err := host.Dial(t.Context(), c.node.Address, peer.ForBrokerCalls)
+	_, err := host.Dial(t.Context(), peer.NoNode, c.node.Address, peer.ForBrokerCalls)
 	if !errors.Is(err, kerr.ClusterAuthorizationFailed) {
 		t.Fatalf("a hello: got %v", err)
 	}

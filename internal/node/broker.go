@@ -101,8 +101,8 @@ func (n *Node) startBroker(ctx context.Context) error {
 	b.replicas = replica.NewManager(replica.Options{
 		Store: b.store, Tier: b.tier, NodeID: n.settings.Broker.NodeID, Controller: n.active, Loops: b.loops,
 		Logger: n.loggerOf(logging.Replication),
-		Dial: func(ctx context.Context, address string) (net.Conn, error) {
-			return n.host.Dial(ctx, address, peer.ForReplication)
+		Dial: func(ctx context.Context, leader int32, address string) (net.Conn, error) {
+			return n.host.Dial(ctx, leader, address, peer.ForReplication)
 		},
 	})
 	n.onStop(b.replicas.Close)

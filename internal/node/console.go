@@ -58,7 +58,7 @@ func (w consoleWay) Dial(ctx context.Context, address string, as *auth.Identity)
 		case other.ID == settings.NodeID:
 			return b.lobby.Dial(as)
 		case takesPeers:
-			return w.host.DialAs(ctx, endpoint.Address(), as)
+			return w.host.DialAs(ctx, other.ID, endpoint.Address(), as)
 		}
 	}
 	return nil, fmt.Errorf("no running broker has the address %s", address)

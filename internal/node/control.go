@@ -60,6 +60,7 @@ func (n *Node) startControl(mayFound bool) error {
 	options := peer.ClientOptions{Host: n.host, Bootstrap: settings.Quorum.Bootstrap}
 	if len(n.controllerListeners) > 0 {
 		options.Address = n.controllerListeners[0].Advertised
+		n.host.ControllerAddress = options.Address
 	}
 	if settings.Quorum.Alone {
 		options.Bootstrap = nil // they are other names for this node

@@ -269,7 +269,7 @@ func TestBrokersMoveToTLSOneAtATimeWithNoFailedWrite(t *testing.T) {
 	}
 	load.finish()
 	stranger := peer.NewHost(peer.TCP{}, peer.NoNode, slog.New(slog.DiscardHandler))
-	if _, err := stranger.Dial(t.Context(), c.Address(3), peer.ForReplication); !errors.Is(err, kerr.MismatchedEndpointType) {
+	if _, err := stranger.Dial(t.Context(), peer.NoNode, c.Address(3), peer.ForReplication); !errors.Is(err, kerr.MismatchedEndpointType) {
 		t.Errorf("after the move, a node's hello on the old listener: %v", err)
 	}
 }

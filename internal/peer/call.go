@@ -3,6 +3,7 @@ package peer
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"net"
 	"time"
 
@@ -16,6 +17,8 @@ const (
 	// A caller gives up an unused connection long before the callee does.
 	poolIdleTime   = time.Minute
 	serverIdleTime = 10 * time.Minute
+	// doubtTime is how long a connection is kept to a controller that advertises another address than was dialled.
+	doubtTime = 5 * time.Second
 )
 
 // An answer ends a call.
@@ -40,13 +43,32 @@ type link struct {
 
 	socket  net.Conn // nil while there is none
 	welcome welcome
+	dialled time.Time
 }
 
 func (l *link) connect(ctx context.Context) (err error) {
-	if l.socket == nil {
+	if l.dropIfInDoubt(); l.socket == nil {
 		l.socket, l.welcome, err = l.host.dial(ctx, l.address, l.purpose)
+		l.dialled = time.Now()
 	}
 	return err
+}
+
+// connectTo refuses another node than the one that is wanted, which stale DNS leads to when nodes swap addresses.
+func (l *link) connectTo(ctx context.Context, node int32) error {
+	if err := l.connect(ctx); err != nil || node == NoNode || l.welcome.NodeID == node {
+		return err
+	}
+	l.close()
+	return fmt.Errorf("%s leads to node %d, not to node %d", l.address, l.welcome.NodeID, node)
+}
+
+// dropIfInDoubt has a controller's name looked up again. Controllers are known only by their addresses, so an alias
+// cannot be told from stale DNS, whose connection would be healthy and wrong for ever.
+func (l *link) dropIfInDoubt() {
+	if l.purpose.isForController() && l.welcome.Address != "" && l.welcome.Address != l.address && time.Since(l.dialled) >= doubtTime {
+		l.close()
+	}
 }
 
 func (l *link) use(ctx context.Context, work func(net.Conn) error) error {

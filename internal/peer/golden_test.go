@@ -254,7 +254,7 @@ func TestTheMessagesOfVersionOneAreFrozen(t *testing.T) {
 		_, err = transport.Ask(s.Context(), "x", []byte("question"))
 		must(t, err)
 		host.SetClusterID("theirs")
-		_, err = host.Dial(s.Context(), "x", peer.ForReplication)
+		_, err = host.Dial(s.Context(), peer.NoNode, "x", peer.ForReplication)
 		s.expectError(err, kerr.InconsistentClusterID)
 	})
 	const path = "testdata/v1.txt"

@@ -117,12 +117,12 @@ func (l *Lobby) Serve(socket net.Conn) {
 }
 
 // DialAs returns a connection to another broker's inter-broker listener, on which requests count as a guest's.
-func (h *Host) DialAs(ctx context.Context, address string, who *auth.Identity) (net.Conn, error) {
+func (h *Host) DialAs(ctx context.Context, broker int32, address string, who *auth.Identity) (net.Conn, error) {
 	frame, err := json.Marshal(introductionOf(who))
 	if err != nil {
 		return nil, err
 	}
-	socket, err := h.Dial(ctx, address, ForGuest)
+	socket, err := h.Dial(ctx, broker, address, ForGuest)
 	if err != nil {
 		return nil, err
 	}

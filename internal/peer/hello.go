@@ -43,6 +43,8 @@ const (
 	ForGuest       Purpose = "guest"
 )
 
+func (p Purpose) isForController() bool { return p == ForControl || p == ForRaft }
+
 // NoNode is the id of a caller that is a tool.
 const NoNode = -1
 
@@ -58,6 +60,7 @@ type welcome struct {
 	Version   int      `json:"version"`
 	ClusterID string   `json:"clusterId"`
 	NodeID    int32    `json:"nodeId"`
+	Address   string   `json:"address,omitempty"` // where the node's controller is reached; older releases leave it out
 	Refusal   *failure `json:"refusal,omitempty"`
 }
 
@@ -67,6 +70,8 @@ type Host struct {
 	nodeID    int32
 	logger    *slog.Logger
 	clusterID atomic.Pointer[string]
+	// ControllerAddress is what the node's controller advertises, if it has one. It is set before the first Accept.
+	ControllerAddress string
 
 	toControllers, toBrokers Securer
 
@@ -90,10 +95,12 @@ func (h *Host) SecureWith(toControllers, toBrokers Securer) {
 // SetClusterID makes the host refuse, and be refused by, the nodes of other clusters.
 func (h *Host) SetClusterID(id string) { h.clusterID.Store(&id) }
 
-// Dial returns a connection that is past its hello. A node of another cluster gives kerr.InconsistentClusterID.
-func (h *Host) Dial(ctx context.Context, address string, purpose Purpose) (net.Conn, error) {
-	socket, _, err := h.dial(ctx, address, purpose)
-	return socket, err
+// Dial returns a connection to a node, or with NoNode to whichever answers, that is past its hello. A node of another
+// cluster gives kerr.InconsistentClusterID.
+func (h *Host) Dial(ctx context.Context, node int32, address string, purpose Purpose) (net.Conn, error) {
+	link := link{host: h, address: address, purpose: purpose}
+	err := link.connectTo(ctx, node)
+	return link.socket, err
 }
 
 func (h *Host) dial(ctx context.Context, address string, purpose Purpose) (net.Conn, welcome, error) {
@@ -125,7 +132,7 @@ func (h *Host) introduce(
 	ctx context.Context, raw net.Conn, address string, purpose Purpose, wait time.Duration,
 ) (socket net.Conn, reply welcome, err error) {
 	securer := h.toBrokers
-	if purpose == ForControl || purpose == ForRaft {
+	if purpose.isForController() {
 		securer = h.toControllers
 	}
 	if socket, err = securer.Secure(ctx, raw, address); err != nil {
@@ -169,7 +176,7 @@ type Services map[Purpose]func(net.Conn)
 
 // Accept answers a hello and then serves the connection. The caller closes it.
 func (h *Host) Accept(services Services, correlationID int32, request []byte, socket net.Conn) {
-	reply := welcome{ClusterID: *h.clusterID.Load(), NodeID: h.nodeID}
+	reply := welcome{ClusterID: *h.clusterID.Load(), NodeID: h.nodeID, Address: h.ControllerAddress}
 	greeting, refusal := reply.judge(services, request)
 	if refusal != nil {
 		from, _, _ := net.SplitHostPort(socket.RemoteAddr().String())

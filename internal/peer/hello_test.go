@@ -19,7 +19,7 @@ func TestAnotherClustersNodeIsRefusedAndBothSidesSayWhyOnce(t *testing.T) {
 	play(t, func(s *stage) {
 		stranger := s.host(7, "theirs")
 		for range 3 {
-			_, err := stranger.Dial(s.Context(), "a", peer.ForControl)
+			_, err := stranger.Dial(s.Context(), peer.NoNode, "a", peer.ForControl)
 			s.expectError(err, kerr.InconsistentClusterID, `Node 7 belongs to cluster "theirs", and node 1 to cluster "ours"`)
 		}
 		log := s.log.String()
@@ -32,7 +32,7 @@ func TestAnotherClustersNodeIsRefusedAndBothSidesSayWhyOnce(t *testing.T) {
 
 func TestABlankNodeIsLetIn(t *testing.T) {
 	play(t, func(s *stage) {
-		socket, err := s.host(7, "").Dial(s.Context(), "a", peer.ForControl)
+		socket, err := s.host(7, "").Dial(s.Context(), peer.NoNode, "a", peer.ForControl)
 		must(s.T, err)
 		must(s.T, socket.Close())
 	})
@@ -40,7 +40,7 @@ func TestABlankNodeIsLetIn(t *testing.T) {
 
 func TestTheWrongListenerSaysWhichIsRight(t *testing.T) {
 	play(t, func(s *stage) {
-		_, err := s.host(7, "ours").Dial(s.Context(), "a", peer.ForReplication)
+		_, err := s.host(7, "ours").Dial(s.Context(), peer.NoNode, "a", peer.ForReplication)
 		s.expectError(err, kerr.MismatchedEndpointType, "inter.broker.listener.name")
 	})
 }

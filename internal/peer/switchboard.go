@@ -116,13 +116,13 @@ func (s *Switchboard) send(ctx context.Context, to *meta.Broker, method string, 
 	}
 	link := s.pool.take(s.host, endpoint.Address())
 	defer s.pool.put(link)
-	if link.socket != nil {
+	if link.socket != nil && link.welcome.NodeID == to.ID {
 		// The broker may have restarted since the connection was last used, so a failure here is not the last word.
 		if reply, err := link.ask(ctx, request); err == nil {
 			return reply, nil
 		}
 	}
-	if err := link.connect(ctx); err != nil {
+	if err := link.connectTo(ctx, to.ID); err != nil {
 		return answer{}, err
 	}
 	return link.ask(ctx, request)

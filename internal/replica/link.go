@@ -144,7 +144,7 @@ func (l *link) keepConnected(ctx context.Context) {
 
 func (l *link) connect(ctx context.Context) error {
 	dialling, cancel := context.WithTimeout(ctx, dialTimeout)
-	socket, err := l.manager.options.Dial(dialling, l.address)
+	socket, err := l.manager.options.Dial(dialling, l.leader, l.address)
 	if cancel(); err != nil {
 		return err
 	}

@@ -30,7 +30,7 @@ type Options struct {
 	NodeID     int32
 	Controller peer.Controller
 	// Dial connects to another broker, whose ServeFollower gets the other end.
-	Dial func(ctx context.Context, address string) (net.Conn, error)
+	Dial func(ctx context.Context, broker int32, address string) (net.Conn, error)
 	// Loops carry the streams that can go on them. It may be nil.
 	Loops  *netio.Loops
 	Logger *slog.Logger

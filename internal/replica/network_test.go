@@ -89,7 +89,7 @@ func (c gatedConn) Write(data []byte) (int, error) {
 // idAt relies on a broker's port being its id.
 func idAt(address string) int32 { return int32(address[len(address)-1] - '0') }
 
-func (b *broker) dial(_ context.Context, address string) (net.Conn, error) {
+func (b *broker) dial(_ context.Context, _ int32, address string) (net.Conn, error) {
 	b.rig.mu.Lock()
 	defer b.rig.mu.Unlock()
 	leader := b.rig.brokers[idAt(address)]

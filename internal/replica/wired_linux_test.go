@@ -63,7 +63,7 @@ func wired(t *testing.T, root string, test wiredTest) {
 
 func (w *wiredRig) wire(b *broker, storage *segstore.Options, options *Options) {
 	options.Loops = netio.NewLoops(&config.Broker{Network: config.Network{EventLoops: 1}})
-	options.Dial = func(_ context.Context, address string) (net.Conn, error) { return w.relay(b, idAt(address)) }
+	options.Dial = func(_ context.Context, _ int32, address string) (net.Conn, error) { return w.relay(b, idAt(address)) }
 	if w.root != "" {
 		dir := filepath.Join(w.root, fmt.Sprint(options.NodeID))
 		w.must(os.Mkdir(dir, 0o700))

@@ -92,7 +92,7 @@ func TestPeerNeedsClusterActionAsLongAsItStays(t *testing.T) {
 	t.Parallel()
 	address, client := startOpen(t)
 	host := peer.NewHost(peer.TCP{}, 7, slog.New(slog.DiscardHandler))
-	admitted, err := host.Dial(t.Context(), address, peer.ForBrokerCalls)
+	admitted, err := host.Dial(t.Context(), peer.NoNode, address, peer.ForBrokerCalls)
 	must(t, err)
 	defer func() { _ = admitted.Close() }()
 	_, err = kadm.NewClient(client).CreateACLs(t.Context(), kadm.NewACLs().Allow("User:*").AllowHosts("*").
@@ -102,7 +102,7 @@ func TestPeerNeedsClusterActionAsLongAsItStays(t *testing.T) {
 	if _, err := io.Copy(io.Discard, admitted); errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Error("a peer has kept its connection without the right")
 	}
-	if _, err := host.Dial(t.Context(), address, peer.ForReplication); !errors.Is(err, kerr.ClusterAuthorizationFailed) {
+	if _, err := host.Dial(t.Context(), peer.NoNode, address, peer.ForReplication); !errors.Is(err, kerr.ClusterAuthorizationFailed) {
 		t.Errorf("got %v", err)
 	}
 }

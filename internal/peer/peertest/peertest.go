@@ -43,6 +43,9 @@ func (n *Network) Serve(
 	return l
 }
 
+// Point makes new connections to an address reach a listener, as DNS does. Those that are open stay.
+func (n *Network) Point(address string, to *Listener) { n.listeners.Store(address, to) }
+
 // Listen fails, since Serve takes its place.
 func (*Network) Listen(string) (net.Listener, error) { return nil, errors.ErrUnsupported }
 
