@@ -17,6 +17,9 @@ import (
 	"github.com/klamm-io/klamm/test/internal/broker"
 )
 
+// InsideName is what pods call the server.
+const InsideName = "kubernetes.default.svc"
+
 // Server is kube-apiserver with RBAC on, and its etcd. No controller or kubelet runs beside it.
 type Server struct {
 	URL string
@@ -50,7 +53,7 @@ func Start(t testing.TB) *Server {
 	host, port, err := net.SplitHostPort(address)
 	broker.Must(t, err)
 	authority := certstest.NewAuthority(t)
-	identity := authority.Issue("kube-apiserver", host)
+	identity := authority.Issue("kube-apiserver", host, InsideName)
 	key := broker.File(t, "key.pem", string(identity.KeyPEM()))
 	certificate := broker.File(t, "certificate.pem", string(identity.ChainPEM()))
 	s := &Server{
@@ -65,6 +68,7 @@ func Start(t testing.TB) *Server {
 		"--service-account-issuer", s.URL, "--service-account-key-file", certificate, "--service-account-signing-key-file", key,
 		"--service-cluster-ip-range=10.96.0.0/16", "--endpoint-reconciler-type=none",
 		"--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
+		"--feature-gates=PodTopologyLabelsAdmission=true", // as it is from 1.35 on
 	}, Log: Log(t, "kube-apiserver")}.Start(t)
 	broker.Await(t, "the API server", func() bool {
 		if etcd.Exited() || server.Exited() {
@@ -78,6 +82,20 @@ func Start(t testing.TB) *Server {
 		return true
 	})
 	return s
+}
+
+// InstallKinds defines the kinds of cert-manager, Gateway API and Prometheus that Klamm uses. Nothing acts on them.
+func (s *Server) InstallKinds() {
+	s.t.Helper()
+	files, err := filepath.Glob(filepath.Join(Program(s.t, ""), "..", "crds", "*", "*.yaml"))
+	if err != nil || len(files) == 0 {
+		s.t.Fatal("no definitions; run test/install-kubernetes-tools", err)
+	}
+	for _, file := range files {
+		text, err := os.ReadFile(file)
+		broker.Must(s.t, err)
+		s.Apply(string(text))
+	}
 }
 
 // Log takes the output of a talkative program. A test that fails shows the last lines.
