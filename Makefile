@@ -18,7 +18,7 @@ export KLAMM_TEST_LOOPS = $(LOOPS)
 # BROKER=kafka runs a suite of test/ against Apache Kafka, for a baseline.
 export KLAMM_TEST_BROKER = $(BROKER)
 
-.PHONY: build run install dist install-test test race sim mutations chaos chaos-quick soak lint lint-macos lint-web fuzz bench compat compat-quick clients pipelines migration differential secure alerts kubernetes balance tier tier-bench console kgo outside compare profile pgo clean
+.PHONY: build run install dist install-test test race sim mutations chaos chaos-quick soak lint lint-macos lint-web fuzz bench compat compat-quick clients pipelines migration differential secure alerts kubernetes balance upgrade-test tier tier-bench console kgo outside compare profile pgo clean
 
 build: ## bin/klamm and the benchmark programs
 	go build -pgo=$(PGO) -o bin/ ./cmd/klamm
@@ -102,6 +102,9 @@ secure: ## Java, kcat, Kafka's tools, MIT Kerberos and OPA against secured broke
 
 balance: ## a fourth broker is added under load, takes its share, and is drained
 	go test -C test -count=1 -timeout 15m -v ./balance
+
+upgrade-test: ## rolling upgrades under load from the commit FROM, or the program FROM_BINARY, and the steps of docs/backup.md
+	go test -C test -count=1 -timeout 30m -v ./upgrade -upgrade.from '$(FROM)' -upgrade.binary '$(abspath $(FROM_BINARY))' $(ARGS)
 
 console: ## every page of the web console in a headless Chromium; SHOTS=DIR keeps screenshots
 	test/install-browser

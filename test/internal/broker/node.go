@@ -45,6 +45,8 @@ type Node struct {
 	Address, Dir string
 	// Overrides are "key=value", and win over the address and directory.
 	Overrides []string
+	// Executable, if set, is another release of Klamm.
+	Executable string
 	// Wrapper is a command that runs the broker, such as strace with its flags.
 	Wrapper []string
 	// Log, if set, takes the output of every start, and AwaitReady cannot be used.

@@ -60,7 +60,7 @@ func Jars(t testing.TB, set string) string {
 }
 
 func (n *Node) klammCommand(settings []string) []string {
-	args := []string{Binary(n.t), "serve", "--override", "klamm.http.listener="}
+	args := []string{cmp.Or(n.Executable, Binary(n.t)), "serve", "--override", "klamm.http.listener="}
 	if loops := os.Getenv("KLAMM_TEST_LOOPS"); loops != "" { // make's LOOPS
 		args = append(args, "--override", "klamm.event.loops="+loops)
 	}
