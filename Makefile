@@ -18,7 +18,7 @@ export KLAMM_TEST_LOOPS = $(LOOPS)
 # BROKER=kafka runs a suite of test/ against Apache Kafka, for a baseline.
 export KLAMM_TEST_BROKER = $(BROKER)
 
-.PHONY: build run install dist install-test test race sim mutations chaos chaos-quick soak lint lint-macos lint-web fuzz bench compat compat-quick clients pipelines migration differential secure alerts kubernetes balance upgrade-test tier tier-bench console kgo outside compare profile pgo clean
+.PHONY: build run install dist install-test test promises race sim mutations chaos chaos-quick soak lint lint-macos lint-web fuzz bench compat compat-quick clients pipelines migration differential secure alerts kubernetes balance upgrade-test tier tier-bench console kgo outside compare profile pgo clean
 
 build: ## bin/klamm and the benchmark programs
 	go build -pgo=$(PGO) -o bin/ ./cmd/klamm
@@ -40,6 +40,9 @@ dist: ## tarballs, .deb, .rpm and the container image for ARCHES, in dist/; the 
 test: ## every test that needs only Go
 	go test -tags invariants ./...
 	go test -C test -count=1 ./process/...
+
+promises: ## adds new commands, flags, settings, routes, metrics and API to the lists in internal/promise/testdata
+	go test -tags invariants -count=1 ./internal/promise ./internal/config ./internal/node ./cmd/... -run Promised -promise
 
 race: ## the same packages under the race detector, which needs a C compiler
 	CGO_ENABLED=1 go test -race -tags invariants ./...
