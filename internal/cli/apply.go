@@ -76,7 +76,7 @@ func applyCommand() *cobra.Command {
 	return cmd
 }
 
-func unchanged(err error) error { return fmt.Errorf("%w\nNothing was changed.", err) } //nolint:staticcheck // it ends a list of lines
+func unchanged(err error) error { return fmt.Errorf("nothing was changed:\n%w", err) }
 
 func (a *application) read(cmd *cobra.Command) (*resources.Set, error) {
 	var set *resources.Set

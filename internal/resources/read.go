@@ -1,6 +1,7 @@
 package resources
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -109,9 +110,7 @@ func (s *Set) readFile(name string, input io.Reader) {
 		return
 	}
 	d := &decoder{origin: &origin{file: name}}
-	// Files that were joined keep their marks.
-	joined := strings.ReplaceAll(string(text), "\n\ufeff", "\n")
-	for documents := yaml.NewDecoder(strings.NewReader(joined)); !d.exhausted() && !s.isFull(); {
+	for documents := yaml.NewDecoder(strings.NewReader(asYAML(text))); !d.exhausted() && !s.isFull(); {
 		var document yaml.Node
 		if err := documents.Decode(&document); errors.Is(err, io.EOF) {
 			break
@@ -122,6 +121,22 @@ func (s *Set) readFile(name string, input io.Reader) {
 		s.readObject(d, document.Content[0], true)
 	}
 	s.problems = append(s.problems, d.problems...)
+}
+
+var jsonEscape = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|\\.`)
+
+// asYAML rewrites what the parser would refuse: the byte order marks of joined files, and JSON's escapes of a slash and
+// of a surrogate pair.
+func asYAML(text []byte) string {
+	if !json.Valid(text) {
+		return strings.ReplaceAll(string(text), "\n\ufeff", "\n")
+	}
+	return jsonEscape.ReplaceAllStringFunc(string(text), func(escape string) string {
+		if escape == `\/` || len(escape) > 2 {
+			_ = json.Unmarshal([]byte(`"`+escape+`"`), &escape) // the whole text is valid
+		}
+		return escape
+	})
 }
 
 var syntaxError = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)

@@ -78,6 +78,13 @@ func TestAManifestMeansTheSameHoweverItIsSaved(t *testing.T) {
 	}
 }
 
+func TestEveryEscapeOfJSONIsRead(t *testing.T) {
+	set := must(readText(`{"apiVersion": "kafka.strimzi.io\/v1", "kind": "KafkaUser", "metadata": {"name": "\uD83D\ude00\u00e9\\/\""}}`))
+	if got := set.Users[0].Name; got != `😀é\/"` {
+		t.Errorf("read %s", got)
+	}
+}
+
 var refusals = [][2]string{
 	{"", "the files have no KafkaTopic or KafkaUser"},
 	{"a: [", ":1: not valid YAML or JSON"},
