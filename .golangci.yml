@@ -200,10 +200,10 @@ linters:
           files: ["${config-path}/internal/operator/**", "!$test"]
           deny: *module
           allow: [&operator github.com/klamm-io/klamm/internal/operator, github.com/klamm-io/klamm/internal/cli/client,
-            *resources, *survey, *meta]
+            *resources, *survey, *meta, *logging]
         no-kubernetes: # the broker links none of it
           list-mode: lax
-          files: [$all, "!${config-path}/{internal/operator,cmd/klamm-operator}/**"]
+          files: [$all, "!${config-path}/internal/operator/**"]
           deny: [{pkg: k8s.io/, desc: only the operator's own program links Kubernetes}]
         history:
           list-mode: lax

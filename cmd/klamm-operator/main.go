@@ -5,16 +5,13 @@ package main
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/klog/v2"
 
-	"github.com/klamm-io/klamm/internal/logging"
 	"github.com/klamm-io/klamm/internal/operator"
 )
 
@@ -36,11 +33,7 @@ func command() *cobra.Command {
 		Args:          cobra.NoArgs,
 		SilenceErrors: true,
 		SilenceUsage:  true,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			logger := logging.New(os.Stderr, false, slog.LevelInfo)
-			klog.SetSlogLogger(logger)
-			return operator.Run(cmd.Context(), o, logger)
-		},
+		RunE:          func(cmd *cobra.Command, _ []string) error { return operator.Run(cmd.Context(), o, os.Stderr) },
 	}
 	f := cmd.Flags()
 	f.StringVar(&o.Cluster, "cluster", "", "manage the resources whose label strimzi.io/cluster is this `NAME`")
@@ -52,7 +45,7 @@ func command() *cobra.Command {
 	f.StringVar(&o.Issuer, "issuer", "", "the `NAME` of the cert-manager issuer for users of type tls")
 	f.StringVar(&o.IssuerKind, "issuer-kind", "Issuer", "that issuer's `KIND`: Issuer or ClusterIssuer")
 	f.BoolVar(&o.DeleteTopics, "delete-topics", false, "delete a topic and its records when its resource is deleted")
-	f.DurationVar(&o.Resync, "resync", 2*time.Minute, "how often to compare every resource with the cluster")
+	f.DurationVar(&o.Resync, "resync", 2*time.Minute, "the longest time between two comparisons of a resource with the cluster")
 	f.StringVar(&o.HealthListener, "health-listener", "", "serve /healthz and /readyz at this `HOST:PORT`")
 	return cmd
 }

@@ -4,7 +4,9 @@ package operator
 
 import (
 	"context"
+	"io"
 	"log/slog"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,7 +16,9 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/klog/v2"
 
+	"github.com/klamm-io/klamm/internal/logging"
 	"github.com/klamm-io/klamm/internal/resources"
 )
 
@@ -32,7 +36,8 @@ type object = unstructured.Unstructured
 
 type operator struct {
 	Options
-	logger                *slog.Logger
+	// logger holds back repeats, and journal, which has the changes to the cluster, does not.
+	logger, journal       *slog.Logger
 	brokers               *brokers
 	topics, users         *kind
 	secrets, certificates dynamic.ResourceInterface
@@ -55,12 +60,14 @@ type kind struct {
 }
 
 // Run works until ctx ends. It fails only for bad options: it waits for brokers and an API server that are away.
-func Run(ctx context.Context, options Options, logger *slog.Logger) error {
+func Run(ctx context.Context, options Options, log io.Writer) error {
+	logger := logging.New(log, false, slog.LevelInfo)
+	klog.SetSlogLogger(logger)
 	api, err := options.complete()
 	if err != nil {
 		return err
 	}
-	o := &operator{Options: options, logger: logger, unrecorded: map[string]string{}}
+	o := &operator{Options: options, logger: logger, journal: slog.New(slog.NewTextHandler(log, nil)), unrecorded: map[string]string{}}
 	if o.brokers, err = newBrokers(options, logger); err != nil {
 		return err
 	}
@@ -101,17 +108,26 @@ func (o *operator) work(ctx context.Context, k *kind) {
 		if stopped || ctx.Err() != nil {
 			return
 		}
-		// A stop lets the resource in hand finish, so that a password that was set is also recorded.
-		bounded, cancel := context.WithTimeout(context.WithoutCancel(ctx), reconcileTime)
-		err := o.reconcile(bounded, k, name)
-		cancel()
-		if err != nil {
-			k.queue.AddRateLimited(name)
+		if cached, found, _ := k.informer.GetStore().GetByKey(o.Namespace + "/" + name); found && o.concerns(cached.(*object)) {
+			o.takeTurn(ctx, k, name)
 		} else {
 			k.queue.Forget(name)
 		}
 		k.queue.Done(name)
 	}
+}
+
+// takeTurn reconciles a resource, and books its next turn.
+func (o *operator) takeTurn(ctx context.Context, k *kind, name string) {
+	// A stop lets the resource in hand finish, so that a password that was set is also recorded.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reconcileTime)
+	defer cancel()
+	if o.reconcile(ctx, k, name) != nil {
+		k.queue.AddRateLimited(name)
+		return
+	}
+	k.queue.Forget(name)
+	k.queue.AddAfter(name, o.Resync-rand.N(o.Resync/2)) // spread out, so that a change does not wait behind them all
 }
 
 func text(o *object, path ...string) string {

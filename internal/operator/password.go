@@ -39,7 +39,8 @@ func (o *operator) choosePassword(ctx context.Context, user *resources.User, sec
 		return p, err
 	}
 	mark, err := o.mark(secret, p.Value)
-	p.Replace = mark != cmp.Or(o.unrecorded[secret.GetName()], secret.GetAnnotations()[markAnnotation])
+	p.WasSet = mark == cmp.Or(o.unrecorded[secret.GetName()], secret.GetAnnotations()[markAnnotation])
+	p.Replace = !p.WasSet
 	return p, err
 }
 

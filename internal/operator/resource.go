@@ -60,9 +60,6 @@ func (o *operator) concerns(item *object) bool {
 // reconcile returns an error if it is to be tried again. It reads the resource from the server, since what a cache
 // still holds must not undo a later change or delete a topic.
 func (o *operator) reconcile(ctx context.Context, k *kind, name string) error {
-	if cached, found, _ := k.informer.GetStore().GetByKey(o.Namespace + "/" + name); !found || !o.concerns(cached.(*object)) {
-		return nil
-	}
 	item, err := k.api.Get(ctx, name, metav1.GetOptions{})
 	if err == nil {
 		err = o.settle(ctx, &resource{item, k, o.finalizer(), map[string]any{}})
@@ -205,6 +202,6 @@ func (o *operator) apply(ctx context.Context, c *connection, r *resource, plan *
 	if err := c.client.Ask(ctx, plan.Apply); err != nil {
 		return err
 	}
-	o.logger.Info("Applied a resource", "kind", r.kind.name, "name", r.GetName(), "changes", fmt.Sprint(plan.Changes))
+	o.journal.Info("Applied a resource", "kind", r.kind.name, "name", r.GetName(), "changes", fmt.Sprint(plan.Changes))
 	return nil
 }

@@ -24,11 +24,17 @@ func (o *operator) rivals(r *resource, topic string) []*object {
 	})
 }
 
-// precedes orders the resources of one topic: the one that manages it already, and then the oldest. Every copy of the
-// operator comes to the same answer.
-func precedes(a, b *object) bool {
-	waits := func(item *object) int { return 1 - min(len(text(item, "status", "topicName")), 1) }
-	return cmp.Or(waits(a)-waits(b), a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time), cmp.Compare(a.GetName(), b.GetName())) < 0
+// manager chooses among the resources of one topic: the one that manages it already, and then the oldest. Every copy of
+// the operator comes to the same answer.
+func (o *operator) manager(r *resource, topic string) string {
+	rivals := slices.DeleteFunc(o.rivals(r, topic), func(rival *object) bool {
+		hold, _ := resources.HoldOf(rival.GetAnnotations()) // an annotation that makes no sense gives nothing up
+		return hold == resources.Unmanaged
+	})
+	claim := func(item *object) string { return text(item, "status", "topicName") } // the topic, or nothing
+	return slices.MinFunc(append(rivals, r.object), func(a, b *object) int {
+		return cmp.Or(cmp.Compare(claim(b), claim(a)), a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time), cmp.Compare(a.GetName(), b.GetName()))
+	}).GetName()
 }
 
 func (o *operator) matchTopic(ctx context.Context, r *resource) error {
@@ -43,11 +49,9 @@ func (o *operator) matchTopic(ctx context.Context, r *resource) error {
 	if managed := text(r.object, "status", "topicName"); managed != "" && managed != topic.Name {
 		return topic.Refuse("spec.topicName", "this resource manages %q, and a topic cannot be renamed", managed)
 	}
-	for _, rival := range o.rivals(r, topic.Name) {
-		if hold, _ := resources.HoldOf(rival.GetAnnotations()); hold != resources.Unmanaged && precedes(rival, r.object) {
-			r.status["topicName"], r.status["topicId"] = nil, nil
-			return notReady("ResourceConflict", "the topic %q is managed by %s %s", topic.Name, resources.TopicKind, rival.GetName())
-		}
+	if manager := o.manager(r, topic.Name); manager != r.GetName() {
+		r.status["topicName"], r.status["topicId"] = nil, nil
+		return notReady("ResourceConflict", "the topic %q is managed by %s %s", topic.Name, resources.TopicKind, manager)
 	}
 	c, err := o.brokers.reach()
 	if err != nil {
@@ -88,6 +92,6 @@ func (o *operator) removeTopic(ctx context.Context, r *resource) error {
 	if err := c.client.Ask(ctx, func(ctx context.Context) error { return resources.DeleteTopic(ctx, c.client, id) }); err != nil {
 		return err
 	}
-	o.logger.Info("Deleted a topic", "name", r.GetName(), "topic", name)
+	o.journal.Info("Deleted a topic", "name", r.GetName(), "topic", name)
 	return nil
 }

@@ -137,6 +137,6 @@ func (o *operator) giveUp(ctx context.Context, c *connection, r *resource, kept 
 			return err
 		}
 	}
-	o.logger.Info("Took away what a user no longer asks for", "name", r.GetName(), "user", had.user)
+	o.journal.Info("Took away what a user no longer asks for", "name", r.GetName(), "user", had.user)
 	return nil
 }

@@ -29,14 +29,14 @@ func (o *operator) watch(ctx context.Context, api dynamic.Interface, running *sy
 		k.queue = workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](firstRetry, lastRetry))
 		context.AfterFunc(ctx, k.queue.ShutDown)
 		// There is no selector, since a resource that lost the label while no operator ran must still lose the finalizer.
-		k.informer = newInformer(k.api, o.Resync, cache.Indexers{
+		k.informer = newInformer(k.api, cache.Indexers{
 			byReference: func(item any) ([]string, error) { return k.references(item.(*object)), nil },
 		})
 		if _, err := k.informer.AddEventHandler(onChange(func(before, after *object) { o.notice(k, before, after) })); err != nil {
 			return err
 		}
 	}
-	secrets := newInformer(o.secrets, 0, nil)
+	secrets := newInformer(o.secrets, nil)
 	_, err := secrets.AddEventHandler(onChange(func(_, secret *object) { o.users.enqueueReferring(secret.GetName()) }))
 	if err := errors.Join(err, secrets.SetTransform(nameOnly)); err != nil {
 		return err
@@ -79,7 +79,7 @@ func pause(ctx context.Context, length time.Duration) (whole bool) {
 	}
 }
 
-func newInformer(api dynamic.ResourceInterface, resync time.Duration, indexers cache.Indexers) cache.SharedIndexInformer {
+func newInformer(api dynamic.ResourceInterface, indexers cache.Indexers) cache.SharedIndexInformer {
 	return cache.NewSharedIndexInformer(&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			return api.List(ctx, options)
@@ -87,7 +87,7 @@ func newInformer(api dynamic.ResourceInterface, resync time.Duration, indexers c
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 			return api.Watch(ctx, options)
 		},
-	}, &object{}, resync, indexers)
+	}, &object{}, 0, indexers)
 }
 
 // nameOnly keeps the namespace's Secrets out of the operator's memory.

@@ -20,6 +20,8 @@ type Password struct {
 	Value string
 	// Replace also sets it if the user has one.
 	Replace bool
+	// WasSet says that the user has had it, so that a password for any mechanism is this one or its successor.
+	WasSet bool
 }
 
 // Plan compares the user with the cluster's. What the cluster would refuse is a Problem.
@@ -124,7 +126,7 @@ func (u *User) planPassword(ctx context.Context, p *Plan, cluster kmsg.Requestor
 	has := slices.Contains(current, meta.ScramSHA512)
 	p.Exists = p.Exists || len(current) > 0
 	switch {
-	case err != nil || has && !password.Replace:
+	case err != nil || has && !password.Replace || len(current) > 0 && password.WasSet:
 		return err
 	case password.Value == "":
 		return u.NoSecret("among the manifests; add its file with -f")
