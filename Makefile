@@ -125,7 +125,7 @@ alerts: ## deploy/monitoring under promtool, and real faults under a real Promet
 
 kubernetes: ## the Helm chart and the operator against a real API server; installs what is missing
 	test/install-kubernetes-tools
-	go test -C test -count=1 -timeout 20m ./kubernetes $(ARGS)
+	go test -C test -count=1 -timeout 20m ./kubernetes ./operator $(ARGS)
 
 install-test: dist ## installs each artefact, and the committed sources, and runs it; needs root, and installs what is missing
 	test/install-package-tools
