@@ -202,6 +202,6 @@ func (o *operator) apply(ctx context.Context, c *connection, r *resource, plan *
 	if err := c.client.Ask(ctx, plan.Apply); err != nil {
 		return err
 	}
-	o.journal.Info("Applied a resource", "kind", r.kind.name, "name", r.GetName(), "changes", fmt.Sprint(plan.Changes))
+	o.journal.Info("Applied a resource", "kind", r.kind.name, "name", r.GetName(), "new", !plan.Exists, "changes", fmt.Sprint(plan.Changes))
 	return nil
 }
