@@ -31,6 +31,15 @@ func (k *kubelet) connect(p *pod) {
 		ip link set %[1]s master pods up
 		nsenter --target %[3]d --net sh -ec 'ip link set lo up; ip address add %[4]s/24 dev eth0; ip link set eth0 up'`,
 		p.link, hardwareAddress(p.address), p.sandbox.ID(), p.address)}}.Run(k.t)
+	k.t.Cleanup(func() { k.disconnect(p) })
+}
+
+// disconnect takes a pod off the bridge. Its namespace may outlive its processes, and would still answer at its address.
+func (k *kubelet) disconnect(p *pod) {
+	if p.link != "" {
+		broker.Command{Args: []string{"ip", "link", "delete", p.link}}.Run(k.t)
+		p.link = ""
+	}
 }
 
 // command runs a program as a container of the pod: as its user, with its variables and volumes, on a read-only root.

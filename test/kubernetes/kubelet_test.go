@@ -118,7 +118,7 @@ func (k *kubelet) stop(p *pod, object kube.Object) {
 
 // lose ends a pod as the loss of its machine does: its peers are told nothing.
 func (k *kubelet) lose(p *pod) {
-	broker.Command{Args: []string{"ip", "link", "delete", p.link}}.Run(k.t)
+	k.disconnect(p)
 	if !p.process.Exited() {
 		p.process.Kill()
 	}
