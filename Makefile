@@ -10,6 +10,8 @@ PGO ?= perf/default.pgo
 PREFIX ?= /usr/local
 ARCHES ?= amd64 arm64
 WEB_TOOLS := $(CURDIR)/.cache/web-tools
+# A first run is mostly compiling and linking, which is quicker without debug information. The lint target runs vet.
+QUICK_FLAGS := $(GOFLAGS) -gcflags=all=-dwarf=false -ldflags=-w -vet=off
 
 # One static binary, and no C compiler needed.
 export CGO_ENABLED = 0
@@ -25,7 +27,7 @@ build: ## bin/klamm and the benchmark programs
 	go build -o bin/ ./bench/producer-perf ./bench/consumer-perf ./bench/e2e-latency ./bench/compare
 
 run: ## a one-node cluster on 127.0.0.1:9092, with its data in ./data; without PGO, which takes minutes to build
-	go build -o bin/ ./cmd/klamm
+	GOFLAGS="$(QUICK_FLAGS)" go build -o bin/ ./cmd/klamm
 	bin/klamm serve
 
 install: ## the programs, into PREFIX/bin under DESTDIR
@@ -37,9 +39,10 @@ dist: ## tarballs, .deb, .rpm and the container image for ARCHES, in dist/; the 
 	PGO=$(PGO) deploy/packages/make-dist $(ARCHES)
 
 # The suites in test/ run with -count=1, since go test cannot see that the program they build has changed.
+# The tag is in GOFLAGS so that the brokers which tests build reuse the packages compiled for the tests.
 test: ## every test that needs only Go
-	go test -tags invariants ./...
-	go test -C test -count=1 ./process/...
+	GOFLAGS="$(QUICK_FLAGS) -tags=invariants" go test ./...
+	GOFLAGS="$(QUICK_FLAGS) -tags=invariants" go test -C test -count=1 ./process/...
 
 promises: ## adds new commands, flags, settings, routes, metrics and API to the lists in internal/promise/testdata
 	go test -tags invariants -count=1 ./internal/promise ./internal/config ./internal/node ./cmd/... -run Promised -promise
