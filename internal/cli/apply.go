@@ -1,16 +1,21 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/klamm-io/klamm/internal/cli/client"
 	"github.com/klamm-io/klamm/internal/resources"
 )
+
+// plansAtOnce is how many resources are compared together, so that a distant cluster's round trips overlap.
+const plansAtOnce = 16
 
 type application struct {
 	common
@@ -31,6 +36,7 @@ type applied struct {
 	Error    string `json:"error,omitempty"`
 
 	plan      *resources.Plan // nil for a resource on hold
+	problem   error
 	generated string
 }
 
@@ -97,46 +103,60 @@ func (a *application) read(cmd *cobra.Command) (*resources.Set, error) {
 // plan has the cluster validate every resource. It goes on after a problem, so that one run shows them all.
 func (a *application) plan(ctx context.Context, cluster *client.Client, set *resources.Set) ([]*applied, error) {
 	var results []*applied
-	var problems []error
-	add := func(r *applied, hold resources.Hold, plan func(context.Context) (*resources.Plan, error)) error {
+	planners, ctx := errgroup.WithContext(ctx)
+	planners.SetLimit(plansAtOnce)
+	add := func(r *applied, hold resources.Hold, plan func(context.Context) (*resources.Plan, error)) {
 		r.Status, r.Changes, results = string(hold), []resources.Change{}, append(results, r)
-		if hold != "" {
-			return nil
+		if hold == "" && ctx.Err() == nil {
+			planners.Go(func() error { return r.compare(ctx, cluster, plan) })
 		}
-		err := cluster.Ask(ctx, func(ctx context.Context) (err error) {
-			r.plan, err = plan(ctx)
-			return err
-		})
-		switch _, isProblem := errors.AsType[*resources.Problem](err); {
-		case isProblem:
-			problems = append(problems, err)
-			return nil
-		case err != nil:
-			return fmt.Errorf("%s %s: %w", r.Kind, printable(r.Name, ""), err)
-		case r.plan.IsEmpty():
-			r.Status = "unchanged"
-		case r.plan.Exists:
-			r.Status = "changed"
-		default:
-			r.Status = "created"
-		}
-		r.Changes = append(r.Changes, r.plan.Changes...)
-		return nil
 	}
 	for _, topic := range set.Topics {
-		if err := add(&applied{Kind: resources.TopicKind, Name: topic.Name}, topic.Hold, func(ctx context.Context) (*resources.Plan, error) {
+		add(&applied{Kind: resources.TopicKind, Name: topic.Name}, topic.Hold, func(ctx context.Context) (*resources.Plan, error) {
 			return topic.Plan(ctx, cluster)
-		}); err != nil {
-			return nil, err
-		}
+		})
 	}
 	for _, user := range set.Users {
 		r := &applied{Kind: resources.UserKind, Name: user.Name}
-		if err := add(r, user.Hold, func(ctx context.Context) (*resources.Plan, error) { return a.planUser(ctx, cluster, set, user, r) }); err != nil {
-			return nil, err
+		add(r, user.Hold, func(ctx context.Context) (*resources.Plan, error) { return a.planUser(ctx, cluster, set, user, r) })
+	}
+	for _, other := range set.Others {
+		add(&applied{Kind: other.Kind, Name: other.Name}, "ignored", nil)
+	}
+	interrupted := context.Cause(ctx) // before Wait, which ends ctx
+	if err := cmp.Or(planners.Wait(), interrupted); err != nil {
+		return nil, err
+	}
+	var problems []error
+	for _, r := range results {
+		if r.problem != nil {
+			problems = append(problems, r.problem)
 		}
 	}
 	return results, resources.Join(problems)
+}
+
+// compare keeps a manifest's problem, and returns only a failure of the cluster.
+func (r *applied) compare(ctx context.Context, cluster *client.Client, plan func(context.Context) (*resources.Plan, error)) error {
+	err := cluster.Ask(ctx, func(ctx context.Context) (err error) {
+		r.plan, err = plan(ctx)
+		return err
+	})
+	switch _, isProblem := errors.AsType[*resources.Problem](err); {
+	case isProblem:
+		r.problem = err
+		return nil
+	case err != nil:
+		return fmt.Errorf("%s %s: %w", r.Kind, printable(r.Name, ""), err)
+	case r.plan.IsEmpty():
+		r.Status = "unchanged"
+	case r.plan.Exists:
+		r.Status = "changed"
+	default:
+		r.Status = "created"
+	}
+	r.Changes = append(r.Changes, r.plan.Changes...)
+	return nil
 }
 
 func (a *application) planUser(
@@ -186,7 +206,7 @@ func (a *application) describe(results []*applied) string {
 	var text strings.Builder
 	passwords := table{{"USER", "PASSWORD"}}
 	for _, r := range results {
-		fmt.Fprintf(&text, "%s %s: %s\n", r.Kind, printable(r.Name, ""), r.Status)
+		fmt.Fprintf(&text, "%s %s: %s\n", printable(r.Kind, ""), printable(r.Name, ""), r.Status)
 		for _, change := range r.Changes {
 			fmt.Fprintf(&text, "  %s\n", change)
 		}

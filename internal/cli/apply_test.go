@@ -138,6 +138,45 @@ func TestApplyKeepsAPasswordUnlessToldOtherwise(t *testing.T) {
 	}
 }
 
+func TestALineThatAManifestLacksLosesNoRecord(t *testing.T) {
+	s := newShell(t, "log.retention.hours=2", "log.retention.bytes=5000", "log.cleaner.min.compaction.lag.ms=10")
+	s.run("topic create ledger", "")
+	bare := manifest("Topic", "ledger", "{}")
+	for setting, fallback := range map[string]string{
+		"retention.ms=-1": "7200000", "retention.ms=7200001": "7200000", "retention.bytes=-1": "5000", "cleanup.policy=compact": "delete",
+		"delete.retention.ms=86400001": "86400000", "min.compaction.lag.ms=11": "10", "min.insync.replicas=2": "1",
+	} {
+		key, value, _ := strings.Cut(setting, "=")
+		s.run("topic alter ledger -c "+setting, "")
+		s.fails("apply -f -", bare, "standard input:5: KafkaTopic ledger: spec.config."+key+": the topic has "+value+", and the default of "+fallback+" could lose")
+		s.run("apply -f -", manifest("Topic", "ledger", "{config: {"+key+": "+fallback+"}}"))
+		s.run("apply -f -", bare)
+	}
+	s.run("topic alter ledger -c retention.ms=7199999 -c retention.bytes=1 -c cleanup.policy=compact,delete -c remote.storage.enable=false "+
+		"-c unclean.leader.election.enable=true", "")
+	if got := s.run("apply -f -", bare); strings.Count(got, "- config.") != 5 {
+		t.Errorf("settings whose defaults keep more gave\n%s", got)
+	}
+}
+
+func TestApplyPassesOverOtherKinds(t *testing.T) {
+	s := newShell(t)
+	input := manifest("Connect", "c", "{replicas: 1}") + manifest("Topic", "a", "{}") + "---\n{apiVersion: apps/v1, kind: Deployment, metadata: {name: d}}"
+	if got := s.run("apply -f -", input); got != "KafkaTopic a: created\nKafkaConnect c: ignored\nDeployment d: ignored\n" {
+		t.Errorf("printed\n%s", got)
+	}
+}
+
+func TestApplySaysHowFarItCame(t *testing.T) {
+	s := newShell(t, "klamm.max.partitions=3")
+	input := manifest("Topic", "a", "{partitions: 2}") + manifest("Topic", "b", "{partitions: 2}") + manifest("Topic", "c", "{}")
+	if got := s.fails("apply -f -", input, "KafkaTopic b failed"); got != "KafkaTopic a: created\n  + partitions: 2\n"+
+		"KafkaTopic b: failed\n  + partitions: 2\nKafkaTopic c: skipped\n" {
+		t.Errorf("printed\n%s", got)
+	}
+	s.prints("topic list", "NAME  PARTITIONS  REPLICAS\na     2           1\n")
+}
+
 func TestApplyLeavesResourcesOnHold(t *testing.T) {
 	s := newShell(t)
 	input := manifest("Topic", "a, annotations: {strimzi.io/managed: 'false'}", "{}") +

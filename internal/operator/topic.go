@@ -64,11 +64,6 @@ func (o *operator) matchTopic(ctx context.Context, r *resource) error {
 	}); err != nil {
 		return err
 	}
-	if plan.TopicID != text(r.object, "status", "topicId") {
-		if err := topic.CheckAdoption(plan); err != nil {
-			return err
-		}
-	}
 	if err := r.hold(ctx, deletes); err != nil {
 		return err
 	}

@@ -2,7 +2,12 @@ package operator
 
 import (
 	"context"
+	"slices"
 	"strings"
+
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/klamm-io/klamm/internal/resources"
 	"github.com/klamm-io/klamm/internal/survey"
@@ -35,9 +40,29 @@ func secretNames(item *object) []string {
 	return []string{item.GetName(), item.GetName() + issuedSuffix, strings.TrimSpace(source)}
 }
 
+// checkUser refuses what only Kubernetes or cert-manager would, and then only after the first change.
+func (o *operator) checkUser(r *resource, user *resources.User) error {
+	template := field.NewPath("spec", "template", "secret", "metadata")
+	invalid := append(metavalidation.ValidateLabels(user.Template.Labels, template.Child("labels")),
+		apivalidation.ValidateAnnotations(user.Template.Annotations, template.Child("annotations"))...)
+	switch {
+	case len(invalid) > 0: // in a map's order, which would change the status at every try
+		first := slices.MinFunc(invalid, func(a, b *field.Error) int { return strings.Compare(a.Error(), b.Error()) })
+		return user.Refuse(first.Field, "%s", first.ErrorBody())
+	case user.PasswordFrom.Name == r.GetName():
+		return user.Refuse(resources.PasswordField+".name", "the operator writes the Secret that has the user's name; keep the password in another")
+	case user.Authentication == resources.TLS && o.Issuer == "":
+		return user.Refuse("spec.authentication.type", "the operator has no --issuer; give it one, or use %s", resources.ExternalTLS)
+	}
+	return nil
+}
+
 func (o *operator) matchUser(ctx context.Context, r *resource) error {
 	user, err := resources.UserOf(r.Object)
 	if err != nil {
+		return err
+	}
+	if err := o.checkUser(r, user); err != nil {
 		return err
 	}
 	c, err := o.brokers.reach()
@@ -49,32 +74,35 @@ func (o *operator) matchUser(ctx context.Context, r *resource) error {
 	}
 	wanted := claim{user.Name, user.Authentication == resources.SCRAM || user.Authentication == resources.TLS}
 	var secret *userSecret
-	var password resources.Password
+	var password password
 	if wanted.hasSecret {
 		if secret, err = o.openSecret(ctx, r, user.Template); err != nil {
 			return err
 		}
 	}
 	if wanted.hasPassword() {
-		password, err = o.choosePassword(ctx, user, secret)
-	} else if wanted.hasCertificate() && o.Issuer == "" {
-		err = user.Refuse("spec.authentication.type", "the operator has no --issuer; give it one, or use %s", resources.ExternalTLS)
-	}
-	if err != nil {
-		return err
+		if password, err = o.choosePassword(ctx, c, user, secret); err != nil {
+			return err
+		}
 	}
 	var plan *resources.Plan
 	if err := c.client.Ask(ctx, func(ctx context.Context) (err error) {
-		plan, err = user.Plan(ctx, c.client, password)
+		plan, err = user.Plan(ctx, c.client, password.Password)
 		return err
 	}); err != nil {
 		return err
 	}
+	had := claimOf(r)
 	if err := o.changeClaim(ctx, c, r, wanted); err != nil {
 		return err
 	}
+	if had != wanted && had.hasSecret && wanted.hasSecret { // the Secret went with the former claim
+		if secret, err = o.openSecret(ctx, r, user.Template); err != nil {
+			return err
+		}
+	}
 	if wanted.hasPassword() {
-		return o.applyWithPassword(ctx, c, r, plan, secret, password.Value)
+		return o.applyWithPassword(ctx, c, r, plan, secret, password)
 	}
 	if err := o.apply(ctx, c, r, plan); err != nil || !wanted.hasCertificate() {
 		return err
@@ -132,7 +160,7 @@ func (o *operator) giveUp(ctx context.Context, c *connection, r *resource, kept 
 			return err
 		}
 	}
-	if had.hasSecret && !kept.hasSecret {
+	if had.hasSecret {
 		if err := o.deleteOwned(ctx, o.secrets, r, r.GetName()); err != nil {
 			return err
 		}

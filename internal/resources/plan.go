@@ -44,6 +44,8 @@ type Plan struct {
 	TopicID string
 	// SetsPassword says whether Apply gives the user the password that was offered.
 	SetsPassword bool
+	// PasswordDeleted says that the user has none, although one was set. Apply leaves it so.
+	PasswordDeleted bool
 
 	steps []step
 }

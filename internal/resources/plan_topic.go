@@ -162,18 +162,20 @@ func (t *Topic) planConfig(ctx context.Context, p *Plan, cluster kmsg.Requestor)
 		switch have, isSet := current[key]; {
 		case !isSet:
 			edit(kmsg.IncrementalAlterConfigOpSet, key, new(t.config[key]), Change{Add, "config." + key, "", t.config[key]})
-		case !sameValue(have, t.config[key]):
-			edit(kmsg.IncrementalAlterConfigOpSet, key, new(t.config[key]), Change{Alter, "config." + key, have, t.config[key]})
+		case !sameValue(*have.Value, t.config[key]):
+			edit(kmsg.IncrementalAlterConfigOpSet, key, new(t.config[key]), Change{Alter, "config." + key, *have.Value, t.config[key]})
 		}
 	}
+	var losses []error
 	for _, key := range slices.Sorted(maps.Keys(current)) {
 		// The lists of throttled replicas belong to a move that is under way.
 		if _, wanted := t.config[key]; !wanted && !strings.HasSuffix(key, ".replication.throttled.replicas") {
-			edit(kmsg.IncrementalAlterConfigOpDelete, key, nil, Change{Remove, "config." + key, current[key], ""})
+			edit(kmsg.IncrementalAlterConfigOpDelete, key, nil, Change{Remove, "config." + key, *current[key].Value, ""})
+			losses = append(losses, t.checkReset(current[key]))
 		}
 	}
-	if len(resource.Configs) == 0 {
-		return nil
+	if err := errors.Join(losses...); err != nil || len(resource.Configs) == 0 {
+		return err
 	}
 	p.steps = append(p.steps, func(ctx context.Context, validateOnly bool) error {
 		request := kmsg.IncrementalAlterConfigsRequest{Resources: []kmsg.IncrementalAlterConfigsRequestResource{resource}, ValidateOnly: validateOnly}
@@ -186,17 +188,18 @@ func (t *Topic) planConfig(ctx context.Context, p *Plan, cluster kmsg.Requestor)
 	return nil
 }
 
-// ownSettings returns those that are set on the topic itself.
-func (t *Topic) ownSettings(ctx context.Context, cluster kmsg.Requestor) (map[string]string, error) {
-	request := kmsg.DescribeConfigsRequest{Resources: []kmsg.DescribeConfigsRequestResource{{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: t.Name}}}
+func (t *Topic) ownSettings(ctx context.Context, cluster kmsg.Requestor) (map[string]ownSetting, error) {
+	request := kmsg.DescribeConfigsRequest{
+		Resources: []kmsg.DescribeConfigsRequestResource{{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: t.Name}}, IncludeSynonyms: true,
+	}
 	response, err := request.RequestWith(ctx, cluster)
 	if err != nil || len(response.Resources) == 0 {
 		return nil, cmp.Or(err, errNoAnswer)
 	}
-	described, settings := response.Resources[0], map[string]string{}
+	described, settings := response.Resources[0], map[string]ownSetting{}
 	for _, each := range described.Configs {
 		if each.Source == kmsg.ConfigSourceDynamicTopicConfig && each.Value != nil {
-			settings[each.Name] = *each.Value
+			settings[each.Name] = each
 		}
 	}
 	return settings, t.blame(survey.Refused(described.ErrorCode, described.ErrorMessage))
@@ -215,21 +218,6 @@ func sameValue(have, want string) bool {
 		return strings.Join(slices.Compact(slices.Sorted(slices.Values(items))), ",")
 	}
 	return spell(have) == spell(want)
-}
-
-// CheckAdoption refuses a plan that takes a setting on which records depend from a topic that the manifest never described.
-func (t *Topic) CheckAdoption(p *Plan) error {
-	for _, change := range p.Changes {
-		key := strings.TrimPrefix(change.Field, "config.")
-		keepsRecords := slices.ContainsFunc([]string{"retention.", "cleanup.", "compaction.", "remote."}, func(part string) bool {
-			return strings.Contains(key, part)
-		})
-		if change.Action == Remove && keepsRecords {
-			return t.Refuse("spec.config", `the existing topic has %s=%s, and records could be lost without it; add it here, or run "klamm topic alter %s --delete-config %[1]s"`,
-				key, change.From, t.Name)
-		}
-	}
-	return nil
 }
 
 // DeleteTopic deletes the topic that has a Plan's TopicID, and so never another that has since been given its name.

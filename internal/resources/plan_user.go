@@ -20,7 +20,7 @@ type Password struct {
 	Value string
 	// Replace also sets it if the user has one.
 	Replace bool
-	// WasSet says that the user has had it, so that a password for any mechanism is this one or its successor.
+	// WasSet says that the user has had it, so that whatever has become of it since was somebody's wish.
 	WasSet bool
 }
 
@@ -125,8 +125,9 @@ func (u *User) planPassword(ctx context.Context, p *Plan, cluster kmsg.Requestor
 	current, err := u.mechanisms(ctx, cluster, field)
 	has := slices.Contains(current, meta.ScramSHA512)
 	p.Exists = p.Exists || len(current) > 0
+	p.PasswordDeleted = password.WasSet && len(current) == 0
 	switch {
-	case err != nil || has && !password.Replace || len(current) > 0 && password.WasSet:
+	case err != nil || has && !password.Replace || password.WasSet:
 		return err
 	case password.Value == "":
 		return u.NoSecret("among the manifests; add its file with -f")

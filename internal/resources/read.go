@@ -16,6 +16,8 @@ import (
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/klamm-io/klamm/internal/config"
 )
 
 const (
@@ -28,11 +30,16 @@ const (
 type Set struct {
 	Topics []*Topic
 	Users  []*User
+	// Others are objects of kinds that are not Klamm's, such as a Deployment in the same file.
+	Others []Other
 
 	secrets          map[string][]secret
 	problems         []error
 	bytes, resources int
 }
+
+// Other names an object that is passed over.
+type Other struct{ Kind, Name string }
 
 // Read reads files, the manifests directly in directories, and for "-" the input. If cluster is not empty, it keeps
 // only the resources that are labelled for it. The error lists each Problem.
@@ -171,6 +178,8 @@ func (s *Set) readObject(d *decoder, node *yaml.Node, mayBeList bool) {
 	case kind == "Secret":
 		name, secret := d.secret(node)
 		s.secrets[name] = append(s.secrets[name], secret)
+	case !slices.Contains(kinds, kind):
+		s.Others = append(s.Others, Other{shortened(kind), shortened(d.peek(node, "metadata", "name"))})
 	case !mayBeList:
 		d.refuse("kind", "a list cannot hold a list")
 	default:
@@ -189,6 +198,18 @@ func (s *Set) readObject(d *decoder, node *yaml.Node, mayBeList bool) {
 	}
 }
 
+var kinds = []string{TopicKind, UserKind, "Secret", "List", TopicKind + "List", UserKind + "List"}
+
+// isOtherKind tells another program's kind from a slip for one of Klamm's, which must not be passed over.
+func isOtherKind(kind, version string) bool {
+	if group, _, _ := strings.Cut(version, "/"); strings.EqualFold(group, Group) {
+		return indexFold([]string{
+			"Kafka", "KafkaNodePool", "KafkaConnect", "KafkaConnector", "KafkaBridge", "KafkaMirrorMaker", "KafkaMirrorMaker2", "KafkaRebalance",
+		}, kind) >= 0
+	}
+	return version != "" && config.Nearest(strings.ToLower(kind), []string{"kafkatopic", "kafkauser", "secret"}, 2) == ""
+}
+
 // identify names the object for its problems, and returns its kind, or nothing if it has refused it.
 func (d *decoder) identify(node *yaml.Node) string {
 	before := len(d.problems)
@@ -196,12 +217,14 @@ func (d *decoder) identify(node *yaml.Node) string {
 		return ""
 	}
 	kind, version := d.peek(node, "kind"), d.peek(node, "apiVersion")
-	kinds := []string{TopicKind, UserKind, "Secret", "List", TopicKind + "List", UserKind + "List"}
 	i := indexFold(kinds, kind)
-	if kind == "" {
+	switch {
+	case kind == "":
 		d.refuse("kind", "it is required")
 		return ""
-	} else if i < 0 {
+	case i < 0 && isOtherKind(kind, version):
+		return kind
+	case i < 0:
 		d.refuse("kind", "%q is not a kind that Klamm applies%s", shortened(kind), advice(kind, kinds[:4]))
 		return ""
 	}

@@ -62,16 +62,16 @@ func (u *User) PasswordIn(values map[string]string) (string, error) {
 	from := u.PasswordFrom
 	value, found := values[from.Key]
 	if !found {
-		return "", u.Refuse(passwordField+".key", "Secret %q has no key %q", shortened(from.Name), shortened(from.Key))
+		return "", u.Refuse(PasswordField+".key", "Secret %q has no key %q", shortened(from.Name), shortened(from.Key))
 	}
 	password, err := CleanPassword(value)
 	if err != nil {
-		return "", u.Refuse(passwordField+".key", "Secret %q: %w", shortened(from.Name), err)
+		return "", u.Refuse(PasswordField+".key", "Secret %q: %w", shortened(from.Name), err)
 	}
 	return password, nil
 }
 
 // NoSecret is the problem of a user whose password's Secret is not where it must be.
 func (u *User) NoSecret(where string) error {
-	return u.Refuse(passwordField+".name", "there is no Secret %q %s", shortened(u.PasswordFrom.Name), where)
+	return u.Refuse(PasswordField+".name", "there is no Secret %q %s", shortened(u.PasswordFrom.Name), where)
 }

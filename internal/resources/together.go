@@ -73,5 +73,5 @@ func (s *Set) Password(u *User) (string, error) {
 	case 1:
 		return u.PasswordIn(found[0].values)
 	}
-	return "", u.Refuse(passwordField+".name", "that Secret is both at %s and at %s", found[0].place(), found[1].place())
+	return "", u.Refuse(PasswordField+".name", "that Secret is both at %s and at %s", found[0].place(), found[1].place())
 }

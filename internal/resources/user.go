@@ -30,7 +30,8 @@ const (
 	maxCommonNameBytes = 64
 	maxACLs            = 10_000
 
-	passwordField = "spec.authentication.password.valueFrom.secretKeyRef"
+	// PasswordField names the Secret that has a user's password.
+	PasswordField = "spec.authentication.password.valueFrom.secretKeyRef"
 )
 
 type userSpec struct {
@@ -140,6 +141,8 @@ func (d *decoder) userName(name, login string) string {
 	if login != TLS && login != ExternalTLS {
 		if len(name) > maxUserNameBytes {
 			d.refuse("metadata.name", "it is longer than %d bytes", maxUserNameBytes)
+		} else if name == meta.Wildcard {
+			d.refuse("metadata.name", `in an ACL, "*" stands for every user; give everybody a right with "klamm acl add"`)
 		}
 		return name
 	}

@@ -56,6 +56,24 @@ func outagesAreOutlived(r *rig) {
 	operator.Stop()
 }
 
+// releasedUsersNeedNoOperator follows both of the manual's ways to remove the operator.
+func releasedUsersNeedNoOperator(r *rig) {
+	operator := r.start()
+	for _, name := range []string{"ann", "bob"} {
+		r.put(user, name, "{"+generated+"}")
+		r.ready(user, name)
+	}
+	r.patch(user, "ann", "metadata: {annotations: {strimzi.io/managed: 'false'}}")
+	r.await("the release", func() bool { return len(r.get(user, "ann").Texts("metadata", "finalizers")) == 0 })
+	operator.Stop()
+	r.remove(user, "ann")
+	r.Delete(r.path(user, "bob"))
+	r.equal(r.get(user, "bob") != nil, true)
+	r.patch(user, "bob", "metadata: {finalizers: null}")
+	r.await("the end of bob", func() bool { return r.get(user, "bob") == nil })
+	r.equal(r.logsIn("ann", r.password("ann")) && r.logsIn("bob", r.password("bob")), true)
+}
+
 func twoCopiesAgree(r *rig) {
 	const count = 8
 	first, second := r.start(), r.start()

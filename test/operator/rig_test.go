@@ -64,7 +64,7 @@ func TestOperator(t *testing.T) {
 			"deletion": dataGoesOnlyByOptIn, "labels": otherClustersResourcesAreLeftAlone, "holds": holdsStopAllChanges,
 			"refusals": badResourcesChangeNothing, "passwords": aChangedPasswordStays, "sources": aPasswordFollowsItsSecret,
 			"secrets": foreignSecretsAreLeftAlone, "kinds": aUserChangesItsAuthentication, "certificates": certificatesComeFromCertManager,
-			"outages": outagesAreOutlived, "copies": twoCopiesAgree,
+			"outages": outagesAreOutlived, "copies": twoCopiesAgree, "rebuilt": aNewClusterGetsThePasswords, "release": releasedUsersNeedNoOperator,
 		} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()

@@ -8,10 +8,10 @@ const topic, user = "KafkaTopic", "KafkaUser"
 
 func topicsFollowTheirResources(r *rig) {
 	r.start()
-	r.put(topic, "orders", "{topicName: Orders, partitions: 2, replicas: 1, config: {retention.ms: 604800001, preallocate: false, min.cleanable.dirty.ratio: 0.25}}")
+	r.put(topic, "orders", "{topicName: Orders, partitions: 2, replicas: 1, config: {retention.ms: 604799999, preallocate: false, min.cleanable.dirty.ratio: 0.25}}")
 	status := r.ready(topic, "orders").At("status")
 	r.equal(status.Text("topicName"), "Orders")
-	broker.Contains(r.t, r.klamm("topic describe Orders"), "ID "+status.Text("topicId")+" PARTITIONS 2", "retention.ms 604800001", "preallocate false", "ratio 0.25")
+	broker.Contains(r.t, r.klamm("topic describe Orders"), "ID "+status.Text("topicId")+" PARTITIONS 2", "retention.ms 604799999", "preallocate false", "ratio 0.25")
 
 	r.put(topic, "orders", "{topicName: Orders, partitions: 3, config: {retention.bytes: 9223372036854775807}}")
 	version := r.ready(topic, "orders").Text("metadata", "resourceVersion")
@@ -37,12 +37,16 @@ func adoptionLosesNoSetting(r *rig) {
 	before := r.klamm("topic describe ledger")
 	r.start()
 	r.put(topic, "ledger", "{partitions: 4}")
-	r.refused(topic, "ledger", "InvalidResource", "the existing topic has retention.ms=-1")
+	r.refused(topic, "ledger", "InvalidResource", "spec.config.retention.ms: the topic has -1")
 	r.equal(r.klamm("topic describe ledger"), before)
 
 	r.put(topic, "ledger", "{config: {retention.ms: -1}}")
 	broker.Contains(r.t, before, "ID "+r.ready(topic, "ledger").Text("status", "topicId")+" ")
 	r.equal(r.shows("topic describe ledger", "5000"), false)
+
+	r.put(topic, "ledger", "{partitions: 2}")
+	r.refused(topic, "ledger", "InvalidResource", "could lose records")
+	r.equal(r.shows("topic describe ledger", "retention.ms -1"), true)
 	r.equal(r.klamm("consume ledger --from start -n 1"), "entry")
 }
 
@@ -145,6 +149,8 @@ func badResourcesChangeNothing(r *rig) {
 		{topic, "new", "{topicName: __consumer_offsets}", "InvalidResource", "the cluster's own topic"},
 		{user, "ann", "{authentication: {type: scram-sha-512}, quotas: {producerByteRate: 0}, " + grant + "}", "InvalidResource", "spec.quotas.producerByteRate: "},
 		{user, "ann", "{authentication: {type: tls}, " + grant + "}", "InvalidResource", "no --issuer"},
+		{user, "ann", "{authentication: {type: scram-sha-512}, template: {secret: {metadata: {labels: {team: 'a b'}}}}}", "InvalidResource", "spec.template.secret.metadata.labels: "},
+		{user, "vault", "{" + fromVault + "}", "InvalidResource", "secretKeyRef.name: the operator writes the Secret that has the user's name"},
 		{user, "root", "{authentication: {type: tls-external}, " + grant + "}", "ProtectedUser", "CN=root"},
 		{user, "node", "{authentication: {type: scram-sha-512}}", "ProtectedUser", "node"},
 	} {

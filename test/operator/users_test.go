@@ -59,7 +59,8 @@ func aChangedPasswordStays(r *rig) {
 	r.await("the edited password", func() bool { return r.logsIn("ann", "edited") })
 	r.passes("ann")
 	r.klamm("user delete ann")
-	r.await("the restored password", func() bool { return r.logsIn("ann", "edited") })
+	r.refused(user, "ann", "PasswordDeleted", "delete the Secret ann")
+	r.equal(r.klamm("user list --json"), "[]")
 	r.Delete(r.path("Secret", "ann"))
 	r.await("a new password", func() bool { return r.password("ann") != "" && r.logsIn("ann", r.password("ann")) })
 	r.equal(r.logsIn("ann", "edited"), false)
@@ -70,6 +71,18 @@ func aChangedPasswordStays(r *rig) {
 	r.remove(user, "ann")
 	r.knowsNoUser()
 	r.equal(r.get("Secret", "ann") == nil, true)
+}
+
+func aNewClusterGetsThePasswords(r *rig) {
+	r.start()
+	r.put(user, "ann", "{"+generated+"}")
+	r.ready(user, "ann")
+	password := r.password("ann")
+	r.node.Kill()
+	r.node.Dir = r.t.TempDir()
+	r.node.Launch()
+	r.node.AwaitOutput("is ready")
+	r.await("the password", func() bool { return r.logsIn("ann", password) })
 }
 
 func aPasswordFollowsItsSecret(r *rig) {
@@ -136,6 +149,12 @@ func aUserChangesItsAuthentication(r *rig) {
 
 	r.put(user, "ann", "{"+generated+", "+rights+"}")
 	r.ready(user, "ann")
+	r.put(user, "ann", "{authentication: {type: tls}}")
+	r.refused(user, "ann", "CertificatePending", "")
+	r.equal(r.password("ann"), "")
+	r.put(user, "ann", "{"+generated+", "+rights+"}")
+	r.ready(user, "ann")
+	r.equal(r.logsIn("ann", r.password("ann")), true)
 	r.put(user, "ann", "{authentication: {type: tls-external}, "+rights+"}")
 	r.equal(r.ready(user, "ann").Text("status", "username"), "CN=ann")
 	r.equal(r.shows("acl list", "User:CN=ann") && !r.shows("acl list", "User:ann") && r.get("Secret", "ann") == nil, true)

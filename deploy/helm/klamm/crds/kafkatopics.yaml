@@ -41,7 +41,7 @@ spec:
                 config:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
-                  description: All of the topic's own settings. One that is not here goes back to its default.
+                  description: All of the topic's own settings. One that is not here goes back to its default, unless that could lose records.
             status:
               type: object
               properties:
