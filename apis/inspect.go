@@ -44,7 +44,7 @@ func (s *Server) inspecting(next describeCluster) describeCluster {
 // inspect keeps to administrators what may name any topic or group, or costs the broker time.
 func (s *Server) inspect(ctx context.Context, caller wire.Caller, part inspect.Part, response *kmsg.DescribeClusterResponse) error {
 	needed := kmsg.ACLOperationAlter
-	if part == inspect.Open || part == inspect.Metrics {
+	if part == inspect.Open || part == inspect.Metrics || part == inspect.Damage {
 		needed = kmsg.ACLOperationDescribe
 	}
 	if !caller.Allows(ctx, needed, kmsg.ACLResourceTypeCluster, auth.ClusterName) {
@@ -65,6 +65,8 @@ func (s *Server) writePart(ctx context.Context, caller wire.Caller, part inspect
 		s.diagnostics.WriteMetrics(w, func(on kmsg.ACLResourceType, name string) bool {
 			return caller.Could(ctx, kmsg.ACLOperationDescribe, on, name)
 		})
+	case inspect.Damage: // like DescribeLogDirs, it names partitions to whoever may describe the cluster
+		err = json.NewEncoder(w).Encode(s.replicas.Damaged())
 	case inspect.Log:
 		_, err = io.WriteString(w, s.diagnostics.Tail())
 	case inspect.Build:

@@ -3,20 +3,15 @@ package coord
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/klamm-io/klamm/internal/await"
 	"github.com/klamm-io/klamm/internal/batch"
-	"github.com/klamm-io/klamm/segstore"
 )
 
-const (
-	loadBytes = 1 << 20
-	// outagePause is how far all timers move when one falls due while nothing can be committed. Members cannot
-	// renew their sessions then, and must not be expelled for it.
-	outagePause = 2 * time.Second
-)
+// outagePause is how far all timers move when one falls due while nothing can be committed. Members cannot renew their
+// sessions then, and must not be expelled for it.
+const outagePause = 2 * time.Second
 
 // run loads the shard and gives it the steps that no request causes. It returns why the shard was dropped.
 func (s *shard[M]) run() error {
@@ -47,48 +42,22 @@ func (s *shard[M]) run() error {
 func (s *shard[M]) load() error {
 	began, log := time.Now(), s.partition.Log()
 	s.machine = s.runtime.options.New(s.index)
-	cursor, end := segstore.Cursor{Offset: log.Base()}, log.End()
-	var buffer []byte
-	for cursor.Offset < end && s.alive.Err() == nil {
-		records, err := log.ReadBatches(&cursor, loadBytes)
-		if err != nil {
-			return err
+	end, err := log.Scan(log.Base(), log.End(), func(b batch.View) error {
+		if err := s.replay(b, log.Start()); err != nil {
+			return fmt.Errorf("the batch at offset %d: %w", b.BaseOffset(), err)
 		}
-		buffer = slices.Grow(buffer[:0], int(records.Length))[:records.Length]
-		if records.File != nil {
-			var n int
-			if n, err = records.File.ReadAt(buffer, records.Position); n == len(buffer) {
-				err = s.replay(buffer, log.Start())
-			}
-		}
-		if records.Release(); err != nil {
-			return err
-		}
+		return s.alive.Err()
+	})
+	if err != nil {
+		return err
 	}
-	s.fold = NewFold(s.machine, cursor.Offset, func(e Entry) { s.pending.Add(e.Key, e.Value) }, s.start)
+	s.fold = NewFold(s.machine, end, func(e Entry) { s.pending.Add(e.Key, e.Value) }, s.start)
 	s.runtime.options.Logger.Debug("A coordinator has loaded a partition",
 		"topic", s.runtime.options.Topic, "partition", s.index, "took", time.Since(began))
 	return s.partition.CheckLeader(s.epoch)
 }
 
-func (s *shard[M]) replay(batches batch.View, start int64) error {
-	for len(batches) > 0 {
-		if err := batches.CheckHeader(); err != nil {
-			return err
-		}
-		b := batches[:min(batches.Size(), len(batches))]
-		if err := s.replayBatch(b, start); err != nil {
-			return fmt.Errorf("the batch at offset %d: %w", b.BaseOffset(), err)
-		}
-		batches = batches[len(b):]
-	}
-	return nil
-}
-
-func (s *shard[M]) replayBatch(b batch.View, start int64) error {
-	if err := b.Verify(); err != nil {
-		return err
-	}
+func (s *shard[M]) replay(b batch.View, start int64) error {
 	if b.IsControl() {
 		if marker, ok := b.Marker(); ok {
 			s.machine.EndTransaction(marker.ID, marker.Commit)

@@ -167,17 +167,26 @@ func (c *cleaning) filter(b batch.View, keep func(batch.Keyed) bool) (batch.View
 func (c *cleaning) read(s *segment, visit func(batch.View) error) error {
 	file, err := s.file.Pin()
 	if err != nil {
+		c.log.Suspect(s.base)
 		return err
 	}
 	defer file.Release()
 	c.source.Reset(io.NewSectionReader(file, 0, s.size))
+	suspected := s.base
 	c.buffer, err = readSealed(s, c.source, c.buffer, func(b batch.View) error {
 		c.cleaner.bytesRead.Add(int64(len(b)))
+		if flaw := c.log.checkEpoch(b); flaw != nil {
+			return fmt.Errorf("%s is %w: %w", s.file.Path(), disk.ErrCorrupt, flaw)
+		}
+		suspected = b.BaseOffset()
 		if err := c.pay(len(b)); err != nil {
 			return err
 		}
 		return visit(b)
 	})
+	if errors.Is(err, disk.ErrCorrupt) {
+		c.log.Suspect(suspected)
+	}
 	return err
 }
 
@@ -187,6 +196,8 @@ func readSealed(s *segment, source io.Reader, buffer batch.View, visit func(batc
 		b, flaw, err := readBatch(source, buffer, s.size-position, offset, s.end-offset)
 		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 			flaw = errCutShort
+		} else if isLoss(err) {
+			flaw = err
 		} else if err != nil {
 			return b, err
 		}

@@ -26,13 +26,15 @@ const (
 
 // directory is one of log.dirs.
 type directory struct {
-	store   *Store
-	path    string
-	catalog catalog
-	fault   fault
-	dirty   dirtyBytes
-	syncs   chan struct{}
-	flushes stall.Meter
+	store    *Store
+	path     string
+	catalog  catalog
+	fault    fault
+	scrubber *scrubber
+	asides   sync.Map // has the names of damaged logs that are set aside
+	dirty    dirtyBytes
+	syncs    chan struct{}
+	flushes  stall.Meter
 	// syncCount and syncNanos count the syncs of segments, and of the whole file system.
 	syncCount, syncNanos atomic.Int64
 
@@ -78,6 +80,7 @@ func newDirectory(store *Store, path string, siblings int) *directory {
 		stop:   make(chan struct{}),
 	}
 	d.catalog = catalog{files: store.files, path: filepath.Join(path, catalogName), logger: store.logger}
+	d.scrubber = newScrubber(d)
 	d.dirty.init(store.settings.Load().MaxUnsyncedBytes, siblings)
 	return d
 }

@@ -37,6 +37,7 @@ func (l *Log) NewExcerpt(base int64, batches []byte, aborts []Abort) (*Excerpt, 
 	}
 	s.flushed = s.size // so that reads ask whether it is in memory
 	e := &Excerpt{Log{identity: l.identity, dir: dir, segments: []*segment{s}}}
+	e.log.compaction.Store(&compaction{}) // its batches may have gaps
 	e.log.start.Store(base)
 	e.log.end.Store(s.end)
 	if len(aborts) > 0 {

@@ -27,7 +27,7 @@ type cleanStop struct {
 	Directories int       `json:"directories"`
 }
 
-// keepHouse is the directory's one standing goroutine. Every error is logged where it arises, and work that fails
+// keepHouse is the directory's standing goroutine, beside the scrubber's. Every error is logged where it arises, and work that fails
 // is tried again in the next round.
 func (d *directory) keepHouse() {
 	settings := d.store.settings.Load()

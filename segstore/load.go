@@ -57,6 +57,8 @@ func (d *directory) loadLogs() error {
 			d.add(byName[name].identity).restore(byName[name])
 		case isLog:
 			err = d.recoverLog(key, stored)
+		case strings.HasSuffix(name, asideSuffix):
+			d.asides.Store(name, true)
 		case strings.HasSuffix(name, deletedSuffix):
 			err = d.store.files.RemoveAll(filepath.Join(d.path, name))
 		}

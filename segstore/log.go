@@ -50,6 +50,7 @@ type Log struct {
 	settings atomic.Pointer[config.Topic]
 	observer atomic.Pointer[func()]
 	fault    fault
+	damage   atomic.Pointer[[]Damage] // nil without any; changed under upkeep
 
 	start, end, synced atomic.Int64
 	committed          atomic.Int64

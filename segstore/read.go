@@ -79,6 +79,7 @@ func (l *Log) explain(err error, offset int64) error {
 	case offset < l.Start():
 		return ErrOutOfRange
 	default:
+		l.Suspect(offset)
 		return l.dir.judge(err)
 	}
 }
@@ -93,21 +94,27 @@ type reader struct {
 	mayBlock bool
 }
 
-// openReader opens the segment that holds an offset.
-func (l *Log) openReader(offset int64, mayBlock bool) (r reader, err error) {
+// readerAt finds the segment that holds an offset, and leaves it closed.
+func (l *Log) readerAt(offset int64) (reader, error) {
 	l.mu.Lock()
+	defer l.mu.Unlock()
 	i := sort.Search(len(l.segments), func(i int) bool { return l.segments[i].end > offset })
 	if i == len(l.segments) || l.segments[i].base > offset {
-		l.mu.Unlock()
-		return r, disk.ErrRetired
+		return reader{}, disk.ErrRetired
 	}
 	s := l.segments[i]
-	r = reader{log: l, segment: s, summary: s.summary, flushed: s.flushed, mayBlock: mayBlock}
-	l.mu.Unlock()
-	switch r.file = s.file.TryPin(); {
+	return reader{log: l, segment: s, summary: s.summary, flushed: s.flushed}, nil
+}
+
+// openReader opens the segment that holds an offset.
+func (l *Log) openReader(offset int64, mayBlock bool) (r reader, err error) {
+	if r, err = l.readerAt(offset); err != nil {
+		return r, err
+	}
+	switch r.file, r.mayBlock = r.segment.file.TryPin(), mayBlock; {
 	case r.file != nil:
 	case mayBlock:
-		r.file, err = s.file.Pin()
+		r.file, err = r.segment.file.Pin()
 	default:
 		err = ErrWouldBlock
 	}
@@ -174,14 +181,20 @@ func (r *reader) locate(offset, slack int64) (start, end int64, err error) {
 	defer r.log.dir.store.spans.Put(buffer)
 	rest := buffer[:found.length()]
 	if n, err := r.file.ReadAt(rest, start); n < len(rest) {
-		return 0, 0, fmt.Errorf("%s: %w", r.segment.file.Path(), err)
+		return 0, 0, r.unreadable(start, err)
 	}
-	for {
+	// A rotten header must not make a reader miss its batch. One that seems to end early shows as a gap after it.
+	next, limit := r.segment.base+int64(found.offset), r.segment.base+int64(found.end.offset)
+	for before := batch.View(nil); ; {
 		b, err := r.firstBatch(rest, start)
+		if err == nil && b.BaseOffset() != next &&
+			(!r.log.hasGaps() || !comesAt(b, next, limit-next) || before != nil && before.Verify() != nil) {
+			err = r.corruption(start, fmt.Errorf("a batch has offset %d", b.BaseOffset()))
+		}
 		if err != nil || b.NextOffset() > offset {
 			return start, start + int64(len(b)), err
 		}
-		rest, start = rest[len(b):], start+int64(len(b))
+		before, next, rest, start = b, b.NextOffset(), rest[len(b):], start+int64(len(b))
 	}
 }
 
@@ -196,6 +209,14 @@ func (r *reader) firstBatch(data []byte, position int64) (batch.View, error) {
 
 func (r *reader) corruption(position int64, cause error) error {
 	return fmt.Errorf("%s is %w at byte %d: %w", r.segment.file.Path(), disk.ErrCorrupt, position, cause)
+}
+
+// unreadable takes a bad sector or a short file for damage to the segment, not for a failure of the whole disk.
+func (r *reader) unreadable(position int64, err error) error {
+	if isLoss(err) {
+		return r.corruption(position, err)
+	}
+	return err
 }
 
 // dropCutBatch moves the end of a range back to the start of the batch that it would cut, where the index in memory

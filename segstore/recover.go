@@ -45,7 +45,7 @@ func (d *directory) recoverLog(name Key, stored *contents) error {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, disk.ErrCorrupt):
 		log := d.add(identity{Key: name, LogID: uuid.New()})
 		log.rebuilding = !stored.complete
-		_ = log.damaged(err)
+		_ = log.wreck(err)
 		return nil
 	case err != nil:
 		return err
@@ -66,7 +66,7 @@ func (d *directory) recoverLog(name Key, stored *contents) error {
 		return err
 	}
 	if err = log.recover(checkpoint, ids); errors.Is(err, disk.ErrCorrupt) {
-		_ = log.damaged(err)
+		_ = log.wreck(err)
 		return nil
 	}
 	return err

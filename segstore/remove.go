@@ -20,12 +20,12 @@ const (
 // this returns; its space, soon after.
 func (l *Log) Discard(unwanted bool) {
 	if size, _ := l.Size(); unwanted || size == 0 && l.Err() == nil {
-		l.leave(deletedSuffix)
+		l.leave(l.pathAfter(deletedSuffix))
 		return
 	}
 	l.dir.store.logger.Warn("Setting aside a partition that the metadata does not account for; delete it once you are sure",
 		"partition", l.String(), "to", l.pathAfter(straySuffix))
-	l.leave(straySuffix)
+	l.leave(l.pathAfter(straySuffix))
 }
 
 func (l *Log) pathAfter(suffix string) string {
@@ -34,7 +34,7 @@ func (l *Log) pathAfter(suffix string) string {
 
 func (l *Log) isRemoved() bool { return errors.Is(l.fault.get(), ErrRemoved) }
 
-func (l *Log) leave(suffix string) {
+func (l *Log) leave(to string) {
 	l.upkeep.Lock()
 	defer l.upkeep.Unlock()
 	if l.isRemoved() { // the path may be another log's by now
@@ -50,9 +50,9 @@ func (l *Log) leave(suffix string) {
 	l.notify()
 	var err error
 	if dir.fault.get() == nil { // or else the next start prunes it
-		err = dir.withReserve(func() error { return dir.store.files.Rename(l.path(), l.pathAfter(suffix)) })
+		err = dir.withReserve(func() error { return dir.store.files.Rename(l.path(), to) })
 	}
-	if disk.IsFull(err) && suffix == deletedSuffix {
+	if disk.IsFull(err) && to == l.pathAfter(deletedSuffix) {
 		err = dir.store.files.RemoveAll(l.path())
 	}
 	neverWritten := errors.Is(err, fs.ErrNotExist)

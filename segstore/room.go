@@ -1,7 +1,6 @@
 package segstore
 
 import (
-	"errors"
 	"fmt"
 	"path/filepath"
 
@@ -101,7 +100,7 @@ func (l *Log) pinActive(active *segment) (*disk.Pinned, error) {
 	}
 	size, err := file.Size()
 	if err == nil && size != active.size && !l.torn {
-		err = l.damaged(fmt.Errorf("%s has %d bytes, and %d were written", active.file.Path(), size, active.size))
+		err = l.wreck(fmt.Errorf("%s has %d bytes, and %d were written", active.file.Path(), size, active.size))
 	}
 	if err != nil {
 		file.Release()
@@ -199,16 +198,4 @@ func (l *Log) isIdle() bool {
 	idle := !l.touched && (l.room > 0 || l.torn)
 	l.touched = false
 	return idle
-}
-
-// damaged takes the log offline until the node restarts, leaving its files as they are.
-func (l *Log) damaged(cause error) error {
-	if !errors.Is(cause, disk.ErrCorrupt) {
-		cause = fmt.Errorf("%w: %w", disk.ErrCorrupt, cause)
-	}
-	if l.fault.set(cause) {
-		l.dir.store.logger.Error("A partition is damaged and offline. Restore its files, or delete its topic",
-			"partition", l.String(), "error", cause)
-	}
-	return l.fault.get()
 }

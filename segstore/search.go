@@ -2,7 +2,6 @@ package segstore
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/klamm-io/klamm/internal/batch"
@@ -80,7 +79,7 @@ func (l *Log) searchSpan(offset, timestamp int64, records *batch.Validator) (mat
 	found = r.clamp(found)
 	next, position, rest := r.segment.base+int64(found.end.offset), int64(found.position), make([]byte, found.length())
 	if n, err := r.file.ReadAt(rest, position); n < len(rest) {
-		return nil, 0, fmt.Errorf("%s: %w", r.segment.file.Path(), err)
+		return nil, 0, r.unreadable(position, err)
 	}
 	for len(rest) > 0 {
 		b, err := r.firstBatch(rest, position)

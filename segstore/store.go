@@ -63,6 +63,7 @@ type Store struct {
 	spans    sync.Pool // of *[spanBytes]byte
 	dirs     []*directory
 	cleaner  *cleaner
+	scrubbed scrubCounts
 	online   atomic.Int32
 	failed   chan struct{}
 
@@ -95,7 +96,11 @@ func Open(options Options) (*Store, error) {
 	}
 	s.settleDuplicates()
 	for _, dir := range s.dirs {
+		if dir.isOnline() {
+			dir.scrubber.resume()
+		}
 		dir.background.Go(dir.keepHouse)
+		dir.background.Go(dir.scrubber.run)
 	}
 	return s, nil
 }
@@ -133,11 +138,15 @@ func (s *Store) loadAll(offline map[string]error) error {
 
 // Reconfigure applies changed settings.
 func (s *Store) Reconfigure(settings *config.Broker) {
-	if old := s.settings.Swap(&settings.Storage); old.Cleaner != settings.Storage.Cleaner {
+	old := s.settings.Swap(&settings.Storage)
+	if old.Cleaner != settings.Storage.Cleaner {
 		await.Signal(s.cleaner.changed)
 	}
 	for _, dir := range s.dirs {
 		dir.cordoned.Store(slices.Contains(settings.CordonedDirs, dir.path))
+		if settings.Storage.ScrubBytesPerSecond != old.ScrubBytesPerSecond {
+			await.Signal(dir.scrubber.wake)
+		}
 	}
 }
 

@@ -41,6 +41,8 @@ func (l *Log) Truncate(offset int64) error {
 	if err == nil && offset < l.End() {
 		if err = l.sever(offset); err == nil {
 			err = l.finishTruncation()
+		} else {
+			l.Suspect(offset)
 		}
 	}
 	return l.dir.judge(err)
@@ -171,9 +173,11 @@ func (r *reader) scanHeaders(offset, to int64, visit func(batch.View)) error {
 // readHeader reads the header at a position, which must be that of the batch that holds an offset.
 func (r *reader) readHeader(b batch.View, position, offset int64) error {
 	if n, err := r.file.ReadAt(b, position); n < len(b) {
-		return fmt.Errorf("%s: %w", r.segment.file.Path(), err)
+		r.log.Suspect(offset)
+		return r.unreadable(position, err)
 	}
 	if b.CheckHeader() != nil || offset < b.BaseOffset() && !r.log.hasGaps() || offset >= b.NextOffset() {
+		r.log.Suspect(offset)
 		return r.corruption(position, fmt.Errorf("no batch begins there that holds offset %d", offset))
 	}
 	return nil

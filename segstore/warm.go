@@ -9,7 +9,7 @@ func (r *reader) warm(position, length int64) error {
 	case position >= r.flushed || r.isSettled(position, length):
 		return nil
 	case r.mayBlock:
-		return r.file.Warm(position, length)
+		return r.unreadable(position, r.file.Warm(position, length))
 	default:
 		return ErrWouldBlock
 	}

@@ -19,11 +19,11 @@ const (
 	// maxReadBytes is the most that a reply takes of one partition, beyond a single batch. The limit on records
 	// usually ends it far sooner, and all of the range is brought into memory first.
 	maxReadBytes = 4 << 20
-	// After a batch below smallBatchBytes, the headers that follow are read together with their records.
-	smallBatchBytes, scanBytes = 2 << 10, 32 << 10
+	// scanBytes is the least that is read at a time.
+	scanBytes = 32 << 10
 )
 
-var scanBuffers = sync.Pool{New: func() any { return new([scanBytes]byte) }}
+var scanBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // deliver acquires records, and returns the range of a segment that holds them. It may wait for the disk.
 func (q *queue) deliver(claim *inflight.Claim, maxBytes int64, atLeastOne bool) (records disk.Range, err error) {
@@ -84,7 +84,7 @@ func (d *delivery) skipTo(end int64) {
 // take narrows a range to the batches from the first to the last in which it acquires records.
 func (d *delivery) take(records disk.Range) (disk.Range, error) {
 	var from, to int64
-	err := eachHeader(records, func(header batch.View, position int64) (more bool) {
+	err := d.eachBatch(records, func(header batch.View, position int64) (more bool) {
 		if d.skipTo(header.BaseOffset()); header.IsControl() || header.Count() == 0 || d.isAborted(header) {
 			d.skipTo(header.NextOffset())
 			return true
@@ -116,30 +116,36 @@ func (d *delivery) isAborted(header batch.View) bool {
 	})
 }
 
-// eachHeader visits the batches that lie whole in a range.
-func eachHeader(records disk.Range, visit func(header batch.View, position int64) (more bool)) error {
-	buffer := scanBuffers.Get().(*[scanBytes]byte)
+// eachBatch visits the batches that lie whole in a range, and checks each first: a client rejects one that is damaged,
+// and a wrong header would have records skipped, both for good.
+func (d *delivery) eachBatch(records disk.Range, visit func(b batch.View, position int64) (more bool)) error {
+	buffer := scanBuffers.Get().(*[]byte)
 	defer scanBuffers.Put(buffer)
 	var unread batch.View
-	end, wanted := records.Position+records.Length, int64(batch.HeaderSize)
+	log, end := d.partition.Log(), records.Position+records.Length
 	for position := records.Position; position+batch.HeaderSize <= end; {
-		if len(unread) < batch.HeaderSize {
-			unread = buffer[:min(wanted, end-position)]
+		size := int64(batch.HeaderSize)
+		if unread.CheckHeader() == nil {
+			size = int64(unread.Size())
+		}
+		switch {
+		case position+size > end && position > records.Position:
+			return nil
+		case position+size > end: // a read gives its first batch whole, or not at all
+			return log.CheckBatch(unread, d.next)
+		case int64(len(unread)) < size:
+			length := min(max(size+batch.HeaderSize, scanBytes), end-position)
+			*buffer = slices.Grow((*buffer)[:0], int(length))
+			unread = (*buffer)[:length]
 			if n, err := records.File.ReadAt(unread, position); n < len(unread) {
 				return fmt.Errorf("reading a segment at byte %d: %w", position, err)
 			}
+			continue
 		}
-		if err := unread.CheckHeader(); err != nil {
+		if err := log.CheckBatch(unread[:size], d.next); err != nil || !visit(unread[:size], position) {
 			return err
 		}
-		size := unread.Size()
-		if position+int64(size) > end || !visit(unread[:batch.HeaderSize], position) {
-			break
-		}
-		if wanted = batch.HeaderSize; size < smallBatchBytes {
-			wanted = scanBytes
-		}
-		unread, position = unread[min(size, len(unread)):], position+int64(size)
+		unread, position = unread[size:], position+size
 	}
 	return nil
 }

@@ -135,6 +135,13 @@ groups:
         annotations:
           summary: '{{ $value }} replicas on {{ $labels.instance }} are damaged or in a failed directory'
           description: The broker's log names them. Repair the disk, and restart the broker.
+      - alert: KlammReplicasDamaged
+        expr: klamm_damaged_replicas{job=~"klamm.*"} > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: '{{ $value }} replicas on {{ $labels.instance }} are damaged and cannot repair themselves'
+          description: '"klamm cluster health" names the files and what to do.'
       # A directory that has failed has no size.
       - alert: KlammDiskFull
         expr: |

@@ -79,6 +79,9 @@ tests:
       - {series: 'klamm_log_directory_free_bytes{job="klamm-DiskFullSoon-good",instance="a",logDirectory="/a"}', values: 390-1x45}
       - {series: 'klamm_log_directory_size_bytes{job="klamm-DiskFullSoon-bad",instance="a",logDirectory="/a"}', values: 1000+0x45}
       - {series: 'klamm_log_directory_size_bytes{job="klamm-DiskFullSoon-good",instance="a",logDirectory="/a"}', values: 1000+0x45}
+      # ReplicasDamaged
+      - {series: 'klamm_damaged_replicas{job="klamm-ReplicasDamaged-bad",instance="a"}', values: 1+0x45}
+      - {series: 'klamm_damaged_replicas{job="klamm-ReplicasDamaged-good",instance="a"}', values: 0+0x42 1+0x2}
       # CompactionFailing
       - {series: 'kafka_log_logcleanermanager_uncleanable_partitions_count{job="klamm-CompactionFailing-bad",instance="a"}', values: 1+0x45}
       - {series: 'kafka_log_logcleanermanager_uncleanable_partitions_count{job="klamm-CompactionFailing-good",instance="a"}', values: 0+0x45}
@@ -223,6 +226,9 @@ tests:
       - expr: count by (job) (ALERTS{alertname="KlammDiskFullSoon", alertstate="firing", job=~"klamm-DiskFullSoon-.*"})
         eval_time: 45m
         exp_samples: [{labels: '{job="klamm-DiskFullSoon-bad"}', value: 1}]
+      - expr: count by (job) (ALERTS{alertname="KlammReplicasDamaged", alertstate="firing", job=~"klamm-ReplicasDamaged-.*"})
+        eval_time: 45m
+        exp_samples: [{labels: '{job="klamm-ReplicasDamaged-bad"}', value: 1}]
       - expr: count by (job) (ALERTS{alertname="KlammCompactionFailing", alertstate="firing", job=~"klamm-CompactionFailing-.*"})
         eval_time: 45m
         exp_samples: [{labels: '{job="klamm-CompactionFailing-bad"}', value: 1}]

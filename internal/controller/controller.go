@@ -7,6 +7,8 @@ package controller
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"sync"
@@ -79,7 +81,10 @@ func Open(options Options) (*Controller, error) {
 	}
 	state := newMachine(options.ClusterID, meta.Supported(), options.Logger)
 	node, err := raft.Open(raftOptions(options, state))
-	if err != nil {
+	if errors.Is(err, disk.ErrCorrupt) {
+		return nil, fmt.Errorf("%w. If most voters are sound, move that directory away, and this controller copies theirs at its "+
+			"next start. Otherwise run 'klamm quorum recover' with a backup", err)
+	} else if err != nil {
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(context.Background())

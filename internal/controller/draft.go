@@ -22,10 +22,12 @@ type draft struct {
 	election election // how the new leader was chosen, if there is one
 	// touched raises the partition epoch even if nothing else changes.
 	touched bool
+	// newEpoch raises the leader epoch even if the leader stays.
+	newEpoch bool
 }
 
 func (p *draft) load(index int32) {
-	p.index, p.before, p.election, p.touched = index, p.topic.Partitions[index], "", false
+	p.index, p.before, p.election, p.touched, p.newEpoch = index, p.topic.Partitions[index], "", false, false
 	p.Partition = p.before
 }
 
@@ -107,7 +109,7 @@ func (p *draft) conclude(reason string) bool {
 		return false
 	}
 	p.Epoch++
-	if p.leaderChanged() || len(without(p.before.Replicas, p.Replicas...)) > 0 {
+	if p.leaderChanged() || p.newEpoch || len(without(p.before.Replicas, p.Replicas...)) > 0 {
 		p.LeaderEpoch++
 	}
 	if changed {

@@ -25,7 +25,7 @@ const (
 // elect finds a leader on the safest ground there is, or leaves the partition without one.
 func (p *draft) elect() {
 	p.Leader = meta.NoLeader
-	usable := filter(p.Replicas, p.usable)
+	usable := p.soundFirst(filter(p.Replicas, p.usable))
 	if inSync := within(usable, p.ISR); len(inSync) > 0 {
 		p.Leader, p.election = inSync[0], inSyncElection
 		return
@@ -84,7 +84,7 @@ func (p *draft) longestLog(candidates []int32) (best int32, found bool) {
 
 func (p *draft) electPreferred() bool {
 	preferred := p.Replicas[0]
-	if p.Leader == preferred || !slices.Contains(p.ISR, preferred) || !p.usable(preferred) {
+	if p.Leader == preferred || !slices.Contains(p.ISR, preferred) || !p.usable(preferred) || !p.isSound(preferred) {
 		return false
 	}
 	p.Leader, p.election = preferred, preferredElection
@@ -105,6 +105,8 @@ func (d *decision) electLeader(name peer.TopicPartition, unclean bool) error {
 		return p.noSurvivor()
 	case !unclean && p.Leader == p.Replicas[0]:
 		return wire.Errorf(kerr.ElectionNotNeeded, "The preferred replica, broker %d, leads already.", p.Leader)
+	case !unclean && !p.isSound(p.Replicas[0]):
+		return wire.Errorf(kerr.PreferredLeaderNotAvailable, "The preferred replica, broker %d, is damaged.", p.Replicas[0])
 	case !unclean && !p.electPreferred():
 		return wire.Errorf(kerr.PreferredLeaderNotAvailable,
 			"The preferred replica, broker %d, is not in the ISR %v.", p.Replicas[0], p.ISR)

@@ -166,7 +166,11 @@ func (m *model) fence(t *rapid.T) {
 func (m *model) report(t *rapid.T) {
 	for _, id := range anyReplicas.Draw(t, "brokers") {
 		log := peer.LogReport{PartitionID: m.id(), LeaderEpoch: m.partition().LeaderEpoch, End: m.held[id]}
-		if log.Failed = rapid.IntRange(0, 29).Draw(t, "failed") == 29; !m.crashed[id] {
+		trouble, p := rapid.IntRange(0, 29).Draw(t, "trouble"), m.partition()
+		if log.Repaired = trouble < 10 && slices.Contains(p.Offline, id); log.Repaired && p.Leader != meta.NoLeader {
+			m.held[id], log.End = 0, 0
+		}
+		if log.Failed, log.Damaged = trouble == 29, trouble == 28 || trouble == 27; !m.crashed[id] {
 			m.step(t, func(d *decision) { _ = d.reportLogs(m.run(id), []peer.LogReport{log}) })
 		}
 	}

@@ -21,7 +21,7 @@ import (
 //	fence id=N
 //	producer-ids id=N [epoch=N]
 //	isr id=N [epoch=N] [leader-epoch=N] [partition-epoch=N]      NAME PARTITION BROKER[@EPOCH],...
-//	report id=N [epoch=N] [leader-epoch=N]                       NAME PARTITION, then failed or LAST-EPOCH END
+//	report id=N [epoch=N] [leader-epoch=N]                       NAME PARTITION, then failed, damaged, repaired or LAST-EPOCH END
 func (s *script) fromBroker(command *datadriven.TestData) (output string) {
 	if command.Cmd == "start" {
 		return s.start(command)
@@ -129,7 +129,8 @@ func (s *script) logReport(command *datadriven.TestData) func([]string) peer.Log
 	return func(words []string) peer.LogReport {
 		id, p := s.state(words)
 		log := peer.LogReport{PartitionID: id, LeaderEpoch: s.arg(command, "leader-epoch", int(p.LeaderEpoch))}
-		if log.Failed = words[2] == "failed"; !log.Failed {
+		log.Failed, log.Damaged, log.Repaired = words[2] == "failed", words[2] == "damaged", words[2] == "repaired"
+		if len(words) > 3 {
 			log.LastEpoch, log.End = s.number(words[2]), int64(s.number(words[3]))
 			if len(words) > 4 {
 				log.Start = int64(s.number(words[4]))

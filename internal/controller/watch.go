@@ -93,7 +93,7 @@ func (c *Controller) doChores(t *tenure) error {
 			}
 		}
 	})
-	t.reports.prune(t.tip)
+	t.reports.prune(t.tip, time.Now())
 	settings := c.settings.Broker.Liveness
 	rebalance := settings.AutoRebalance && time.Since(t.rebalanced) >= settings.RebalanceInterval
 	c.suggestUpgrade(t, voters)

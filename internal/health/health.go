@@ -100,6 +100,7 @@ func Check(ctx context.Context, client *kgo.Client, options Options) (*Report, e
 		run            func(context.Context) ([]Finding, error)
 	}{
 		{"The disks", "Describe and DescribeConfigs on the cluster", c.checkDisks},
+		{"The replicas' files", "Describe on the cluster", c.checkDamage},
 		{"The object store", "DescribeConfigs on the cluster", c.checkTier},
 		{"The partitions", "DescribeConfigs on their topics", c.checkPartitions},
 		{"Transactions", "Read on all topics and Describe on all transactional ids", c.checkTransactions},

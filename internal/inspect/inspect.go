@@ -140,6 +140,15 @@ func Connections(ctx context.Context, broker kmsg.Requestor) (census Census, err
 	return census, err
 }
 
+// DamagedReplicas asks for the part Damage.
+func DamagedReplicas(ctx context.Context, broker kmsg.Requestor) (replicas []Damaged, err error) {
+	content, err := Ask(ctx, broker, Damage)
+	if err == nil {
+		err = json.Unmarshal(content, &replicas)
+	}
+	return replicas, err
+}
+
 func tagged(tags *kmsg.Tags) (value []byte) {
 	tags.Each(func(key uint32, each []byte) {
 		if key == tag {

@@ -98,13 +98,19 @@ func (n *Node) startBroker(ctx context.Context) error {
 	b.marks = n.dirs.levelMarks(n.logger)
 	b.tier = tier.New(n.openObjects(), n.loggerOf(logging.Storage))
 	n.onClose(b.tier.Close)
+	b.calls = peer.NewSwitchboard(n.host)
+	b.calls.PickListener = n.settings.Broker.ListenerToDial
 	b.replicas = replica.NewManager(replica.Options{
 		Store: b.store, Tier: b.tier, NodeID: n.settings.Broker.NodeID, Controller: n.active, Loops: b.loops,
 		Logger: n.loggerOf(logging.Replication),
 		Dial: func(ctx context.Context, leader int32, address string) (net.Conn, error) {
 			return n.host.Dial(ctx, leader, address, peer.ForReplication)
 		},
+		ReadStretch: func(ctx context.Context, from *meta.Broker, wanted peer.Stretch) ([]byte, error) {
+			return peer.ReadStretch.Call(ctx, b.calls, from, wanted)
+		},
 	})
+	peer.ReadStretch.Handle(b.calls, b.replicas.ReadStretch)
 	n.onStop(b.replicas.Close)
 	n.startCoordinators(b)
 	if err := n.waitFor("the controller to register this broker", func() error { return n.register(ctx, b) }); err != nil {

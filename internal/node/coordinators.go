@@ -15,8 +15,6 @@ import (
 // startCoordinators comes before the broker registers, so that they see all of the metadata, and stop after the last
 // of it. Each calls the other: offsets join transactions, and transactions end in the offsets topic.
 func (n *Node) startCoordinators(b *broker) {
-	b.calls = peer.NewSwitchboard(n.host)
-	b.calls.PickListener = n.settings.Broker.ListenerToDial
 	records := batch.NewValidator(n.settings.Broker.MaxDecompressedBatchBytes)
 	b.shareStates = sharestate.New(sharestate.Options{Replicas: b.replicas, Brokers: b.calls, Logger: n.loggerOf(logging.Coordinators)})
 	b.queues = queues.New(queues.Options{

@@ -62,6 +62,7 @@ func (n *Node) writeState(w io.Writer, visible web.Visible) {
 		b.writeLoad(w)
 		b.writeDirectories(w)
 		b.writeCleaner(w)
+		b.writeScrub(w)
 		b.writeGroups(w)
 		b.writeQueues(w)
 		b.writeTransactions(w)

@@ -37,3 +37,13 @@ func (b *broker) writeCleaner(w io.Writer) {
 	sample(w, "klamm_cleaner_read_bytes_total", stats.BytesRead)
 	sample(w, "klamm_cleaner_written_bytes_total", stats.BytesWritten)
 }
+
+func (b *broker) writeScrub(w io.Writer) {
+	stats := b.store.ScrubStats()
+	sample(w, "klamm_scrub_read_bytes_total", stats.BytesRead)
+	sample(w, "klamm_scrub_passes_total", stats.Passes)
+	sample(w, "klamm_damage_found_total", stats.Found)
+	sample(w, "klamm_damage_mended_total", stats.Mended)
+	sample(w, "klamm_damage_replaced_total", stats.Replaced)
+	sample(w, "klamm_damaged_replicas", len(b.replicas.Damaged()))
+}

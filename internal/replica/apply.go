@@ -1,12 +1,10 @@
 package replica
 
 import (
-	"errors"
 	"maps"
 	"slices"
 
 	"github.com/klamm-io/klamm/internal/config"
-	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/uuid"
 	"github.com/klamm-io/klamm/segstore"
@@ -145,10 +143,13 @@ func (m *Manager) countSynced(topic *Topic, step int) {
 func (m *Manager) openLog(key segstore.Key, state *meta.Partition, starting bool) *segstore.Log {
 	if starting {
 		spare := state.Leader >= 0 && len(state.ISR) >= int(state.MinISR) && !slices.Contains(state.ISR, m.run.ID)
-		if log := m.options.Store.Find(key); log != nil && spare && errors.Is(log.Err(), disk.ErrCorrupt) {
-			m.options.Logger.Warn("Copying a damaged replica again from its leader", "partition", log.String())
-			log.Discard(false)
-		} else if log != nil {
+		log := m.options.Store.Find(key)
+		if log != nil && spare && log.IsWrecked() {
+			if fresh, err := m.replaceLog(log, key); err == nil {
+				return fresh
+			}
+		}
+		if log != nil {
 			return log
 		}
 	}
@@ -157,6 +158,9 @@ func (m *Manager) openLog(key segstore.Key, state *meta.Partition, starting bool
 
 // release ends a replica, and deletes its log or sets it aside.
 func (m *Manager) release(p *Partition, deleted bool) {
+	if !deleted {
+		p.hasAside.Store(false) // so that it is kept
+	}
 	p.configure(&meta.Partition{Leader: -1, LeaderEpoch: -1}, p.role.Load().settings, meta.Origin{})
 	m.refollow(p)
 	p.endMove()

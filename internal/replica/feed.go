@@ -189,6 +189,13 @@ func (p *Partition) admit(s *subscription, run peer.Run, at position, lastEpoch 
 	if epoch, end := log.EpochEnd(lastEpoch); lastEpoch >= 0 && (epoch < lastEpoch || end < at.end) {
 		return message{kind: kindDiverged, number: epoch, position: position{end: end}}
 	}
+	// A follower has the wrong epoch for its last batch only if it has copied that from a damaged log.
+	if epoch, written := log.EpochAt(at.end - 1); written && epoch < lastEpoch && at.end > log.Base() {
+		return message{kind: kindDiverged, number: epoch, position: position{end: at.end - 1}}
+	}
+	if at.end == f.end && at.end < log.End() { // it may have refused what it was sent
+		log.Suspect(at.end)
+	}
 	// An empty log shows no epoch. In the ISR it stands at a committed offset, which it must not go back from.
 	placed := lastEpoch >= 0 || f.inISR && at.end <= log.End()
 	if base := log.Base(); at.end < base || !placed && at.end != base {

@@ -128,7 +128,7 @@ func (r *rig) start(id int32, files *memdisk.Disk) *broker {
 	logger := slog.New(slog.NewTextHandler(r.Output(), nil)).With("node", id)
 	b := &broker{rig: r, disk: files, settings: settings, applied: &meta.Image{}}
 	storage := segstore.Options{Files: files, Settings: settings.Broker, MaxOpenFiles: 100, Logger: logger}
-	options := Options{NodeID: id, Controller: r, Dial: b.dial, Logger: logger}
+	options := Options{NodeID: id, Controller: r, Dial: b.dial, ReadStretch: r.readStretch, Logger: logger}
 	r.equip(b, &storage, &options)
 	b.store, err = segstore.Open(storage)
 	r.must(err)
@@ -272,6 +272,16 @@ func (r *rig) ReportLogs(_ context.Context, from peer.Run, reports []peer.LogRep
 	defer r.mu.Unlock()
 	r.reports[from.ID] = reports[0]
 	return nil
+}
+
+func (r *rig) readStretch(ctx context.Context, from *meta.Broker, wanted peer.Stretch) ([]byte, error) {
+	r.mu.Lock()
+	b := r.brokers[from.ID]
+	down := b.down
+	if r.mu.Unlock(); down {
+		return nil, kerr.NetworkException
+	}
+	return b.ReadStretch(ctx, wanted)
 }
 
 func (b *broker) partition() *Partition { return b.Topic(topicName).Replica(0) }

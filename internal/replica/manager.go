@@ -31,6 +31,8 @@ type Options struct {
 	Controller peer.Controller
 	// Dial connects to another broker, whose ServeFollower gets the other end.
 	Dial func(ctx context.Context, broker int32, address string) (net.Conn, error)
+	// ReadStretch makes that call to a broker, which may be this one, or nil.
+	ReadStretch func(context.Context, *meta.Broker, peer.Stretch) ([]byte, error)
 	// Loops carry the streams that can go on them. It may be nil.
 	Loops  *netio.Loops
 	Logger *slog.Logger
@@ -57,6 +59,7 @@ type Manager struct {
 	shared    partitionSet // those that are led here and have followers
 	troubled  partitionSet // those that the controller must hear about
 	proposing partitionSet
+	damaged   partitionSet // those that are being repaired
 	tiered    partitionSet // those that are led here and have a history
 	moves     moves
 
@@ -74,7 +77,7 @@ func NewManager(options Options) *Manager {
 		draft:   topics{new(btree.Map[string, *Topic]), new(btree.Map[string, *Topic])},
 		links:   map[linkKey]*link{},
 	}
-	for _, set := range []*partitionSet{&m.shared, &m.troubled, &m.proposing, &m.tiered} {
+	for _, set := range []*partitionSet{&m.shared, &m.troubled, &m.proposing, &m.damaged, &m.tiered} {
 		set.members, set.grown = map[*Partition]struct{}{}, make(chan struct{}, 1)
 	}
 	m.moves.turns = make(chan struct{}, concurrentMoves)
@@ -90,6 +93,7 @@ func (m *Manager) Begin(brokerEpoch int64) {
 	m.background.Go(m.sendProposals)
 	m.background.Go(m.sendReports)
 	m.background.Go(m.tendTiers)
+	m.background.Go(m.repairReplicas)
 }
 
 // SetIsolated says whether the broker has lost the controllers. A leader that has also lost its followers then stops

@@ -178,6 +178,7 @@ func (c *copier) run(ctx context.Context) error {
 func (c *copier) lag() int64 { return c.source.BytesAfter(c.cursor) }
 
 func (c *copier) step() (copied int64, err error) {
+	offset := c.cursor.Offset
 	records, err := c.source.ReadBatches(&c.cursor, pushBytes)
 	defer records.Release()
 	if err == nil && records.Length > 0 {
@@ -190,6 +191,9 @@ func (c *copier) step() (copied int64, err error) {
 	}
 	if c.partition.Log() != c.source || c.source.Truncations() != c.truncations || errors.Is(err, segstore.ErrOutOfRange) {
 		return 0, errSourceChanged
+	}
+	if err != nil {
+		c.source.Suspect(offset)
 	}
 	return records.Length, err
 }

@@ -26,6 +26,8 @@ type Partition struct {
 	move          atomic.Pointer[move]
 	highWatermark atomic.Int64
 	cutOff        atomic.Bool
+	// hasAside says that a damaged log of the partition is kept; lacksRoom, that this one could not be set aside.
+	hasAside, lacksRoom atomic.Bool
 	// emptyUnder is the last leader epoch under which a follower began to copy a compacted log from nothing, or -1.
 	emptyUnder atomic.Int64
 	// history is nil unless the topic is tiered. Turn ends the leader's work on it, while there is some.
@@ -64,6 +66,7 @@ func newPartition(m *Manager, topic *meta.Topic, log *segstore.Log, state *meta.
 	p.highWatermark.Store(log.Committed())
 	p.emptyUnder.Store(-1)
 	p.adopt(log)
+	p.hasAside.Store(m.options.Store.HasAside(p.key()))
 	p.retier(topic)
 	p.configure(state, settings, topic.Origin)
 	return p
@@ -120,7 +123,7 @@ func (p *Partition) configure(state *meta.Partition, settings *config.Topic, ori
 	p.logChanged()
 }
 
-// logChanged follows a sync, a new start or a failure of the log, and a new role.
+// logChanged follows a sync, a new start, damage or a failure of the log, and a new role.
 func (p *Partition) logChanged() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -136,15 +139,23 @@ func (p *Partition) logChanged() {
 	if p.needsReport() {
 		p.manager.troubled.set(p, true)
 	}
+	if p.needsRepair() {
+		p.manager.damaged.set(p, true)
+	}
 }
 
-// needsReport says that the controller is waiting to hear where the log ends, or does not know that it has failed.
+// needsReport says that the controller is waiting to hear where the log ends, or may be wrong about whether it
+// is sound.
 func (p *Partition) needsReport() bool {
-	r, self := p.role.Load(), p.manager.run.ID
-	if !slices.Contains(r.Replicas, self) || slices.Contains(r.Offline, self) {
+	r, sound := p.role.Load(), !p.failed() && !p.isDamaged()
+	switch {
+	case !slices.Contains(r.Replicas, p.manager.run.ID):
 		return false
+	case p.isOffline(r):
+		return sound
+	default:
+		return p.failed() || len(r.Replicas) > 1 && (r.Leader < 0 || !sound)
 	}
-	return r.Leader < 0 || p.failed()
 }
 
 func (p *Partition) failed() bool {

@@ -89,7 +89,7 @@ func (m *Manager) sendReports() {
 		for part := range slices.Chunk(reports, callSize) {
 			ctx, cancel := context.WithTimeout(m.stopping, controllerTimeout)
 			if err := m.options.Controller.ReportLogs(ctx, m.run, part); err != nil {
-				m.warn("Cannot tell the controller of failed or leaderless partitions; trying again", "error", err)
+				m.warn("Cannot tell the controller of failed, damaged or leaderless partitions; trying again", "error", err)
 			}
 			cancel()
 			again = time.After(reportInterval)
@@ -108,10 +108,10 @@ func (p *Partition) report() (report peer.LogReport, needed bool) {
 	defer p.mu.Unlock()
 	needed = p.needsReport()
 	p.manager.troubled.set(p, needed)
-	log := p.Log()
+	log, r := p.Log(), p.role.Load()
 	return peer.LogReport{
-		PartitionID: p.id, LeaderEpoch: p.LeaderEpoch(), Failed: p.failed(), LastEpoch: log.LastEpoch(), End: log.End(),
-		Start: log.Start(),
+		PartitionID: p.id, LeaderEpoch: r.LeaderEpoch, Failed: p.failed(), LastEpoch: log.LastEpoch(), End: log.End(),
+		Start: log.Start(), Damaged: p.isDamaged(), Repaired: p.isOffline(r) && log.Err() == nil,
 	}, needed
 }
 

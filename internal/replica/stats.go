@@ -63,12 +63,12 @@ func (p *Partition) maxLag() (lag int64) {
 }
 
 // InSync names a partition that has a leader and whose ISR this broker has yet to get back into. A replica that is
-// only being added, or whose log has failed, is not waited for.
+// only being added, or is offline, is not waited for.
 func (m *Manager) InSync() error {
 	for _, topic := range m.Topics() {
 		for index, p := range topic.Replicas() {
 			r, self := p.role.Load(), m.options.NodeID
-			if r.Leader >= 0 && !slices.Contains(r.ISR, self) && !slices.Contains(r.Adding, self) && !p.failed() {
+			if r.Leader >= 0 && !slices.Contains(r.ISR, self) && !slices.Contains(r.Adding, self) && !p.failed() && !p.isOffline(r) {
 				return fmt.Errorf("partition %s-%d is still catching up", topic.Name, index)
 			}
 		}

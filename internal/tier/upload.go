@@ -25,6 +25,7 @@ func (t *Tier) upload(ctx context.Context, log *segstore.Log, from int64, local 
 		return segment{}, err
 	}
 	body := &indexer{
+		log:     log,
 		source:  bufio.NewReaderSize(io.NewSectionReader(records.File, records.Position, records.Length), scanBytes),
 		left:    records.Length,
 		segment: segment{Name: name, Base: from, End: from, MaxTimestamp: -1, Newest: local.Newest},
@@ -55,6 +56,7 @@ func (t *Tier) upload(ctx context.Context, log *segstore.Log, from int64, local 
 // indexer passes a segment's batches on, and describes them on the way. It checks each, since a copy of rot would
 // get a good checksum and then replace the replicas that are sound.
 type indexer struct {
+	log     *segstore.Log
 	source  io.Reader
 	left    int64
 	batch   batch.View
@@ -79,6 +81,7 @@ func (x *indexer) next() error {
 		return io.EOF
 	}
 	if err := x.readBatch(); err != nil {
+		x.log.Suspect(x.segment.End)
 		return fmt.Errorf("the local segment is %w after offset %d: %v", disk.ErrCorrupt, x.segment.End, err) //nolint:errorlint // an EOF must not show
 	}
 	x.note(x.batch)
@@ -94,14 +97,14 @@ func (x *indexer) readBatch() error {
 	if err := b.CheckHeader(); err != nil {
 		return err
 	}
-	if int64(b.Size()) > x.left || b.NextOffset() <= x.segment.End || x.segment.Bytes > 0 && b.BaseOffset() < x.segment.End {
+	if int64(b.Size()) > x.left {
 		return fmt.Errorf("a batch has offset %d and %d bytes", b.BaseOffset(), b.Size())
 	}
 	x.batch = slices.Grow(b, b.Size()-len(b))[:b.Size()]
 	if _, err := io.ReadFull(x.source, x.batch[batch.HeaderSize:]); err != nil {
 		return err
 	}
-	return x.batch.Verify()
+	return x.log.CheckBatch(x.batch, x.segment.End)
 }
 
 func (x *indexer) note(b batch.View) {
