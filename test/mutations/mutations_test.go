@@ -96,6 +96,10 @@ var mutations = []mutation{
 		"gate = min(gate, f.cleaned)", "_ = f",
 	},
 	{
+		"a damaged replica begins again only once it is offline", "internal/replica/repair.go",
+		"return p.isOffline(r) && r.Leader >= 0", "return r.Leader >= 0",
+	},
+	{
 		"a partition is revoked before it is handed over", "coord/internal/consumer/reconcile.go",
 		"!g.isHeldByOther(m, c)", "true",
 	},

@@ -31,6 +31,8 @@ var faults = []fault{
 	{3, (*strike).losePower, spareCopy},
 	{2, (*strike).wipe, spareCopy},
 	{2, (*strike).failDisk, spareCopy},
+	{5, (*strike).flipBits, spareCopy},
+	{2, (*strike).shortenFile, spareCopy},
 	{1, (*strike).fillDisk, nil},
 	{6, (*strike).blackOut, syncedLog},
 	{3, (*strike).strandLeader, nil},

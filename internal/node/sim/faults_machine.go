@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"math"
 	"runtime"
 	"strings"
 	"sync"
@@ -68,9 +69,15 @@ func (s *strike) restartCleanly(m *machine) {
 func (s *strike) failDisk() {
 	m, dir := s.victim(s.target()), pick(s.random, s.logDirs...)
 	kind := pick(s.random, "", memdisk.Sync, memdisk.Sync, memdisk.Write, memdisk.Read, memdisk.SyncDir, memdisk.Create)
-	s.note("%s gets I/O errors in %s for operations %q", m, dir, kind)
+	if kind == "" || kind == memdisk.Read {
+		s.spoiled.Store(true)
+	}
+	// After a single failed sync the next succeeds, without the pages that the first has dropped.
+	var left atomic.Int64
+	left.Store(pick[int64](s.random, 1, math.MaxInt64, math.MaxInt64))
+	s.note("%s gets up to %d I/O errors in %s for operations %q", m, left.Load(), dir, kind)
 	repair := m.setTrap(func(op memdisk.Op) error {
-		if strings.HasPrefix(op.Path, dir) && (kind == "" || op.Kind == kind) {
+		if strings.HasPrefix(op.Path, dir) && (kind == "" || op.Kind == kind) && left.Add(-1) >= 0 {
 			return syscall.EIO
 		}
 		return nil

@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -37,19 +38,25 @@ func (c *client) fetch(from *machine, p history.Partition, offset int64) (_ []hi
 		return nil, offset, err
 	}
 	result := response.Topics[0].Partitions[0]
-	records, next, err := parse(result.RecordBatches, offset, result.AbortedTransactions)
+	records, next, err := parse(result.RecordBatches, offset, result.HighWatermark, result.AbortedTransactions)
+	if c.world.rotten.Load() && err != nil { // a client gives the records before a bad batch, and asks for that again
+		return records, next, kerr.CorruptMessage
+	}
 	c.world.fail(err)
 	return records, next, errors.Join(err, kerr.ErrorForCode(result.ErrorCode))
 }
 
 // parse leaves out markers, aborted records, and those with which the batches begin before an offset.
-func parse(data []byte, from int64, aborted []abortedTransaction) (records []history.Record, next int64, _ error) {
+func parse(data []byte, from, end int64, aborted []abortedTransaction) (records []history.Record, next int64, _ error) {
 	slices.SortFunc(aborted, func(a, b abortedTransaction) int { return cmp.Compare(a.FirstOffset, b.FirstOffset) })
 	aborting := map[int64]bool{}
 	for next = from; len(data) >= batch.HeaderSize; {
 		view := batch.View(data)
 		if err := view.CheckHeader(); err != nil || view.Size() > len(data) {
 			return records, next, err
+		}
+		if view.NextOffset() > end {
+			return records, next, fmt.Errorf("a batch has offset %d, and the partition ends at %d", view.BaseOffset(), end)
 		}
 		stored, err := batchtest.Read(data[:view.Size()])
 		if err != nil {

@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
-	"path"
 	"slices"
-	"strings"
 
 	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/history"
@@ -132,7 +131,7 @@ func (w *world) compareFiles(all []contents) (err error) {
 	for _, whole := range all[:partitions] {
 		for _, id := range whole.replicas {
 			m := w.brokers[id-1]
-			records, _, failure := parse(w.segmentsOf(m.disk, whole.partition), whole.start, nil)
+			records, _, failure := parse(w.segmentsOf(m.disk, whole.partition), whole.start, math.MaxInt64, nil)
 			wanted := whole.records
 			// A deletion that was never acknowledged may have happened on some replicas only.
 			for len(wanted) > len(records) && (w.tiered || wanted[0].Offset < w.deletable[whole.partition.Index]) {
@@ -149,17 +148,9 @@ func (w *world) compareFiles(all []contents) (err error) {
 
 // segmentsOf joins a partition's segments. What it cannot read it leaves out, which the comparison shows.
 func (w *world) segmentsOf(files disk.FS, partition history.Partition) (batches []byte) {
-	for _, logDir := range w.logDirs {
-		dir := path.Join(logDir, partition.String())
-		names, _ := files.List(dir)
-		for _, name := range names {
-			if file, err := files.Open(path.Join(dir, name)); err == nil && strings.HasSuffix(name, ".log") {
-				size, _ := file.Size()
-				segment := make([]byte, size)
-				read, _ := file.ReadAt(segment, 0)
-				batches = append(batches, segment[:read]...)
-			}
-		}
+	for _, name := range w.segmentNames(files, partition.String()) {
+		segment, _ := disk.ReadFile(files, name)
+		batches = append(batches, segment...)
 	}
 	return batches
 }

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -25,10 +26,26 @@ func eventually(attempt func() error) error {
 	return nil
 }
 
-// awaitHealth returns once every node is ready, every voter has caught up, and every ISR is full.
+// awaitHealth returns once every node is ready, every voter has caught up, every ISR is full, and all rot has been
+// found and repaired.
 func (w *world) awaitHealth(c *client) error {
+	err := w.awaitFullStrength(c)
+	if err == nil && w.rotten.Load() {
+		time.Sleep(2*w.scrubPass + time.Second)
+		err = w.awaitFullStrength(c)
+	}
+	if err != nil {
+		return fmt.Errorf("the cluster does not heal: %w", err)
+	}
+	w.history.Note("the cluster is healthy")
+	w.damaged = nil
+	w.rotten.Store(false)
+	return nil
+}
+
+func (w *world) awaitFullStrength(c *client) error {
 	since := time.Now()
-	err := eventually(func() error {
+	return eventually(func() error {
 		if err := w.checkReady(); err != nil {
 			return err
 		}
@@ -36,18 +53,12 @@ func (w *world) awaitHealth(c *client) error {
 			if err := c.checkQuorum(broker, since); err != nil {
 				return fmt.Errorf("%s: %w", broker, err)
 			}
-			if err := c.checkISRs(broker); err != nil {
+			if err := errors.Join(c.checkRepaired(broker), c.checkISRs(broker)); err != nil {
 				return fmt.Errorf("%s: %w", broker, err)
 			}
 		}
 		return nil
 	})
-	if err != nil {
-		return fmt.Errorf("the cluster does not heal: %w", err)
-	}
-	w.history.Note("the cluster is healthy")
-	w.damaged = nil
-	return nil
 }
 
 func (w *world) checkReady() error {

@@ -44,6 +44,8 @@ type layout struct {
 	overrides []string
 	// tiered keeps only the last seconds of the events and the ledger on disk.
 	tiered bool
+	// scrubPass is how often the scrub reads everything.
+	scrubPass time.Duration
 }
 
 func chooseLayout(random *rand.Rand) layout {
@@ -67,14 +69,15 @@ func chooseLayout(random *rand.Rand) layout {
 			fmt.Sprint("group.initial.rebalance.delay.ms=", pick(random, 0, 500)),
 			fmt.Sprint("group.consumer.assignment.interval.ms=", pick(random, 0, 1000)),
 		},
-		tiered: random.IntN(2) == 0,
+		tiered:    random.IntN(2) == 0,
+		scrubPass: pick(random, 2*time.Second, 8*time.Second),
 	}
 }
 
 func (l layout) describe() string {
 	return fmt.Sprintf("%d brokers, separate controllers %v, log directories %v, latency up to %v, synced %v, tiered %v, "+
-		"%d partitions in each internal topic, %s",
-		l.brokerCount, l.separate, l.logDirs, l.latency, l.synced, l.tiered, l.shards, strings.Join(l.overrides, ", "))
+		"%d partitions in each internal topic, a scrub every %v, %s",
+		l.brokerCount, l.separate, l.logDirs, l.latency, l.synced, l.tiered, l.shards, l.scrubPass, strings.Join(l.overrides, ", "))
 }
 
 func partitionsOf(count int32, topics ...string) (all []history.Partition) {
@@ -142,6 +145,7 @@ func (l layout) properties(id, firstVoter int) []string {
 		"controller.quorum.voters=" + strings.Join(quorum, ","),
 		"log.dirs=" + strings.Join(l.logDirs, ","),
 		"klamm.http.listener=",
+		fmt.Sprint("klamm.log.scrub.bytes.per.second=", scrubPassBytes/int64(l.scrubPass.Seconds())),
 		"auto.create.topics.enable=false",
 		// The final read asks each replica for its own copy.
 		"replica.selector.class=org.apache.kafka.common.replica.RackAwareReplicaSelector",
@@ -158,10 +162,13 @@ func (l layout) topicProperties() []string {
 		"log.cleaner.dedupe.buffer.size=65536",
 		fmt.Sprint("offsets.commit.timeout.ms=", brokerMillis),
 		fmt.Sprint("group.min.session.timeout.ms=", sessionMillis),
-		fmt.Sprint("group.consumer.min.session.timeout.ms=", sessionMillis),
-		fmt.Sprint("group.consumer.session.timeout.ms=", sessionMillis),
-		fmt.Sprint("group.consumer.min.heartbeat.interval.ms=", pace.Milliseconds()),
-		fmt.Sprint("group.consumer.heartbeat.interval.ms=", pace.Milliseconds()),
+		"group.streams.initial.rebalance.delay.ms=0",
+	}
+	for _, prefix := range []string{"group.consumer", "group.streams"} {
+		properties = append(properties,
+			fmt.Sprint(prefix, ".min.session.timeout.ms=", sessionMillis), fmt.Sprint(prefix, ".session.timeout.ms=", sessionMillis),
+			fmt.Sprint(prefix, ".min.heartbeat.interval.ms=", pace.Milliseconds()),
+			fmt.Sprint(prefix, ".heartbeat.interval.ms=", pace.Milliseconds()))
 	}
 	for _, prefix := range []string{"offsets.topic", "transaction.state.log", "share.coordinator.state.topic"} {
 		properties = append(properties, fmt.Sprint(prefix, ".num.partitions=", l.shards),

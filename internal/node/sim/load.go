@@ -15,10 +15,10 @@ const (
 	pace            = 400 * time.Millisecond
 	membersPerGroup = 2
 
-	classicGroup, consumerGroup, loopGroup = "classic", "consumer", "loop"
+	classicGroup, consumerGroup, streamsGroup, loopGroup = "classic", "consumer", "streams", "loop"
 )
 
-var groupNames = []string{classicGroup, consumerGroup, loopGroup}
+var groupNames = []string{classicGroup, consumerGroup, streamsGroup, loopGroup}
 
 // paceOf is slower where the clients of transactions add to the work.
 func paceOf(p history.Partition) time.Duration {
@@ -98,6 +98,8 @@ func (l *load) startGroup(name string) {
 		m := &member{client: l.client(), group: g, name: fmt.Sprint(name, "-", i), positions: map[int32]int64{}}
 		if m.protocol = (&consumerProtocol{member: m}); classic {
 			m.protocol = classicProtocol{m}
+		} else if name == streamsGroup {
+			m.protocol = streamsProtocol{m}
 		}
 		hangUp := m.close
 		if m.work = m.commitAny; name == loopGroup {

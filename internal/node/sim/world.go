@@ -14,6 +14,7 @@ import (
 	"math/rand/v2"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/klamm-io/klamm/internal/await"
@@ -48,6 +49,8 @@ type world struct {
 	striking context.Context
 	// damaged is the one machine that may have lost data which it has not yet got back.
 	damaged *machine
+	// spoiled says that a fault has harmed files or failed reads, and rotten that some may have yet to be repaired.
+	spoiled, rotten atomic.Bool
 	// deletable is the offset below which the consumer of each partition of the events has asked to delete.
 	deletable [partitions]int64
 	// delivered has the offsets that the share group has had.
@@ -74,6 +77,9 @@ func Run(seed uint64) Outcome {
 	logged := w.logs.text.String()
 	if strings.Contains(logged, "a bug in the broker") {
 		w.failures = append(w.failures, errors.New("a node has recovered from a panic: see its log"))
+	}
+	if !w.spoiled.Load() && strings.Contains(logged, "replica is damaged") {
+		w.failures = append(w.failures, errors.New("a node has found damage on a sound disk: see its log"))
 	}
 	return Outcome{Err: errors.Join(w.failures...), Layout: w.describe(), History: w.history, Logs: logged}
 }
