@@ -23,7 +23,7 @@ type member struct {
 	web *http.Client
 	// disks has the metadata log on the first.
 	disks []*disk
-	// missed counts the times that a broker has described a replica of this one as offline.
+	// missed counts the times that one of its replicas was seen to drop out of an ISR.
 	missed atomic.Int64
 }
 

@@ -4,6 +4,7 @@ package chaos_test
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -30,19 +31,21 @@ func (c *cluster) watcher() *kgo.Client {
 
 // watchEnds asks for end offsets, always under the latest leader epoch that it has heard of.
 func (l *load) watchEnds(ctx context.Context, client *kgo.Client) {
-	epochs := map[history.Partition]int32{}
+	known := map[history.Partition]partitionState{}
 	for ; ctx.Err() == nil; time.Sleep(watchInterval) {
 		for partition, state := range describe(ctx, client) {
 			if state.Leader < 0 || len(state.ISR) < minISR {
 				l.degraded.Add(1)
 			}
-			for _, id := range state.OfflineReplicas {
-				l.members[id-1].missed.Add(1)
-			}
-			if state.Leader < 0 || state.LeaderEpoch < epochs[partition] {
+			if state.Leader < 0 || state.LeaderEpoch < known[partition].LeaderEpoch {
 				continue
 			}
-			epochs[partition] = state.LeaderEpoch
+			for _, id := range known[partition].ISR {
+				if slices.Contains(state.Replicas, id) && !slices.Contains(state.ISR, id) {
+					l.members[id-1].missed.Add(1)
+				}
+			}
+			known[partition] = state
 			if end, answered := listOffset(ctx, client, partition.Topic, state, latest, readUncommitted); answered {
 				l.history.SawEnd("the watcher", partition, end)
 			}
