@@ -13,14 +13,9 @@ import (
 	"io"
 	"os"
 	"sync"
-	"time"
 
-	"github.com/klamm-io/klamm/internal/await"
 	"github.com/klamm-io/klamm/internal/node/local"
 )
-
-// readyPoll is how often a start looks whether its brokers have caught up.
-const readyPoll = 5 * time.Millisecond
 
 var errClosed = errors.New("klamm: the cluster is closed")
 
@@ -38,7 +33,7 @@ type Options struct {
 	Settings map[string]string
 
 	// Dir keeps the data, which a later cluster of as many brokers opens again. If it is empty, the data is in a
-	// temporary directory that Close removes.
+	// temporary directory that Close removes. Its path may have no comma.
 	Dir string
 
 	// Log gets the nodes' log, one line a call and one call at a time. Nil discards it.
@@ -73,6 +68,9 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 	if err != nil {
 		return nil, fmt.Errorf("klamm: %w", err)
 	}
+	if err := c.nodes.MakeDirs(); err != nil {
+		return nil, errors.Join(fmt.Errorf("klamm: %w", err), c.Close())
+	}
 	if err := c.start(ctx, c.nodes.IDs()...); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
@@ -104,11 +102,8 @@ func (c *Cluster) start(ctx context.Context, ids ...int32) error {
 		return fmt.Errorf("klamm: %w", err)
 	}
 	for _, id := range ids {
-		ready := c.nodes.Node(id).Ready
-		for err := ready(); err != nil; err = ready() {
-			if !await.Sleep(ctx, readyPoll) {
-				return fmt.Errorf("klamm: node %d is not ready: %w: %w", id, err, ctx.Err())
-			}
+		if err := local.AwaitReady(ctx, c.nodes.Node(id)); err != nil {
+			return fmt.Errorf("klamm: node %d: %w", id, err)
 		}
 	}
 	return nil

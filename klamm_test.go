@@ -143,6 +143,43 @@ func TestADirectoryIsOpenedAgainOnOtherPorts(t *testing.T) {
 	}
 }
 
+func TestBrokersThatHaveHandedOverComeBackStalestFirst(t *testing.T) {
+	t.Parallel()
+	cluster := start(t, klamm.Options{Brokers: 3, Settings: map[string]string{
+		"broker.session.timeout.ms": "2000", "broker.heartbeat.interval.ms": "200",
+	}})
+	write(t, cluster, "with three")
+	must(t, cluster.StopBroker(1))
+	write(t, cluster, "with two")
+	must(t, cluster.StopBroker(2))
+	must(t, cluster.StopBroker(3))
+	for id := range 3 {
+		must(t, cluster.StartBroker(patient(t), id+1))
+	}
+	expect(t, cluster, []string{"with three", "with two"})
+}
+
+func TestARelativeDirectoryStaysWhereItWas(t *testing.T) {
+	t.Chdir(t.TempDir())
+	cluster := start(t, klamm.Options{Dir: "data"})
+	write(t, cluster, "kept")
+	must(t, cluster.StopBroker(1))
+	t.Chdir(t.TempDir())
+	must(t, cluster.StartBroker(patient(t), 1))
+	write(t, cluster, "added")
+	expect(t, cluster, []string{"kept", "added"})
+}
+
+func TestADirectoryIsUsableAfterOnlyItsControllerCouldStart(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	_, err := klamm.Start(patient(t), klamm.Options{Brokers: 2, Dir: dir, Settings: map[string]string{
+		"listener.security.protocol.map": "PLAINTEXT:SSL,CONTROLLER:PLAINTEXT",
+	}})
+	wantError(t, err, "key store")
+	write(t, start(t, klamm.Options{Brokers: 2, Dir: dir}), "hello")
+}
+
 func TestSettingsApplyAndTheLogIsKept(t *testing.T) {
 	t.Parallel()
 	var log bytes.Buffer
@@ -185,6 +222,7 @@ func TestMistakesAreRefusedAndLeaveNothing(t *testing.T) {
 	for want, options := range map[string]klamm.Options{
 		"1 to 31 brokers, not -1":        {Brokers: -1},
 		"1 to 31 brokers, not 32":        {Brokers: 32},
+		"has a comma":                    {Dir: temporary + "/a," + temporary + "/b"},
 		"did you mean num.partitions?":   with("num.partitons", "3"),
 		"want an integer from 1":         with("num.partitions", "many"),
 		`" Log.Dirs" is chosen for`:      with(" Log.Dirs", "elsewhere"),

@@ -45,9 +45,12 @@ func dev(command *cobra.Command, options local.Options) (err error) {
 	options.Log, options.Overrides = command.ErrOrStderr(), append(local.Defaults(options.Brokers), options.Overrides...)
 	cluster, err := local.New(options)
 	if err != nil {
-		return fmt.Errorf("%w (see --brokers and --port)", err)
+		return fmt.Errorf("%w (see --brokers, --port and --dir)", err)
 	}
 	defer func() { err = errors.Join(err, cluster.Close()) }()
+	if err := cluster.MakeDirs(); err != nil {
+		return err
+	}
 	leaveProcessorSpare(options.Brokers)
 	if err := cluster.Start(command.Context(), cluster.IDs()...); err != nil {
 		return unlessInterrupted(command.Context(), err)

@@ -89,8 +89,15 @@ func New(options Options) (*Cluster, error) {
 	if options.Brokers < 1 || options.Controllers < 0 || nodes > MaxNodes {
 		return nil, fmt.Errorf("a local cluster has at least one broker and at most %d nodes", MaxNodes)
 	}
-	c := &Cluster{options: options, running: map[int32]*node.Node{}}
+	// A node that starts again must find its data, though the process has changed its directory since.
 	var err error
+	if options.Dir, err = filepath.Abs(options.Dir); err != nil {
+		return nil, err
+	}
+	if strings.Contains(options.Dir, ",") {
+		return nil, fmt.Errorf("the directory %s has a comma, at which log.dirs would split it in two", options.Dir)
+	}
+	c := &Cluster{options: options, running: map[int32]*node.Node{}}
 	reserve := func(needed bool, offset int) (address string) {
 		port := options.Port
 		if port != 0 {
@@ -113,6 +120,16 @@ func New(options Options) (*Cluster, error) {
 		return nil, errors.Join(err, c.Close())
 	}
 	return c, nil
+}
+
+// MakeDirs makes every node's directory, so that CheckDir finds the cluster's size even after a start that has failed.
+func (c *Cluster) MakeDirs() error {
+	for _, id := range c.IDs() {
+		if err := (disk.OS{}).MkdirAll(c.Dir(id)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // IDs lists the nodes.
