@@ -72,6 +72,13 @@ func TestImageWithNoVariable(t *testing.T) {
 	c.stop()
 	c.start().AwaitOutput(readyLine)
 	expectRecord(t, usualAddress, "greetings", value)
+
+	// An upgrade is a new container, with another name and address, on the same volume.
+	c.stop()
+	successor := c.create("successor")
+	successor.mounts = c.mounts
+	successor.start().AwaitOutput(readyLine)
+	broker.Contains(t, successor.exec("klamm", "consume", "greetings", "--until-end").Run(t), value)
 }
 
 // Both libraries start a shell that waits for a script, and copy that in once they know the published port.
@@ -118,6 +125,35 @@ func TestImageUnderTestcontainers(t *testing.T) {
 	}
 }
 
+// This library writes its script from inside, as the image's user.
+func TestImageUnderTestcontainersForRust(t *testing.T) {
+	const published, script = "localhost:32768", "/opt/kafka/start.sh"
+	c := startEngine(t).create("kafka", strings.Fields(`KAFKA_BROKER_ID=1 KAFKA_PROCESS_ROLES=broker,controller
+		KAFKA_LISTENERS=PLAINTEXT://0.0.0.0:9092,BROKER://0.0.0.0:9093,CONTROLLER://0.0.0.0:9094
+		KAFKA_LISTENER_SECURITY_PROTOCOL_MAP=BROKER:PLAINTEXT,PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT
+		KAFKA_CONTROLLER_LISTENER_NAMES=CONTROLLER KAFKA_INTER_BROKER_LISTENER_NAME=BROKER CLUSTER_ID=5L6g3nShT-eMCtK--X86sw
+		KAFKA_CONTROLLER_QUORUM_VOTERS=1@localhost:9094 KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR=1`)...)
+	c.publish(published, "9092")
+	c.mount(filepath.Dir(script))
+	process := c.start("bash", "-c", `echo waiting; while [ ! -f $0 ]; do sleep 0.1; done; chmod 755 $0 && $0`, script)
+	process.AwaitOutput("waiting")
+	c.exec("sh", "-ec", `echo "$1" >$0.part; mv $0.part $0`, script, "#!/usr/bin/env bash\n"+
+		"export KAFKA_ADVERTISED_LISTENERS=PLAINTEXT://"+published+",BROKER://localhost:9093\n/etc/kafka/docker/run \n").Run(t)
+	process.AwaitOutput("Kafka Server started")
+	roundTrip(t, published, "greetings")
+}
+
+func TestImageTakesWhatAStartScriptWrites(t *testing.T) {
+	c := startEngine(t).create("kafka", "KAFKA_LISTENERS=", "KAFKA_ADVERTISED_LISTENERS=")
+	c.publish(usualAddress, "9092")
+	c.mount("/mnt/shared/config")
+	c.mount("/etc/kafka/secrets")
+	c.start("sh", "-ec", `touch /etc/kafka/secrets/password
+		echo klamm.create.topics=orders:2 >/mnt/shared/config/server.properties
+		exec /etc/kafka/docker/run`).AwaitOutput(readyLine)
+	expectTopic(t, usualAddress, "orders", 2, 1)
+}
+
 func TestImageTakesAFileVariablesAndArguments(t *testing.T) {
 	c := startEngine(t).create("kafka", "KAFKA_NUM_PARTITIONS=2", "KAFKA_KLAMM_LOGGING_FORMAT=json", "KAFKA_KLAMM_LOGGING_LEVEL=error")
 	folder := c.mount("/mnt/shared/config")
@@ -132,7 +168,7 @@ func TestImageTakesAFileVariablesAndArguments(t *testing.T) {
 	}
 	refused("NAME=value", "/etc/kafka/docker/run", "--override")
 	refused(`"orders:0": for the partitions`, "/etc/kafka/docker/run", "KAFKA_KLAMM_CREATE_TOPICS=orders:0")
-	broker.Must(t, os.Chmod(folder, 0o700))
+	broker.Must(t, os.Chmod(folder, 0))
 	refused("permission denied")
 	broker.Must(t, os.Chmod(folder, 0o755))
 
