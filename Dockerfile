@@ -12,7 +12,6 @@ RUN deploy/container/make-rootfs "$TARGETARCH" /programs /rootfs.tar && mkdir /r
 FROM scratch
 COPY --from=build /rootfs /
 LABEL org.opencontainers.image.title=klamm
-LABEL org.opencontainers.image.source=https://github.com/klamm-io/klamm
 ENV PATH=/usr/local/bin:/usr/bin
 ENV KLAMM_IMAGE=true
 USER 1000:1000

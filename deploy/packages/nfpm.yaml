@@ -5,8 +5,7 @@ version: ${VERSION}
 version_schema: none
 release: "1"
 section: net
-maintainer: The Klamm authors <klamm-io@users.noreply.github.com>
-homepage: https://github.com/klamm-io/klamm
+maintainer: The Klamm authors
 license: Apache-2.0
 description: A drop-in replacement for Apache Kafka in one binary
 

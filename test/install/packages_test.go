@@ -86,7 +86,8 @@ func TestPackagesDescribeThemselves(t *testing.T) {
 	for _, deb := range artefacts(t, "*.deb") {
 		version, arch := nameOf(deb)
 		ordered := strings.ReplaceAll(strings.Replace(version, "-", "~", 1), "-", ".") + "-1"
-		broker.Contains(t, run(t, "dpkg-deb", "--field", deb), "Version: "+ordered+"\n", "Architecture: "+arch+"\n")
+		broker.Contains(t, run(t, "dpkg-deb", "--field", deb),
+			"Version: "+ordered+"\n", "Architecture: "+arch+"\n", "Maintainer: The Klamm authors\n")
 		broker.Contains(t, run(t, "dpkg-deb", "--info", deb, "conffiles"), "/etc/klamm/server.properties")
 
 		rpm, rpmArch := strings.TrimSuffix(deb, "deb")+"rpm", map[string]string{"amd64": "x86_64", "arm64": "aarch64"}[arch]
