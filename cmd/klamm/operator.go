@@ -30,15 +30,17 @@ func operatorCommand() *cobra.Command {
 
 // findOperator prefers the program beside this one, which is of the same release.
 func findOperator() (string, error) {
+	folder := "bin"
 	if self, err := os.Executable(); err == nil {
-		if path, err := exec.LookPath(filepath.Join(filepath.Dir(self), operatorProgram)); err == nil {
+		folder = filepath.Dir(self)
+		if path, err := exec.LookPath(filepath.Join(folder, operatorProgram)); err == nil {
 			return path, nil
 		}
 	}
 	path, err := exec.LookPath(operatorProgram)
 	if err != nil {
-		return "", fmt.Errorf(`the operator is the program %s, which is neither beside klamm nor on PATH; `+
-			`take it from the same release, or run "go install ./cmd/..." in the sources`, operatorProgram)
+		return "", fmt.Errorf("the operator is the program %s, which is neither beside klamm nor on PATH; "+
+			"take it from the same release, or run this in the sources: go build -o %q ./cmd/%[1]s", operatorProgram, folder+"/")
 	}
 	return path, nil
 }

@@ -2,6 +2,7 @@
 package process_test
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -94,6 +95,37 @@ func TestOverridesWinOverVariablesWhichWinOverTheFile(t *testing.T) {
 	if err != nil || cluster.Cluster != "q1Sh-9_ISia_zwGINzRvyQ" {
 		t.Errorf("cluster id %q, error %v", cluster.Cluster, err)
 	}
+}
+
+func TestOnlyTheImagePrintsWhatTestcontainersWaitsFor(t *testing.T) {
+	const line = "Kafka Server started: Transitioning from RECOVERY to RUNNING"
+	for _, format := range []string{"text", "json"} {
+		address := broker.FreeAddress(t)
+		command := serve(t, "log.dirs=logs\nklamm.logging.level=error\nklamm.logging.format="+format)
+		command.Env = []string{"KLAMM_IMAGE=true", "KAFKA_LISTENERS=PLAINTEXT://" + address, "KAFKA_KLAMM_CREATE_TOPICS=orders:3"}
+		node := command.Start(t)
+		node.AwaitOutput(line)
+		topics, err := broker.Admin(t, address).ListTopics(broker.Context(t))
+		if err != nil || len(topics["orders"].Partitions) != 3 {
+			t.Errorf("after the line the topics are %v, %v", topics, err)
+		}
+		if node.Stop(); json.Valid([]byte(node.Stdout())) != (format == "json") {
+			t.Errorf("the output in the format %s: %s", format, node.Stdout())
+		}
+	}
+	outside := serve(t, "listeners=PLAINTEXT://127.0.0.1:0").Start(t)
+	outside.AwaitOutput(broker.Greeting)
+	if outside.Stop(); strings.Contains(outside.Stdout(), line) {
+		t.Errorf("outside the image: %s", outside.Stdout())
+	}
+}
+
+func TestTheOperatorsAbsenceComesWithTheCommandThatBuildsIt(t *testing.T) {
+	dir, err := filepath.EvalSymlinks(t.TempDir())
+	broker.Must(t, err)
+	broker.Command{Args: []string{"cp", broker.Binary(t), dir + "/klamm"}}.Run(t)
+	fails(t, broker.Command{Args: []string{"env", "-i", dir + "/klamm", "operator"}}.Start(t),
+		fmt.Sprintf("go build -o %q ./cmd/klamm-operator", dir+"/"))
 }
 
 func TestABadSettingStopsTheStartBeforeAnythingIsWritten(t *testing.T) {
