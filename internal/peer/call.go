@@ -17,7 +17,7 @@ const (
 	// A caller gives up an unused connection long before the callee does.
 	poolIdleTime   = time.Minute
 	serverIdleTime = 10 * time.Minute
-	// doubtTime is how long a connection is kept to a controller that advertises another address than was dialled.
+	// doubtTime is the least for which a connection is kept to a controller that advertises another address than was dialled.
 	doubtTime = 5 * time.Second
 )
 
@@ -43,14 +43,24 @@ type link struct {
 
 	socket  net.Conn // nil while there is none
 	welcome welcome
-	dialled time.Time
+	// The address was last dialled at the first time, and has led to the same controller since the second.
+	dialled, steady time.Time
 }
 
-func (l *link) connect(ctx context.Context) (err error) {
-	if l.dropIfInDoubt(); l.socket == nil {
-		l.socket, l.welcome, err = l.host.dial(ctx, l.address, l.purpose)
-		l.dialled = time.Now()
+// connect also replaces a connection that is in doubt, but only by one that stands: DNS may be down while the peer is up.
+func (l *link) connect(ctx context.Context) error {
+	if l.socket != nil && !l.isInDoubt() {
+		return nil
 	}
+	socket, reply, err := l.host.dial(ctx, l.address, l.purpose)
+	if l.dialled = time.Now(); err != nil && l.socket != nil {
+		return nil
+	}
+	if reply.Address != l.welcome.Address {
+		l.steady = l.dialled
+	}
+	l.close()
+	l.socket, l.welcome = socket, reply
 	return err
 }
 
@@ -63,12 +73,12 @@ func (l *link) connectTo(ctx context.Context, node int32) error {
 	return fmt.Errorf("%s leads to node %d, not to node %d", l.address, l.welcome.NodeID, node)
 }
 
-// dropIfInDoubt has a controller's name looked up again. Controllers are known only by their addresses, so an alias
-// cannot be told from stale DNS, whose connection would be healthy and wrong for ever.
-func (l *link) dropIfInDoubt() {
-	if l.purpose.isForController() && l.welcome.Address != "" && l.welcome.Address != l.address && time.Since(l.dialled) >= doubtTime {
-		l.close()
-	}
+// isInDoubt reports whether a controller's name is due to be looked up again. Controllers are known only by their
+// addresses, so an alias cannot be told from stale DNS, whose connection would be healthy and wrong for ever. Caches
+// expire, though, so the longer the answer has been the same, the less often it is asked for.
+func (l *link) isInDoubt() bool {
+	return l.purpose.isForController() && l.welcome.Address != "" && l.welcome.Address != l.address &&
+		time.Since(l.dialled) >= max(doubtTime, l.dialled.Sub(l.steady)/4)
 }
 
 func (l *link) use(ctx context.Context, work func(net.Conn) error) error {

@@ -200,10 +200,9 @@ func try[Args, Result any](
 
 func (c *Client) send(ctx context.Context, f *flight, name string, t traits, args any) (answer, error) {
 	link := c.pool.take(c.options.Host, f.address)
-	var err error
-	if link.socket == nil {
-		err = link.connect(ctx)
-	} else if t&repeatable == 0 {
+	pooled := link.socket
+	err := link.connect(ctx)
+	if err == nil && link.socket == pooled && t&repeatable == 0 {
 		err = link.ping(ctx) // the controller may have gone since, and this is the last moment to go elsewhere
 	}
 	defer c.pool.put(link)

@@ -30,7 +30,6 @@ func (p *pool) take(host *Host, address string) *link {
 		last := idle[len(idle)-1]
 		if time.Since(last.since) < poolIdleTime {
 			p.idle[address] = idle[:len(idle)-1]
-			last.dropIfInDoubt()
 			return last.link
 		}
 		p.dropLocked(address)

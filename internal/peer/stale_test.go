@@ -73,12 +73,27 @@ func TestAControllerServesUnderAnAlias(t *testing.T) {
 	play(t, func(s *stage) {
 		a, transport := s.serveNamed("a"), s.transport()
 		s.network.Point("alias", a.Listener)
-		for range 60 {
-			transport.Send("alias", []byte("m"))
-			time.Sleep(time.Second)
+		sendFor := func(seconds int, message string) {
+			for range seconds {
+				transport.Send("alias", []byte(message))
+				time.Sleep(time.Second)
+			}
 		}
-		if got := strings.Count(a.box.String(), "m"); got != 60 {
-			s.Errorf("%d of 60 messages arrived", got)
+		sendFor(1000, "m")
+		if dials := strings.Count(a.connections.String(), "one"); dials > 25 {
+			s.Errorf("the alias was dialled %d times", dials)
+		}
+
+		s.network.Point("alias", nil)
+		sendFor(1000, "m")
+		if got := strings.Count(a.box.String(), "m"); got != 2000 {
+			s.Errorf("%d of 2000 messages arrived, of which half were sent while the name did not resolve", got)
+		}
+
+		b := s.serveNamed("b")
+		s.network.Point("alias", b.Listener)
+		if sendFor(501, "m"); b.box.String() == "" {
+			s.Error("the alias is no longer looked up")
 		}
 	})
 }
@@ -98,5 +113,12 @@ func TestAnotherBrokerThanTheWantedOneIsRefused(t *testing.T) {
 		}
 		s.network.Point("inner:2", right)
 		s.expectDouble(board, 2)
+
+		// An idle connection to the address's last owner costs its next one no call.
+		s.network.Point("inner:2", wrong)
+		heir := brokerOf(2)
+		heir.ID = 3
+		_, err := double.Call(s.Context(), board, heir, 21)
+		must(s.T, err)
 	})
 }

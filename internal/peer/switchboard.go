@@ -122,6 +122,7 @@ func (s *Switchboard) send(ctx context.Context, to *meta.Broker, method string, 
 			return reply, nil
 		}
 	}
+	link.close() // it may be to a broker that had this address before
 	if err := link.connectTo(ctx, to.ID); err != nil {
 		return answer{}, err
 	}

@@ -43,7 +43,7 @@ func (n *Network) Serve(
 	return l
 }
 
-// Point makes new connections to an address reach a listener, as DNS does. Those that are open stay.
+// Point makes new connections to an address reach a listener, or with nil fail, as DNS does. Those that are open stay.
 func (n *Network) Point(address string, to *Listener) { n.listeners.Store(address, to) }
 
 // Listen fails, since Serve takes its place.
@@ -52,8 +52,8 @@ func (*Network) Listen(string) (net.Listener, error) { return nil, errors.ErrUns
 // Dial implements peer.Network.
 func (n *Network) Dial(_ context.Context, address string) (net.Conn, error) {
 	found, _ := n.listeners.Load(address)
-	l, ok := found.(*Listener)
-	if !ok || l.alive.Err() != nil {
+	l, _ := found.(*Listener)
+	if l == nil || l.alive.Err() != nil {
 		return nil, fmt.Errorf("dial %s: %w", address, syscall.ECONNREFUSED)
 	}
 	near, far := net.Pipe()
