@@ -26,6 +26,7 @@ func main() {
 
 func command() *cobra.Command {
 	var o operator.Options
+	var machine string
 	cmd := &cobra.Command{
 		Use:           "klamm-operator --cluster NAME",
 		Short:         "Keep a cluster matching the KafkaTopic and KafkaUser resources of a Kubernetes namespace",
@@ -33,7 +34,12 @@ func command() *cobra.Command {
 		Args:          cobra.NoArgs,
 		SilenceErrors: true,
 		SilenceUsage:  true,
-		RunE:          func(cmd *cobra.Command, _ []string) error { return operator.Run(cmd.Context(), o, os.Stderr) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if machine != "" {
+				return operator.PrintZone(cmd.Context(), o, machine, os.Stdout)
+			}
+			return operator.Run(cmd.Context(), o, os.Stderr)
+		},
 	}
 	f := cmd.Flags()
 	f.StringVar(&o.Cluster, "cluster", "", "manage the resources whose label strimzi.io/cluster is this `NAME`")
@@ -47,5 +53,6 @@ func command() *cobra.Command {
 	f.BoolVar(&o.DeleteTopics, "delete-topics", false, "delete a topic and its records when its resource is deleted")
 	f.DurationVar(&o.Resync, "resync", 2*time.Minute, "the longest time between two comparisons of a resource with the cluster")
 	f.StringVar(&o.HealthListener, "health-listener", "", "serve /healthz and /readyz at this `HOST:PORT`")
+	f.StringVar(&machine, "zone-of", "", "only print the zone of this Kubernetes `NODE`, as the Helm chart's pods do")
 	return cmd
 }
