@@ -23,8 +23,8 @@ type cluster struct {
 }
 
 // startControlPlane starts the API server and the real controllers, in a namespace that admits only restricted pods.
-func startControlPlane(t *testing.T) *cluster {
-	c := &cluster{Server: kube.Start(t), t: t}
+func startControlPlane(t *testing.T, serverFlags ...string) *cluster {
+	c := &cluster{Server: kube.Start(t, serverFlags...), t: t}
 	c.InstallKinds()
 	c.Apply(`{apiVersion: v1, kind: Namespace, metadata: {name: default, labels: {pod-security.kubernetes.io/enforce: restricted}}}`)
 	c.run("kube-controller-manager", "--pvclaimbinder-sync-period=1s", "--feature-gates=WatchListClient=false", // etcd 3.4 cannot
@@ -33,8 +33,8 @@ func startControlPlane(t *testing.T) *cluster {
 }
 
 // startCluster adds the real scheduler, two machines in each of three zones, and the stand-ins.
-func startCluster(t *testing.T) *cluster {
-	c := startControlPlane(t)
+func startCluster(t *testing.T, serverFlags ...string) *cluster {
+	c := startControlPlane(t, serverFlags...)
 	c.run("kube-scheduler")
 	for i := range 6 {
 		name := fmt.Sprint("machine-", i)
@@ -137,7 +137,8 @@ func (c *cluster) evict(name string) error {
 
 // klamm runs a command in the first pod, as kubectl exec does.
 func (c *cluster) klamm(args ...string) broker.Command {
-	return c.kubelet.command(c.kubelet.pods["demo-0"], append([]string{"klamm"}, args...))
+	first := c.kubelet.pods["demo-0"]
+	return c.kubelet.command(first, first.container(), append([]string{"klamm"}, args...))
 }
 
 func number(t *testing.T, text string) (n int) {

@@ -43,7 +43,7 @@ func (k *kubelet) disconnect(p *pod) {
 }
 
 // command runs a program as a container of the pod: as its user, with its variables and volumes, on a read-only root.
-func (k *kubelet) command(p *pod, args []string) broker.Command {
+func (k *kubelet) command(p *pod, container kube.Object, args []string) broker.Command {
 	root := k.t.TempDir()
 	script := []string{
 		fmt.Sprintf("mount -t tmpfs root %q; cd %[1]q; mkdir etc; cp /etc/resolv.conf etc", root),
@@ -51,7 +51,7 @@ func (k *kubelet) command(p *pod, args []string) broker.Command {
 		`for dir in /bin /dev /lib /lib64 /proc /usr; do if [ -e $dir ]; then share $dir $dir; fi; done`,
 		fmt.Sprintf("share %q /image", k.image),
 	}
-	for _, mount := range p.container().List("volumeMounts") {
+	for _, mount := range container.List("volumeMounts") {
 		script = append(script, fmt.Sprintf("share %q %q", p.mounts[mount.Text("name")], mount.Text("mountPath")))
 	}
 	script = append(script, `mount -o remount,ro "$PWD"`, `exec "$@"`)
@@ -59,25 +59,32 @@ func (k *kubelet) command(p *pod, args []string) broker.Command {
 	return broker.Command{Args: slices.Concat(
 		[]string{"nsenter", "--target", fmt.Sprint(p.sandbox.ID()), "--net", "unshare", "--mount", "sh", "-ec", strings.Join(script, "\n"), "sh"},
 		[]string{"unshare", "--map-user", user.Text("runAsUser"), "--map-group", user.Text("runAsGroup"), "--root", root, "env", "-i"},
-		p.env, args)}
+		p.env[container.Text("name")], args)}
 }
 
-func (k *kubelet) environment(p *pod) []string {
+func (k *kubelet) environment(p *pod, container kube.Object) []string {
 	env := []string{"PATH=/image:/usr/bin:/bin", "KLAMM_IMAGE=true", "KUBERNETES_SERVICE_HOST=" + kube.InsideName, "KUBERNETES_SERVICE_PORT=443"}
 	var references []string
-	for _, variable := range p.container().List("env") {
+	for _, variable := range container.List("env") {
 		value := strings.NewReplacer(references...).Replace(variable.Text("value"))
 		field, secret := variable.Text("valueFrom", "fieldRef", "fieldPath"), variable.At("valueFrom", "secretKeyRef")
-		if label, ok := strings.CutPrefix(field, "metadata.labels['"); ok {
-			value = p.Text("metadata", "labels", strings.TrimSuffix(label, "']"))
-		} else if field != "" {
-			value = p.Text(strings.Split(field, ".")...)
+		if field != "" {
+			value = p.field(field)
 		} else if secret != nil {
 			value = k.secret(secret.Text("name")).Secret(secret.Text("key"))
 		}
 		env, references = append(env, variable.Text("name")+"="+value), append(references, "$("+variable.Text("name")+")", value)
 	}
 	return env
+}
+
+// field is what the downward API gives for a path.
+func (p *pod) field(path string) string {
+	path, key, hasKey := strings.Cut(strings.TrimSuffix(path, "']"), "['")
+	if hasKey {
+		return p.At(strings.Split(path, ".")...).Text(key)
+	}
+	return p.Text(strings.Split(path, ".")...)
 }
 
 // provision makes a volume for each claim that has none.
@@ -109,7 +116,13 @@ func (k *kubelet) project(p *pod, sources map[string]kube.Object) bool {
 			continue
 		case claim != "":
 			dir = filepath.Join(k.dir, k.get("v1", "PersistentVolumeClaim", claim).Text("metadata", "uid"))
-		default: // the API server adds this one, for a service account
+		case volume.At("projected") == nil: // an empty directory is one without items
+			files := map[string]string{}
+			for _, item := range volume.List("downwardAPI", "items") {
+				files[item.Text("path")] = p.field(item.Text("fieldRef", "fieldPath"))
+			}
+			k.write(dir, files)
+		default: // only a service account's files are projected
 			k.write(dir, map[string]string{"token": k.Token(namespace, p.Text("spec", "serviceAccountName")), "ca.crt": k.CA, "namespace": namespace})
 		}
 		p.mounts[name] = dir

@@ -29,7 +29,8 @@ type kubelet struct {
 type pod struct {
 	kube.Object
 	address, link, log string
-	env                []string
+	// env holds the variables of each container.
+	env map[string][]string
 	// mounts holds the directory of each volume.
 	mounts           map[string]string
 	sandbox, process *broker.Process
@@ -66,7 +67,7 @@ func (k *kubelet) step() {
 		case object.Text("metadata", "deletionTimestamp") != "":
 			k.stop(p, object)
 		case p == nil && object.Text("spec", "nodeName") != "":
-			k.start(&pod{Object: object, mounts: map[string]string{}}, sources)
+			k.start(&pod{Object: object, env: map[string][]string{}, mounts: map[string]string{}}, sources)
 		case p == nil:
 		case p.process.Exited():
 			k.t.Fatalf("%s has exited with %d", p.Name(), p.process.Wait())
@@ -90,8 +91,15 @@ func (k *kubelet) start(p *pod, sources map[string]kube.Object) {
 		delete(k.promised, p.Name())
 	}
 	k.connect(p)
-	p.env, p.log = k.environment(p), filepath.Join(k.dir, p.Text("metadata", "uid")+".log")
-	command := k.command(p, append(p.container().Texts("command"), p.container().Texts("args")...))
+	prepare := func(container kube.Object) broker.Command {
+		p.env[container.Text("name")] = k.environment(p, container)
+		return k.command(p, container, append(container.Texts("command"), container.Texts("args")...))
+	}
+	for _, container := range p.List("spec", "initContainers") {
+		prepare(container).Run(k.t)
+	}
+	command := prepare(p.container())
+	p.log = filepath.Join(k.dir, p.Text("metadata", "uid")+".log")
 	var err error
 	command.Log, err = os.Create(p.log)
 	broker.Must(k.t, err)

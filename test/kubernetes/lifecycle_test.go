@@ -111,6 +111,13 @@ func TestUpgradesScalingAndVolumes(t *testing.T) {
 	before := c.addresses()
 	c.install(values...)
 	c.await("the roll", func() bool {
+		// A restart would give an old pod these, which may be bad ones.
+		if p := c.kubelet.pods["demo-0"]; p != nil && p.address == before["demo-0"] {
+			settings, err := os.ReadFile(filepath.Join(p.mounts["klamm-settings"], "combined.properties"))
+			if broker.Must(t, err); strings.Contains(string(settings), "172800000") {
+				t.Fatal("a pod has the new settings before its turn")
+			}
+		}
 		if ready := c.network.resolve("demo-bootstrap" + serviceDomain); len(ready) < 2 {
 			t.Fatalf("only %v are ready", ready)
 		}
@@ -169,9 +176,29 @@ func TestUpgradesScalingAndVolumes(t *testing.T) {
 	c.mustRefuse("TLS between nodes cannot be turned on or off", append(values, "--set", "security.enabled=false")...)
 	c.Helm("uninstall", "demo").Run(t)
 	c.await("the end of the pods", func() bool { return len(c.list("v1", "Pod")) == 0 })
-	c.mustRefuse("the claim one-demo-0 belongs to a cluster with 3 combined", append(values, "--set", "controllers.separate=true")...)
 	c.install(values...)
 	o.survive("an uninstall")
+}
+
+func TestValuesThatWouldLeaveDataBehindAreRefused(t *testing.T) {
+	c := startControlPlane(t)
+	values := func(more string, names ...string) []string {
+		volumes := `[{"size":"1Gi","name":"` + strings.Join(names, `"},{"size":"1Gi","name":"`) + `"}]`
+		return []string{"--set-json", "volumes=" + volumes, "--set", "replicas=5," + more}
+	}
+	c.install(values("", "a-1", "b")...)
+	broker.Await(t, "the claims", func() bool { return len(c.list("v1", "PersistentVolumeClaim")) == 10 })
+	c.mustRefuse("broker 4 still has the claim a-1-demo-4", values("replicas=3", "a-1", "b")...)
+	c.install(values("replicas=4", "a-1", "b")...)
+
+	// The API server refuses other claim templates only while there is a StatefulSet.
+	c.Helm("uninstall", "demo").Run(t)
+	c.mustRefuse("volumes must begin with a-1", values("", "b", "a-1")...)
+	c.mustRefuse("volumes must begin with a-1", values("", "renamed", "b")...)
+	c.mustRefuse("volumes lacks b", values("", "a-1")...)
+	c.mustRefuse("belongs to a cluster with 3 combined", values("controllers.separate=true", "renamed")...)
+	c.Helm("install", "other", chart, "--dry-run=server").Run(t)
+	c.install(values("", "a-1", "b", "c")...)
 }
 
 func (c *cluster) mustRefuse(reason string, args ...string) {
@@ -198,12 +225,18 @@ func (c *cluster) checkNodes(brokers, voters []int) {
 }
 
 func TestSeparateControllersRequiredSASLAndTiering(t *testing.T) {
-	c := startCluster(t)
+	c := startCluster(t, "--feature-gates=PodTopologyLabelsAdmission=true") // as it is from 1.35 on
 	c.Apply(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: history, namespace: default},
 		spec: {accessModes: [ReadWriteMany], resources: {requests: {storage: 1Gi}}}}`)
 	c.putSecret("tokens", map[string]string{"key": "a key for delegation tokens"})
-	c.install("--values", "testdata/separate.yaml")
+	c.Apply(kube.Helm(t, "show", "crds", chart).Run(t))
+	manifests := kube.Helm(t, "template", "demo", chart, "--kube-version=1.35.0", "--values", "testdata/separate.yaml").Run(t)
+	if strings.Contains(manifests, "ClusterRole") || strings.Contains(manifests, "initContainers") {
+		t.Error("brokers ask for the zone that their pods are labelled with")
+	}
+	c.Apply(manifests)
 	o := startOrders(c)
+	broker.Contains(t, c.klamm("cluster", "describe").Run(t), "zone-0", "zone-1", "zone-2")
 	c.checkNodes([]int{0, 1, 2}, []int{1000, 1001, 1002})
 	through(inside(9092), kgo.DialTLSConfig(c.trusting())).mustBeShut(t)
 

@@ -151,4 +151,9 @@ func TestAPodWithoutItsZoneSaysWhy(t *testing.T) {
 	mustFail(t, broker.Command{
 		Args: []string{"sh", chart + "/files/start.sh"}, Env: []string{"POD_ROLE=broker", "KAFKA_NODE_ID=0", "KAFKA_BROKER_RACK="},
 	}, "this pod has no label topology.kubernetes.io/zone")
+
+	server := kube.Start(t)
+	server.Apply(`{apiVersion: v1, kind: Node, metadata: {name: nowhere}}`)
+	mustFail(t, broker.Command{Args: []string{filepath.Join(buildImage(t), "klamm-operator"), "--kubeconfig", server.Kubeconfig, "--zone-of", "nowhere"}},
+		"node nowhere has no label topology.kubernetes.io/zone")
 }

@@ -24,7 +24,7 @@ controllers:
   volume: {size: 5Gi}
 
 zones:
-  # Spreads the pods over zones, and makes each broker's zone its broker.rack. Needs Kubernetes 1.35.
+  # Spreads the pods over zones, and makes each broker's zone its broker.rack.
   enabled: false
 
 listeners:

@@ -39,8 +39,8 @@ func Program(t testing.TB, name string) string {
 	return filepath.Join(cache, "klamm", "kubernetes", "bin", name)
 }
 
-// Start returns a server that is ready, and ends with the test.
-func Start(t testing.TB) *Server {
+// Start returns a server that is ready, and ends with the test. The flags are added to kube-apiserver's.
+func Start(t testing.TB, flags ...string) *Server {
 	t.Helper()
 	store, peers := "http://"+broker.FreeAddress(t), "http://"+broker.FreeAddress(t)
 	etcd := broker.Command{Args: []string{
@@ -61,15 +61,14 @@ func Start(t testing.TB) *Server {
 		client: &http.Client{Transport: &http.Transport{TLSClientConfig: authority.Config()}, Timeout: broker.Patience},
 	}
 	s.Kubeconfig = s.kubeconfig(s.token, "default")
-	server := broker.Command{Args: []string{
+	server := broker.Command{Args: append([]string{
 		Program(t, "kube-apiserver"), "--etcd-servers", store, "--bind-address", host, "--advertise-address", host,
 		"--secure-port", port, "--tls-cert-file", certificate, "--tls-private-key-file", key, "--cert-dir", t.TempDir(),
 		"--token-auth-file", broker.File(t, "tokens.csv", s.token+",admin,admin,system:masters\n"), "--authorization-mode=RBAC",
 		"--service-account-issuer", s.URL, "--service-account-key-file", certificate, "--service-account-signing-key-file", key,
 		"--service-cluster-ip-range=10.96.0.0/16", "--endpoint-reconciler-type=none",
 		"--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
-		"--feature-gates=PodTopologyLabelsAdmission=true", // as it is from 1.35 on
-	}, Log: Log(t, "kube-apiserver")}.Start(t)
+	}, flags...), Log: Log(t, "kube-apiserver")}.Start(t)
 	broker.Await(t, "the API server", func() bool {
 		if etcd.Exited() || server.Exited() {
 			t.Fatal("etcd or the API server has ended")

@@ -7,9 +7,10 @@ role=$POD_ROLE
 if [ "$KAFKA_NODE_ID" -lt "${VOTING_BROKERS:-0}" ]; then role=combined; fi
 settings=/etc/klamm/settings/$role.properties
 
-if [ "${KAFKA_BROKER_RACK-unused}" = "" ]; then
-  echo "zones.enabled is set, but this pod has no label topology.kubernetes.io/zone." \
-    "Kubernetes copies it from the node from 1.35 on, and before that with the feature gate PodTopologyLabelsAdmission." >&2
+# The zone is a label of the pod, or else an init container has asked for it.
+if [ "${KAFKA_BROKER_RACK-unused}" = "" ] && ! KAFKA_BROKER_RACK=$(cat /etc/klamm/zone/name 2>/dev/null); then
+  echo "zones.enabled is set, but this pod has no label topology.kubernetes.io/zone, which Kubernetes copies from the node" \
+    "from 1.35 on. If the chart was rendered for another version than the cluster's, give helm template --kube-version." >&2
   exit 1
 fi
 

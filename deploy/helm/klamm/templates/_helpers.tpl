@@ -25,6 +25,11 @@ labels:
 {{ if and .Values.security.enabled .Values.security.nodeTLS }}true{{ end }}
 {{- end }}
 
+{{/* Not empty if a broker must ask for its zone, since Kubernetes is too old to put it on the pod. */}}
+{{- define "klamm.asksForZone" -}}
+{{ if and .Values.zones.enabled (semverCompare "<1.35.0-0" .Capabilities.KubeVersion.Version) }}true{{ end }}
+{{- end }}
+
 {{/* The kind of authorization in force. */}}
 {{- define "klamm.authorization" -}}
 {{ ternary .Values.security.authorization.type "none" .Values.security.enabled }}

@@ -4,6 +4,7 @@
 {{- $pool := index . 1 }}
 {{- $listeners := ternary (include "klamm.listeners" $ | fromJsonArray) (list) (eq $pool.role "broker") }}
 {{- $secrets := include "klamm.nodeSecrets" (list $ $listeners) | fromYamlArray }}
+{{- $asksForZone := and (eq $pool.role "broker") (include "klamm.asksForZone" $) }}
 {{- $scheme := ternary "HTTPS" "HTTP" $.Values.security.enabled -}}
 {{ include "klamm.podBasics" $ }}
 serviceAccountName: {{ $.Release.Name }}-nodes
@@ -13,6 +14,17 @@ terminationGracePeriodSeconds: 120
 affinity: {{- toYaml . | nindent 2 }}
 {{- end }}
 topologySpreadConstraints: {{- include "klamm.spread" . | nindent 2 }}
+{{- if $asksForZone }}
+initContainers:
+  - name: zone
+    {{- include "klamm.containerBasics" $ | nindent 4 }}
+    command: [/bin/sh, -c, 'klamm-operator --zone-of "$MACHINE" >/etc/klamm/zone/name']
+    env: [{name: MACHINE, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}]
+    resources: {{- toYaml $pool.resources | nindent 6 }}
+    volumeMounts:
+      - {name: klamm-zone, mountPath: /etc/klamm/zone}
+      - {name: klamm-token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
+{{- end }}
 containers:
   - name: klamm
     {{- include "klamm.containerBasics" $ | nindent 4 }}
@@ -46,20 +58,33 @@ containers:
       {{- end }}
       - {name: klamm-settings, mountPath: /etc/klamm/settings, readOnly: true}
       - {name: klamm-profiles, mountPath: /etc/klamm/profiles, readOnly: true}
+      {{- if $asksForZone }}
+      - {name: klamm-zone, mountPath: /etc/klamm/zone, readOnly: true}
+      {{- end }}
       {{- range $secrets }}
       - {name: klamm-{{ replace "/" "-" .path }}, mountPath: /etc/klamm/{{ .path }}, readOnly: true}
       {{- end }}
       {{- with $.Values.extraVolumeMounts }}{{ toYaml . | nindent 6 }}{{ end }}
 volumes:
   - name: klamm-settings
-    configMap: {name: {{ $.Release.Name }}-settings}
+    downwardAPI:
+      items:
+        {{- range $annotation, $_ := include "klamm.startFiles" (list $ $pool) | fromYaml }}
+        - {path: {{ base $annotation }}, fieldRef: {fieldPath: "metadata.annotations['{{ $annotation }}']"}}
+        {{- end }}
   - name: klamm-profiles
-    configMap:
-      name: {{ $.Release.Name }}-settings
-      items: [{key: admin.properties, path: admin.properties}]
+    configMap: {name: {{ $.Release.Name }}-admin}
+  {{- if $asksForZone }}
+  # One on disk would keep the cluster autoscaler from moving the pod.
+  - {name: klamm-zone, emptyDir: {medium: Memory}}
+  - name: klamm-token
+    projected:
+      sources: [{serviceAccountToken: {path: token}}, {configMap: {name: kube-root-ca.crt}}]
+  {{- end }}
+  {{- /* Their files are root's, so a mode stricter than the default would shut out a pod that has no fsGroup. */}}
   {{- range $secrets }}
   - name: klamm-{{ replace "/" "-" .path }}
-    secret: {{- set (omit . "path") "defaultMode" 0440 | toYaml | nindent 6 }}
+    secret: {{- omit . "path" | toYaml | nindent 6 }}
   {{- end }}
   {{- with $.Values.extraVolumes }}{{ toYaml . | nindent 2 }}{{ end }}
 {{- end }}

@@ -132,13 +132,16 @@
 {{- include "klamm.properties" $s }}
 {{- end }}
 
-{{/* The files that the pods of a pool read at their start, in YAML. Takes the root and the pool. */}}
+{{/*
+The files that the pods of a pool read at their start, as annotations in YAML. Takes the root and the pool. A ConfigMap
+would give a bad or refused upgrade's settings to the old pods too, at their next restart.
+*/}}
 {{- define "klamm.startFiles" -}}
 {{- $ := first . }}
 {{- $pool := last . }}
-{{- $files := dict "start.sh" ($.Files.Get "files/start.sh") }}
+{{- $files := dict "klamm.io/start.sh" ($.Files.Get "files/start.sh") }}
 {{- range ternary (list "broker" "combined") (list $pool.role) (not $.Values.controllers.separate) }}
-  {{- $_ := set $files (print . ".properties") (include "klamm.nodeSettings" (list $ .)) }}
+  {{- $_ := set $files (print "klamm.io/" . ".properties") (include "klamm.nodeSettings" (list $ .)) }}
 {{- end }}
 {{- toYaml $files }}
 {{- end }}

@@ -67,12 +67,31 @@
   {{- fail "security.authorization.type is opa, so config needs opa.authorizer.url" }}
 {{- end }}
 
-{{- /* These two see the cluster, so helm template passes them. The claims outlive an uninstall. */}}
-{{- $first := printf "%s-%s-0" (first .Values.volumes).name .Release.Name }}
-{{- $founded := dig "metadata" "annotations" "klamm.io/controllers" "" (lookup "v1" "PersistentVolumeClaim" .Release.Namespace $first) }}
-{{- if and $founded (ne $founded (include "klamm.quorum" .)) }}
-  {{- fail (printf "the controllers cannot change: the claim %s belongs to a cluster with %s, and the values ask for %s"
-        $first $founded (include "klamm.quorum" .)) }}
+{{- /* The rest see the cluster, so helm template passes them. Claims outlive an uninstall, and tell what the cluster was. */}}
+{{- $volumes := list }}
+{{- range .Values.volumes }}{{ $volumes = append $volumes .name }}{{ end }}
+{{- range (lookup "v1" "PersistentVolumeClaim" .Release.Namespace "").items }}
+  {{- $claim := .metadata.name }}
+  {{- $founded := dig "annotations" "klamm.io/controllers" "" .metadata }}
+  {{- if or (not $founded) .metadata.deletionTimestamp (ne (dig "labels" "app.kubernetes.io/instance" "" .metadata) $.Release.Name) }}
+    {{- continue }}
+  {{- else if ne $founded (include "klamm.quorum" $) }}
+    {{- fail (printf "the controllers cannot change: the claim %s belongs to a cluster with %s, and the values ask for %s"
+          $claim $founded (include "klamm.quorum" $)) }}
+  {{- else if ne (get .metadata.labels "app.kubernetes.io/component") "broker" }}
+    {{- continue }}
+  {{- end }}
+  {{- $broker := splitList "-" $claim | last }}
+  {{- $volume := trimSuffix (printf "-%s-%s" $.Release.Name $broker) $claim }}
+  {{- $first := get .metadata.annotations "klamm.io/first-volume" }}
+  {{- if ne $first (first $volumes) }}
+    {{- fail (printf "volumes must begin with %s, which holds the metadata of the cluster that the claim %s belongs to" $first $claim) }}
+  {{- else if not (has $volume $volumes) }}
+    {{- fail (printf "volumes lacks %s, so the partitions in the claim %s would be left behind" $volume $claim) }}
+  {{- else if gt (int $broker) (int $.Values.replicas) }}
+    {{- fail (printf "replicas is %v, but broker %s still has the claim %s: take brokers away one at a time, and delete their claims"
+          $.Values.replicas $broker $claim) }}
+  {{- end }}
 {{- end }}
 {{- $running := dig "metadata" "annotations" "klamm.io/node-tls" "" (lookup "apps/v1" "StatefulSet" .Release.Namespace .Release.Name) }}
 {{- if and $running (ne $running (include "klamm.nodeTLS" . | default "false")) }}

@@ -1,4 +1,4 @@
-# It has no rights and no token. Its annotations can give the nodes a cloud identity.
+# No node gets its token. Its annotations can give the nodes a cloud identity.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -41,8 +41,7 @@ spec:
     metadata:
       labels: {{- merge (dict) $selector $.Values.podLabels | toYaml | nindent 8 }}
       annotations:
-        {{- $checksum := include "klamm.startFiles" (list $ .) | sha256sum }}
-        {{- merge (dict "klamm.io/settings" $checksum) $.Values.podAnnotations | toYaml | nindent 8 }}
+        {{- merge (include "klamm.startFiles" (list $ .) | fromYaml) $.Values.podAnnotations | toYaml | nindent 8 }}
     spec:
       {{- include "klamm.nodePod" (list $ $pool $selector) | nindent 6 }}
   volumeClaimTemplates:
@@ -52,7 +51,9 @@ spec:
       metadata:
         name: {{ .name | quote }}
         # Claim templates cannot be edited, so the API server too refuses other controllers.
-        annotations: {klamm.io/controllers: {{ include "klamm.quorum" $ | quote }}}
+        annotations:
+          klamm.io/controllers: {{ include "klamm.quorum" $ | quote }}
+          klamm.io/first-volume: {{ (first $pool.volumes).name | quote }}
       spec:
         accessModes: [ReadWriteOnce]
         resources:

@@ -79,9 +79,9 @@ spec:
             {{- end }}
       volumes:
         - name: settings
-          configMap: {name: {{ .Release.Name }}-settings}
+          configMap: {name: {{ .Release.Name }}-admin}
         {{- if include "klamm.nodeTLS" . }}
         - name: tls
-          secret: {secretName: {{ $name }}, defaultMode: {{ 0440 }}}
+          secret: {secretName: {{ $name }}}
         {{- end }}
 {{- end }}
