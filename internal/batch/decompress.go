@@ -30,6 +30,7 @@ var (
 // workspace is the buffer and the codecs of one call at a time.
 type workspace struct {
 	buffer     []byte
+	hugeCalls  chan struct{} // if set, it holds a token for each buffer over keptBufferBytes
 	gzipSource bytes.Reader
 	probe      [1]byte
 	gzip       gzip.Reader
@@ -57,7 +58,7 @@ func (w *workspace) expand(codec Codec, src []byte, limit int) ([]byte, error) {
 	for size := max(declared, firstBufferBytes, len(w.buffer)); ; size *= 4 {
 		size = min(size, limit)
 		if size > len(w.buffer) {
-			w.buffer = make([]byte, size)
+			w.grow(size)
 		}
 		n, err := w.decode(codec, w.buffer[:size:size], src)
 		if !errors.Is(err, errNoRoom) || size == limit {
@@ -66,9 +67,19 @@ func (w *workspace) expand(codec Codec, src []byte, limit int) ([]byte, error) {
 	}
 }
 
+func (w *workspace) grow(size int) {
+	if w.hugeCalls != nil && size > keptBufferBytes && len(w.buffer) <= keptBufferBytes {
+		w.buffer = nil
+		w.hugeCalls <- struct{}{}
+	}
+	w.buffer = make([]byte, size)
+}
+
 func (w *workspace) shrink() {
 	if len(w.buffer) > keptBufferBytes {
-		w.buffer = nil
+		if w.buffer = nil; w.hugeCalls != nil {
+			<-w.hugeCalls
+		}
 	}
 }
 

@@ -12,8 +12,9 @@ const (
 	// lightBytes is the most that TryAdmit decompresses: about 2 ms of work in gzip, the slowest codec.
 	lightBytes = 1 << 20
 
-	// maxHeavyCalls bounds the calls that may each hold a batch of the largest decompressed size.
+	// maxHeavyCalls bounds the calls that may each hold keptBufferBytes, and maxHugeCalls those of them that hold more.
 	maxHeavyCalls = 8
+	maxHugeCalls  = 2
 )
 
 // Validator looks inside batches. It is safe for concurrent use and starts no goroutine. Its buffers and codecs are
@@ -26,10 +27,11 @@ type Validator struct {
 
 // NewValidator returns a Validator that refuses a batch whose records decompress to more than the given size.
 func NewValidator(maxDecompressedBytes int) *Validator {
+	hugeCalls := make(chan struct{}, maxHugeCalls)
 	return &Validator{
 		maxDecompressedBytes: maxDecompressedBytes,
 		heavyCalls:           make(chan struct{}, min(runtime.GOMAXPROCS(0), maxHeavyCalls)),
-		workspaces:           sync.Pool{New: func() any { return new(workspace) }},
+		workspaces:           sync.Pool{New: func() any { return &workspace{hugeCalls: hugeCalls} }},
 	}
 }
 
