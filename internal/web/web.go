@@ -9,19 +9,13 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"sync/atomic"
 	"time"
-
-	"golang.org/x/net/netutil"
 )
 
 const (
-	maxConnections = 128
-	// maxKeptConnections leaves room for probes and scrapes, however many browsers poll the console.
-	maxKeptConnections = maxConnections / 2
-	maxHeaderBytes     = 16 << 10
-	readTimeout        = 10 * time.Second
-	writeTimeout       = time.Minute
+	maxHeaderBytes = 16 << 10
+	readTimeout    = 10 * time.Second
+	writeTimeout   = time.Minute
 )
 
 // Options is what the routes show.
@@ -38,22 +32,17 @@ type Options struct {
 
 // Serve answers on a listener until the result is closed.
 func Serve(listener net.Listener, options Options) io.Closer {
-	var connections atomic.Int32
+	connections := occupancy{places: map[net.Conn]place{}}
 	handler, door := routes(options), doorman{options.Access, options.Logger}
 	server := &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if connections.Load() > maxKeptConnections {
+			if connections.crowded() {
 				w.Header().Set("Connection", "close")
 			}
 			handler.ServeHTTP(w, r)
 		}),
 		ConnState: func(socket net.Conn, state http.ConnState) {
-			switch state {
-			case http.StateNew:
-				connections.Add(1)
-			case http.StateClosed:
-				connections.Add(-1)
-			}
+			connections.note(socket, state)
 			door.watchHandshake(socket, state)
 		},
 		MaxHeaderBytes: maxHeaderBytes,
@@ -61,7 +50,7 @@ func Serve(listener net.Listener, options Options) io.Closer {
 		WriteTimeout:   writeTimeout,
 		ErrorLog:       slog.NewLogLogger(options.Logger.Handler(), slog.LevelDebug),
 	}
-	if listener = netutil.LimitListener(listener, maxConnections); options.TLS != nil {
+	if options.TLS != nil {
 		listener = tls.NewListener(listener, options.TLS)
 	}
 	go func() {
