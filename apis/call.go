@@ -2,7 +2,6 @@ package apis
 
 import (
 	"context"
-	"errors"
 	"runtime"
 	"time"
 
@@ -14,40 +13,18 @@ import (
 	"github.com/klamm-io/klamm/internal/wire"
 )
 
-// Requests above this size take turns, so that together they are never more than one of the largest.
-const largeRequestBytes = 16 << 10
-
-// smallReplyBytes holds most heartbeats' and commits' replies without growing.
-const smallReplyBytes = 64
-
-// wideReplyTurns is how many wide replies are built at a time. Only once built do they count against the budget.
-const wideReplyTurns = 2
-
 // pendingCall is a request that is off the hot path: kmsg decodes it, and a goroutine answers it.
 type pendingCall struct {
 	request
 	reply []byte
 	err   error
-	wide  bool // it holds one of the turns
+	turn  turn // to build a wide reply
 	// parking is set by a call whose answer comes later.
 	parking *parking
 	polling *polling
 	// files are sent within the reply.
 	files     []splice
 	fileBytes int
-}
-
-// isWide reports whether a small request can have a reply as large as the cluster. None of these waits for a client.
-func isWide(message kmsg.Request) bool {
-	switch message := message.(type) {
-	case *kmsg.DescribeConfigsRequest, *kmsg.ListConfigResourcesRequest, *kmsg.DescribeACLsRequest,
-		*kmsg.DescribeClientQuotasRequest, *kmsg.DescribeUserSCRAMCredentialsRequest, *kmsg.DescribeDelegationTokenRequest:
-		return true
-	case *kmsg.MetadataRequest:
-		return message.Topics == nil || message.Version == 0 && len(message.Topics) == 0
-	default:
-		return false
-	}
 }
 
 type requestPointer[Request any] interface {
@@ -65,10 +42,10 @@ func call[Request any, Pointer requestPointer[Request], Response kmsg.Response](
 		return response
 	}
 	return decodeAnd(func(s *session, message Pointer) kmsg.Response {
-		if s.call.wide = isWide(message); s.call.wide {
-			s.server.wideReplies <- struct{}{}
-		}
-		response := rule(s.accessCall(), message, next)
+		c := s.accessCall()
+		s.call.turn = s.server.turns.toAnswer(message, c.Image)
+		_ = s.call.turn.take(context.Background()) // it fails only with its context
+		response := rule(c, message, next)
 		response.SetVersion(s.call.Version)
 		return response
 	})
@@ -122,7 +99,7 @@ func (s *session) identify(r *request) {
 	if s.caller.Host == "" {
 		s.caller.Listener, s.caller.OnController = s.conn.Listener(), s.server.role == onController
 		s.caller.Host = "/" + s.conn.Remote().Addr().Unmap().String()
-		s.caller.Mutations = s.meter.ChargeMutations
+		s.caller.Mutations, s.caller.ReplyBytes = s.meter.ChargeMutations, s.server.turns.replyBytes
 	}
 	if s.caller.ClientID != string(r.clientID) {
 		s.caller.ClientID = string(r.clientID)
@@ -140,34 +117,22 @@ func decode(r *request, message kmsg.Request) (err error) {
 	return message.ReadFrom(body)
 }
 
-func encode(r *request, response kmsg.Response) ([]byte, error) {
-	// A client must be able to read the ApiVersions header before it knows any version.
-	tagged := response.IsFlexible() && r.route.key != kmsg.ApiVersions
-	reply := response.AppendTo(wire.BeginReply(make([]byte, 0, smallReplyBytes), r.CorrelationID, tagged))
-	if reply == nil { // kmsg reads such a string, which replies repeat, but does not write one
-		return nil, r.malformed(errors.New("a string is over 32767 bytes"))
-	}
-	wire.EndReply(reply, 0)
-	r.route.errors.addAll(response)
-	return reply, nil
-}
-
 func (s *session) offload(r request, answer func() (kmsg.Response, error)) {
 	pending, server := &pendingCall{request: r}, s.server
 	s.call, s.now = pending, time.Time{}
 	s.conn.Offload(func() {
 		growStack()
 		r := &pending.request
-		if size := int64(len(r.rest)); size > largeRequestBytes {
-			if pending.err = server.largeRequests.Acquire(server.stopping, size); pending.err != nil {
-				return
-			}
-			defer server.largeRequests.Release(size)
+		decoding, err := server.turns.toDecode(r)
+		if err == nil {
+			err = decoding.take(server.stopping)
+		}
+		if pending.err = err; err != nil {
+			return
 		}
 		defer func() {
-			if pending.wide {
-				<-server.wideReplies
-			}
+			pending.turn.end()
+			decoding.end()
 		}()
 		if r.parkedAt.IsZero() {
 			r.queued = time.Since(r.began)
@@ -176,7 +141,7 @@ func (s *session) offload(r request, answer func() (kmsg.Response, error)) {
 		}
 		var response kmsg.Response
 		if response, pending.err = answer(); response != nil {
-			pending.reply, pending.err = encode(r, response)
+			pending.reply, pending.err = server.turns.encode(r, response, decoding != turn{} || pending.turn != turn{})
 		} else {
 			r.parkedAt = time.Now()
 		}

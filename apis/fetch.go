@@ -84,6 +84,9 @@ type slot struct {
 	listed       bool
 }
 
+// slotBytes has room for a slot's place in its session's map, which is about half full.
+const slotBytes = int(unsafe.Sizeof(slot{}) + 2*unsafe.Sizeof(slotKey{}))
+
 func (s *session) startFetch(r request) error {
 	if s.fetcher == nil {
 		f := &fetcher{server: s.server, conn: s.conn, client: s}
@@ -94,6 +97,9 @@ func (s *session) startFetch(r request) error {
 		return r.malformed(err)
 	}
 	if err := s.awaitReadable(f.body.Topics, r.Version >= wire.FetchTopicIDs); err != nil {
+		return err
+	}
+	if err := s.conn.Grow(len(f.body.Partitions) * slotBytes); err != nil {
 		return err
 	}
 	if f.rack != string(f.body.Rack) {
@@ -283,7 +289,7 @@ func (f *fetcher) memory() int {
 	for _, session := range f.sessions {
 		slots += session.peak
 	}
-	return slots*int(unsafe.Sizeof(slot{})) + cap(f.body.Partitions)*int(unsafe.Sizeof(wire.FetchPartition{})) +
+	return slots*slotBytes + cap(f.body.Partitions)*int(unsafe.Sizeof(wire.FetchPartition{})) +
 		(cap(f.body.Topics)+cap(f.body.ForgottenTopics))*int(unsafe.Sizeof(wire.RequestTopic{})) +
 		cap(f.body.ForgottenPartitions)*int(unsafe.Sizeof(int32(0))) +
 		(cap(f.aborts)+cap(f.found))*int(unsafe.Sizeof(segstore.Abort{}))

@@ -30,7 +30,7 @@ type loginTurn struct {
 // answer encodes the reply to a request.
 func (t *loginTurn) answer(response kmsg.Response) {
 	response.SetVersion(t.request.Version)
-	t.reply, t.fault = encode(t.request, response)
+	t.reply, t.fault = encode(t.request, response, smallReplyBytes)
 }
 
 // loginCall makes a row's start function of a handler that takes part in a login.

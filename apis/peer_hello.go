@@ -37,7 +37,7 @@ func (s *Server) startPeer(from *session, r request) error {
 		}
 		reply, _ := encode(&r, helloRefusal{reason: wire.Errorf(kerr.ClusterAuthorizationFailed,
 			"%s may not act as a node: add it to super.users, or allow it ClusterAction on the cluster.",
-			caller.Pass.Identity().Principal)})
+			caller.Pass.Identity().Principal)}, smallReplyBytes)
 		// A client that has left its earlier replies unread must not keep this goroutine.
 		_ = socket.SetWriteDeadline(time.Now().Add(refusalPatience))
 		_, _ = socket.Write(reply) // the connection ends either way

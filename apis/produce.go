@@ -76,6 +76,9 @@ func (s *session) startProduce(r request) error {
 	if err := s.clearProduce(&r, &call.body); err != nil {
 		return err
 	}
+	if err := s.conn.Grow(len(call.body.Partitions) * int(unsafe.Sizeof(write{}))); err != nil {
+		return err
+	}
 	s.meter.ChargeBytes(meta.ProducerByteRate, clientIDStart+len(r.clientID)+len(r.rest), r.began)
 	call.request, call.confirmed, call.blamed, call.appended = r, 0, 0, time.Time{}
 	call.topics = slices.Grow(call.topics[:0], len(call.body.Topics))

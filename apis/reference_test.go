@@ -13,7 +13,7 @@ import (
 	"github.com/klamm-io/klamm/internal/wire"
 )
 
-var rewrite = flag.Bool("rewrite", false, "write docs/apis.md from the table")
+var rewrite = flag.Bool("rewrite", false, "write docs/apis.md, and the generated part of docs/limits.md")
 
 func TestScriptOfRightsAsksEveryAPI(t *testing.T) {
 	for _, row := range new(Server).table() {
@@ -24,7 +24,6 @@ func TestScriptOfRightsAsksEveryAPI(t *testing.T) {
 }
 
 func TestReferenceIsCurrent(t *testing.T) {
-	const path = "../docs/apis.md"
 	listeners := map[role]string{onBroker: "Broker", onController: "Controller", onBoth: "Both"}
 	var rows []string
 	for _, row := range new(Server).table() {
@@ -38,20 +37,44 @@ func TestReferenceIsCurrent(t *testing.T) {
 		rows = append(rows, fmt.Sprintf("| %d | %s | %s | %s | %s | %s | %s |",
 			row.key, row.name, versions, listeners[row.on], limit, row.needs, row.note))
 	}
-	var page strings.Builder
-	err := template.Must(template.ParseFiles("testdata/apis.md.tmpl")).Option("missingkey=error").Execute(&page, map[string]any{
-		"rows": strings.Join(rows, "\n"), "partitions": wire.MaxPartitions, "pipeline": pipelineDepth, "blamed": maxBlamed,
-		"ranges": maxRanges, "fileRanges": maxFileRanges, "copyKiB": copyBelowBytes >> 10, "sessions": sessionsPerConnection,
-		"largeKiB": largeRequestBytes >> 10, "bulkMiB": bulkRequestBytes >> 20, "wide": wideReplyTurns,
-		"topicWait": topicWait.Milliseconds(), "topicWaitInterval": topicWaitInterval.Seconds(),
-	})
-	if err == nil && *rewrite {
-		err = os.WriteFile(path, []byte(page.String()), 0o644)
+	keepCurrent(t, "apis.md", render(t, "apis.md", map[string]any{"rows": strings.Join(rows, "\n")}))
+}
+
+func TestReferenceOfLimitsIsCurrent(t *testing.T) {
+	const begin, end = "go test ./apis -run Reference -rewrite -->\n", "<!-- End of the generated part. -->"
+	stored, err := os.ReadFile("../docs/limits.md")
+	before, rest, _ := strings.Cut(string(stored), begin)
+	_, after, found := strings.Cut(rest, end)
+	if err != nil || !found {
+		t.Fatalf("docs/limits.md has no generated part: %v", err)
 	}
-	if err != nil {
+	keepCurrent(t, "limits.md", before+begin+render(t, "limits.md", map[string]any{
+		"partitions": wire.MaxPartitions, "pipeline": pipelineDepth, "blamed": maxBlamed, "producers": maxDescribedProducers,
+		"ranges": maxRanges, "fileRanges": maxFileRanges, "copyKiB": copyBelowBytes >> 10, "sessions": sessionsPerConnection,
+		"largeKiB": largeRequestBytes >> 10, "bulkMiB": bulkRequestBytes >> 20, "replyMiB": wire.MaxReplyBytes >> 20,
+		"items": maxItems, "freeItems": freeItems, "denseItems": denseItems,
+		"wide": wideReplyTurns, "widePartitions": widePartitions, "reports": narrowReportTurns,
+		"topicWait": topicWait.Milliseconds(), "topicWaitInterval": topicWaitInterval.Seconds(),
+	})+end+after)
+}
+
+func render(t *testing.T, page string, values map[string]any) string {
+	var text strings.Builder
+	parsed := template.Must(template.ParseFiles("testdata/" + page + ".tmpl"))
+	if err := parsed.Option("missingkey=error").Execute(&text, values); err != nil {
 		t.Fatal(err)
 	}
-	if stored, _ := os.ReadFile(path); string(stored) != page.String() {
-		t.Error("docs/apis.md is stale; run: go test ./apis -run Reference -rewrite")
+	return text.String()
+}
+
+func keepCurrent(t *testing.T, page, text string) {
+	path := "../docs/" + page
+	if *rewrite {
+		if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if stored, _ := os.ReadFile(path); string(stored) != text {
+		t.Errorf("docs/%s is stale; run: go test ./apis -run Reference -rewrite", page)
 	}
 }

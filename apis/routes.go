@@ -13,6 +13,7 @@ import (
 type route struct {
 	api
 	requests []func() *metrics.Counter // by version
+	shapes   []func() shape            // likewise
 	times    func() *requestTimes
 	errors   *errorCounts
 }
@@ -21,6 +22,7 @@ func newRoute(row api, set *metrics.Set, log *RequestLog) *route {
 	r := &route{api: row, times: sync.OnceValue(func() *requestTimes { return log.timesOf(row.name) })}
 	r.errors = newErrorCounts(row, set)
 	for version := range row.last + 1 {
+		r.shapes = append(r.shapes, sync.OnceValue(func() shape { return shapeOf(row.key, version) }))
 		r.requests = append(r.requests, sync.OnceValue(func() *metrics.Counter {
 			name := fmt.Sprintf(`kafka_network_requestmetrics_requests_total{request=%q,version="%d"}`, row.name, version)
 			return set.GetOrCreateCounter(name)

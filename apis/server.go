@@ -10,7 +10,6 @@ import (
 
 	"github.com/VictoriaMetrics/metrics"
 	"github.com/twmb/franz-go/pkg/kerr"
-	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"github.com/klamm-io/klamm/apis/internal/admin"
@@ -81,10 +80,9 @@ type Server struct {
 	diagnostics Diagnostics
 	census      census
 
-	routes        []*route // by API key
-	hello         *route
-	largeRequests *semaphore.Weighted
-	wideReplies   chan struct{}
+	routes []*route // by API key
+	hello  *route
+	turns  turns
 
 	// These are a broker's.
 	replicas      *replica.Manager
@@ -101,18 +99,17 @@ type Server struct {
 
 func newServer(stopping context.Context, served role, options ControllerOptions) *Server {
 	return &Server{
-		role:          served,
-		stopping:      stopping,
-		view:          options.View,
-		admin:         admin.Handlers{View: options.View, Controller: options.Controller, Levels: options.Diagnostics.Levels},
-		diagnostics:   options.Diagnostics,
-		acceptPeer:    options.AcceptPeer,
-		guard:         cmp.Or(options.Guard, auth.NewGuard(nil, nil, nil)),
-		entrances:     newEntrances(options.Doors, options.Metrics),
-		strangers:     newStrangerAllowance(),
-		quotas:        quota.NewLedger(options.View),
-		largeRequests: semaphore.NewWeighted(bulkRequestBytes),
-		wideReplies:   make(chan struct{}, wideReplyTurns),
+		role:        served,
+		stopping:    stopping,
+		view:        options.View,
+		admin:       admin.Handlers{View: options.View, Controller: options.Controller, Levels: options.Diagnostics.Levels},
+		diagnostics: options.Diagnostics,
+		acceptPeer:  options.AcceptPeer,
+		guard:       cmp.Or(options.Guard, auth.NewGuard(nil, nil, nil)),
+		entrances:   newEntrances(options.Doors, options.Metrics),
+		strangers:   newStrangerAllowance(),
+		quotas:      quota.NewLedger(options.View),
+		turns:       newTurns(options.View.Settings().Broker.Network.MemoryBudget),
 	}
 }
 

@@ -7,8 +7,8 @@ import (
 	"github.com/klamm-io/klamm/internal/peer"
 )
 
-// kmsg can allocate 80 times the size of a request, so each API that it decodes has a cap. The bulk one is for
-// requests that may list every partition of a large cluster.
+// Each API that kmsg decodes has a cap on its size, besides maxItems. The bulk one is for requests that may list every
+// partition of a large cluster.
 const (
 	plainRequestBytes = 1 << 20
 	bulkRequestBytes  = 8 << 20

@@ -19,6 +19,9 @@ type budget struct {
 	paused         map[*Conn]struct{}
 }
 
+// largeHoldingBytes is more than an ordinary reply or fetch session takes.
+const largeHoldingBytes = 1 << 20
+
 // hugeFrameBytes is above what producers send at their default settings.
 const hugeFrameBytes = 4 << 20
 
@@ -46,6 +49,12 @@ type claim struct {
 }
 
 func (b *budget) exhausted() bool { return b.used.Load() >= b.limit }
+
+// overdrawn reports whether a connection may not hold some bytes beside those of the others. One that holds little is
+// allowed further past the limit.
+func (b *budget) overdrawn(others, held int64) bool {
+	return others > 2*b.limit || held > largeHoldingBytes && others > b.limit && others+held > b.limit+b.limit/2
+}
 
 // short reports whether someone is going without.
 func (b *budget) short() bool { return b.waiting.Load() || b.exhausted() }

@@ -16,7 +16,7 @@ const freeSessionBytes = 16 << 10
 var (
 	// errQuiet closes a connection for a reason that is not worth a line in the log.
 	errQuiet    = net.ErrClosed
-	errOverdraw = errors.New("it does not read its replies, and twice klamm.memory.budget.bytes is in use")
+	errOverdraw = errors.New("its request or its unread reply needs more memory, and klamm.memory.budget.bytes is overdrawn")
 )
 
 // Session is the protocol's side of one connection. Its methods are never called at the same time, and must not
@@ -42,8 +42,8 @@ type transport interface {
 	close()
 }
 
-// Conn is one connection: the state machine that all transports share. Only Wake, Listener, Remote and Traffic
-// may be called from outside the session's methods.
+// Conn is one connection: the state machine that all transports share. Only Wake, Afford, Listener, Remote and
+// Traffic may be called from outside the session's methods.
 type Conn struct {
 	server    *Server
 	listener  string
@@ -96,6 +96,29 @@ func (c *Conn) Stream() net.Conn {
 
 // MemoryShort reports whether the budget is used up, so that replies should not be copied into memory.
 func (c *Conn) MemoryShort() bool { return c.server.budget.exhausted() }
+
+// Grow charges for memory that the session is about to take, unless that is little, and fails if the budget is
+// overdrawn. Frames that were let in before it ran out can each become a session thirty times their size.
+func (c *Conn) Grow(bytes int) error {
+	if bytes <= largeHoldingBytes {
+		return nil
+	}
+	c.sessionBytes, c.charged = c.sessionBytes+bytes, c.charged+bytes
+	budget, own := &c.server.budget, int64(c.charged)
+	if budget.overdrawn(budget.used.Add(int64(bytes))-own-c.claim.bytes, own) {
+		return errOverdraw
+	}
+	return nil
+}
+
+// Afford fails if the reply to a frame could not be kept, so that offloaded work need not make it.
+func (c *Conn) Afford(frameBytes, replyBytes int) error {
+	budget, own := &c.server.budget, bufferSize(max(frameBytes, scratchBytes))
+	if budget.overdrawn(budget.used.Load()-int64(own), int64(replyBytes)) {
+		return errOverdraw
+	}
+	return nil
+}
 
 // Wake has the session's Advance called soon.
 func (c *Conn) Wake() { c.transport.wake(false) }
@@ -207,7 +230,7 @@ func (c *Conn) account() error {
 	}
 	budget, growth := &c.server.budget, held-c.charged
 	budget.charge(int64(growth))
-	if c.charged = held; growth > 0 && c.out != nil && budget.used.Load()-int64(held) > 2*budget.limit {
+	if c.charged = held; growth > 0 && c.out != nil && budget.overdrawn(budget.used.Load()-int64(held), int64(held)) {
 		return errOverdraw
 	}
 	return nil

@@ -25,6 +25,7 @@ const (
 	echoNow       = 'e'
 	echoOffloaded = 'o'
 	echoGated     = 'g' // offloaded, and done once the gate is open
+	swell         = 's' // keeps much memory, and works until the gate is open
 	echoLater     = 'l'
 	sendTheFile   = 'f'
 	fail          = 'x'
@@ -57,6 +58,11 @@ func (e *echo) Receive(request []byte) (bool, error) {
 		e.conn.Offload(func() { e.pending = frame(request) })
 	case echoGated:
 		e.conn.Offload(func() { <-e.rig.gate; e.pending = frame(request) })
+	case swell:
+		if err := e.conn.Grow(2 * largeHoldingBytes); err != nil {
+			return false, err
+		}
+		e.conn.Offload(func() { <-e.rig.gate })
 	case hijack:
 		return true, e.conn.Hijack(e.rig.serveLine)
 	case crash:

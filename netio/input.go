@@ -12,6 +12,8 @@ const (
 	// scratchBytes is the size of a loop's read buffer. Frames up to this size need no reservation while
 	// the budget lasts.
 	scratchBytes = 128 << 10
+	// earnestBytes of a large frame must be here before it gets its memory, so that to announce one takes none.
+	earnestBytes = 4 << 10
 )
 
 // input is the bytes read from a connection that its session has not taken. They lie in the transport's scratch
@@ -62,7 +64,7 @@ func (c *Conn) wantsInput() bool {
 func (c *Conn) space(scratch **[]byte) []byte {
 	in := &c.in
 	if len(in.data) > 0 && (in.reserved || in.wanted() > len(**scratch)/2 || c.server.budget.exhausted()) {
-		return in.data[len(in.data):in.wanted()]
+		return in.data[len(in.data):min(in.wanted(), cap(in.data))]
 	}
 	begun := append((**scratch)[:0], in.data...)
 	c.dropInput()
@@ -80,6 +82,9 @@ func (c *Conn) received(n int) {
 func (c *Conn) stow() {
 	in := &c.in
 	size := max(len(in.data), in.wanted())
+	if size > streamScratchBytes && len(in.data) < earnestBytes {
+		size = earnestBytes
+	}
 	switch {
 	case c.working:
 		if in.scratch != nil { // the frames are in use, so the transport gets another buffer

@@ -17,7 +17,7 @@ func TestHalfFramesStayWithinTheBudgetAndGiveWay(t *testing.T) {
 		data := frame(noise(echoNow, 200_000)) // reserves a quarter of the budget
 		const stalled = 40                     // closing them all in turn would take a minute
 		for range stalled {
-			r.dial("A").send(data[:1000])
+			r.dial("A").send(data[:earnestBytes])
 		}
 		r.eventually("all but two wait", func(Stats) bool {
 			r.server.budget.mu.Lock()
@@ -37,11 +37,41 @@ func TestHalfFramesStayWithinTheBudgetAndGiveWay(t *testing.T) {
 	})
 }
 
+func TestAFrameThatIsOnlyAnnouncedTakesLittleMemory(t *testing.T) {
+	onBothTransports(t, withSmallBudget, func(r *rig) {
+		var clients []client
+		var frames [][]byte
+		for i, size := range []int{20_000, 100_000, 200_000, 200_000, 200_000} {
+			clients, frames = append(clients, r.dial("A")), append(frames, frame(noise(echoNow, size)))
+			clients[i].send(frames[i][:100])
+		}
+		r.eventually("each holds its earnest", func(s Stats) bool { return s.MemoryUsed == int64(len(clients))*earnestBytes })
+		for i, c := range clients {
+			c.pour(frames[i][100:])
+			c.expect(frames[i])
+		}
+		r.awaitNoMemory()
+	})
+}
+
+func TestASessionCannotGrowFarPastTheBudget(t *testing.T) {
+	onBothTransports(t, withSmallBudget, func(r *rig) {
+		first, second, data := r.dial("A"), r.dial("A"), frame(noise(swell, 100))
+		defer close(r.gate)
+		second.send(data[:50])
+		r.eventually("one has begun", func(s Stats) bool { return s.MemoryUsed > 0 })
+		first.send(data)
+		r.eventually("the other is charged", func(s Stats) bool { return s.MemoryUsed > 2*largeHoldingBytes })
+		second.send(data[50:])
+		second.expectClosed()
+	})
+}
+
 func TestHugeHalfFramesDoNotHoldUpOrdinaryOnes(t *testing.T) {
 	roomy := func(n *config.Network) { n.MemoryBudget, n.MaxRequestBytes = 64<<20, 100<<20 }
 	onBothTransports(t, roomy, func(r *rig) {
 		for range 10 {
-			r.dial("A").send([]byte{0, 0xf0, 0, 0})
+			r.dial("A").send(append([]byte{0, 0xf0, 0, 0}, make([]byte, earnestBytes)...))
 		}
 		r.eventually("some wait", func(Stats) bool { return r.server.budget.waiting.Load() })
 		c, data := r.dial("B"), frame(noise(echoNow, 1<<20))
@@ -58,7 +88,7 @@ func TestSmallHalfFramesStayNearTheBudgetAndAreServed(t *testing.T) {
 			clients = append(clients, r.dial("A").ping())
 		}
 		for _, c := range clients {
-			c.send(data[:100])
+			c.send(data[:earnestBytes])
 		}
 		r.eventually("most wait", func(s Stats) bool {
 			if s.MemoryUsed > 2*smallBudget {
@@ -69,7 +99,7 @@ func TestSmallHalfFramesStayNearTheBudgetAndAreServed(t *testing.T) {
 			return budget.waitersLocked() > 30
 		})
 		for _, c := range clients {
-			c.pour(data[100:])
+			c.pour(data[earnestBytes:])
 		}
 		for _, c := range clients {
 			c.expect(data)

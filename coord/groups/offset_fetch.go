@@ -14,12 +14,8 @@ import (
 	"github.com/klamm-io/klamm/internal/wire"
 )
 
-const (
-	// maxFetchBytes bounds a reply, since a request can name a large group or a partition any number of times.
-	maxFetchBytes = 128 << 20
-	// fetchedBytes is about the memory that a topic or a partition takes in a reply, without its strings.
-	fetchedBytes = 64
-)
+// fetchedBytes is about the memory that a topic or a partition takes in a reply, without its strings.
+const fetchedBytes = 64
 
 type (
 	fetchedTopic     = kmsg.OffsetFetchResponseGroupTopic
@@ -29,15 +25,17 @@ type (
 // fetch is what the groups of one OffsetFetch share.
 type fetch struct {
 	byID, stable bool
-	spent        atomic.Int64
+	caller       wire.Caller
+	// spent bounds the reply, since a request can name a large group or a partition any number of times.
+	spent atomic.Int64
 }
 
 // OffsetFetch reads committed offsets. v2 can ask for all topics, v7 for stable offsets and v8 for several groups; v9
 // names the member and v10 has topic ids.
 func (c *Coordinator) OffsetFetch(
-	ctx context.Context, _ wire.Caller, request *kmsg.OffsetFetchRequest,
+	ctx context.Context, caller wire.Caller, request *kmsg.OffsetFetchRequest,
 ) *kmsg.OffsetFetchResponse {
-	f := &fetch{byID: request.Version >= 10, stable: request.RequireStable}
+	f := &fetch{byID: request.Version >= 10, stable: request.RequireStable, caller: caller}
 	fetchGroup := func(asked kmsg.OffsetFetchRequestGroup) (answer kmsg.OffsetFetchResponseGroup) {
 		var refusal error
 		err := c.runtime.Read(ctx, asked.Group, func(m *machine, s *coord.Step) {
@@ -112,7 +110,7 @@ func (m *machine) fetch(s *coord.Step, f *fetch, asked kmsg.OffsetFetchRequestGr
 	return answers, nil
 }
 
-func (f *fetch) isSpent() bool { return f.spent.Load() > maxFetchBytes }
+func (f *fetch) isSpent() bool { return f.spent.Load() > int64(f.caller.ReplyLimit()) }
 
 // committedTopics names all that a group has committed, in order.
 func (f *fetch) committedTopics(g *group, fates *topicFates) (topics []kmsg.OffsetFetchRequestGroupTopic) {

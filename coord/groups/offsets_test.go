@@ -14,6 +14,7 @@ import (
 	"github.com/klamm-io/klamm/coord"
 	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/uuid"
+	"github.com/klamm-io/klamm/internal/wire"
 )
 
 func TestOffsetsAreStoredAsKafkaStoresThem(t *testing.T) {
@@ -223,7 +224,7 @@ func TestAFetchCannotMultiplyMetadataWithoutBound(t *testing.T) {
 }
 
 func TestAFetchCountsThePartitionsOfUnknownTopics(t *testing.T) {
-	unknown := kmsg.OffsetFetchRequestGroupTopic{Partitions: make([]int32, maxFetchBytes/fetchedBytes)}
+	unknown := kmsg.OffsetFetchRequestGroupTopic{Partitions: make([]int32, wire.MaxReplyBytes/fetchedBytes)}
 	_, err := drive(t).fetch(&fetch{byID: true}, "g", unknown)
 	wantError(t, "fetch", err, kerr.PolicyViolation)
 }

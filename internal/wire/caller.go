@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -9,6 +10,9 @@ import (
 
 	"github.com/klamm-io/klamm/internal/auth"
 )
+
+// MaxReplyBytes is about the most memory that a reply may take, where a request can ask for the same many times over.
+const MaxReplyBytes = 128 << 20
 
 // Caller is who sent a request.
 type Caller struct {
@@ -22,7 +26,12 @@ type Caller struct {
 	// Mutations charges the caller's quota for partitions that are created or deleted; it is nil if there is none.
 	// If strict, a caller who is already in debt is refused and not charged.
 	Mutations func(partitions int, strict bool) (wait time.Duration, ok bool)
+	// ReplyBytes, if set, replaces MaxReplyBytes.
+	ReplyBytes int
 }
+
+// ReplyLimit is about the most memory that a reply to the caller may take.
+func (c Caller) ReplyLimit() int { return cmp.Or(c.ReplyBytes, MaxReplyBytes) }
 
 // Request names the request in the audit trail.
 func (c Caller) Request() auth.Request { return auth.Request{API: c.API, ClientID: c.ClientID} }

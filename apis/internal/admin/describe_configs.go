@@ -14,9 +14,6 @@ import (
 )
 
 const (
-	// maxDescribedBytes is roughly the memory that one reply may take, built and encoded. It has room for every
-	// setting of 20,000 topics with overrides, or of 60,000 without.
-	maxDescribedBytes = 128 << 20
 	// settingOverhead is what a setting or a synonym takes on the wire besides its text, rounded up.
 	settingOverhead = 12
 	// settingMemory is what a setting takes before it is encoded, rounded up.
@@ -25,13 +22,13 @@ const (
 
 // DescribeConfigs serves versions 1 to 4. Version 3 adds each setting's type and documentation.
 func (h *Handlers) DescribeConfigs(
-	ctx context.Context, _ Caller, request *kmsg.DescribeConfigsRequest,
+	ctx context.Context, caller Caller, request *kmsg.DescribeConfigsRequest,
 ) *kmsg.DescribeConfigsResponse {
 	h.refresh(ctx)
 	response := &kmsg.DescribeConfigsResponse{Version: request.Version}
 	page := configPage{
-		describer: newDescriber(h.View.Settings()), image: h.View.Image(), request: request, room: maxDescribedBytes,
-		levels: h.Levels, tier: h.Tier,
+		describer: newDescriber(h.View.Settings()), image: h.View.Image(), request: request,
+		limit: caller.ReplyLimit(), levels: h.Levels, tier: h.Tier,
 	}
 	for _, r := range request.Resources {
 		settings, err := page.add(resource{r.ResourceType, r.ResourceName}, r.ConfigNames)
@@ -49,9 +46,11 @@ type configPage struct {
 	image   *meta.Image
 	levels  *logging.Levels
 	request *kmsg.DescribeConfigsRequest
-	room    int
-	tier    *tier.Tier
-	plain   settingList // shared by all topics without overrides
+	// limit is the memory that the reply may take, built and encoded. The usual one has room for every setting of
+	// 20,000 topics with overrides, or of 60,000 without.
+	limit, spent int
+	tier         *tier.Tier
+	plain        settingList // shared by all topics without overrides
 }
 
 type settingList struct {
@@ -61,9 +60,9 @@ type settingList struct {
 
 // add lists the named settings of a resource, or all of them if no names are given. Unknown names are left out.
 func (p *configPage) add(r resource, names []string) ([]kmsg.DescribeConfigsResponseResourceConfig, error) {
-	if p.room <= 0 {
+	if p.spent >= p.limit {
 		return nil, wire.Errorf(kerr.PolicyViolation,
-			"The reply is over %d MiB; ask for less at once.", maxDescribedBytes>>20)
+			"The reply is over %d MiB; ask for less at once.", p.limit>>20)
 	}
 	entries, err := p.entries(r)
 	if err != nil {
@@ -84,7 +83,7 @@ func (p *configPage) add(r resource, names []string) ([]kmsg.DescribeConfigsResp
 		}
 		list = p.plain
 	}
-	p.room -= list.bytes
+	p.spent += list.bytes
 	return list.settings, nil
 }
 
@@ -133,7 +132,7 @@ func (p *configPage) list(entries []config.Entry) settingList {
 			}
 		}
 		list.settings[i] = setting
-		p.room -= settingMemory * (1 + len(setting.ConfigSynonyms))
+		p.spent += settingMemory * (1 + len(setting.ConfigSynonyms))
 	}
 	return list
 }
