@@ -116,7 +116,7 @@ func (f *formatFlags) run(command *cobra.Command) error {
 var (
 	releasePattern      = regexp.MustCompile(`^\d+\.\d+(\.\d+)?(-IV\d+)?$`)
 	kafkaFeaturePattern = regexp.MustCompile(`^[a-z.]+\.version$`)
-	controllerPattern   = regexp.MustCompile(`^(\d+)@(\[[^\]]+\]|[^:@\s]+):(\d+)(?::(\S+))?$`)
+	controllerPattern   = regexp.MustCompile(`^(\d+)@(\[[^\[\]]+\]|[^:@\s\[\]]+):(\d+)(?::(\S+))?$`)
 )
 
 // readLevels returns a note on each flag that is accepted only so that scripts work.
