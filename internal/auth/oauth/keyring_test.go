@@ -139,3 +139,22 @@ func TestKeysThatCannotCheckATokenDoNotSpoilTheSet(t *testing.T) {
 		}
 	}
 }
+
+func FuzzKeySet(f *testing.F) {
+	for _, algorithm := range []jose.SignatureAlgorithm{jose.RS256, jose.ES256} {
+		key := oauthtest.NewKey(f, "id", algorithm)
+		seed, err := json.Marshal(jose.JSONWebKeySet{Keys: []jose.JSONWebKey{key.Public()}})
+		if err != nil {
+			f.Fatal(err)
+		}
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, document []byte) {
+		keys, _ := parseKeys(document)
+		for _, key := range keys {
+			if !key.IsPublic() || !key.Valid() {
+				t.Fatalf("the key %q is accepted", key.KeyID)
+			}
+		}
+	})
+}
