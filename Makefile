@@ -1,6 +1,8 @@
 GOLANGCI_LINT ?= golangci-lint
 SHELLCHECK ?= shellcheck
 FUZZ_TIME ?= 30s
+FUZZ_TARGETS ?= .
+FUZZ_JOBS ?= 1
 SEEDS ?= 200
 FIRST ?= 1
 DURATION ?= 20m
@@ -20,7 +22,7 @@ export KLAMM_TEST_LOOPS = $(LOOPS)
 # BROKER=kafka runs a suite of test/ against Apache Kafka, for a baseline.
 export KLAMM_TEST_BROKER = $(BROKER)
 
-.PHONY: build run install dist install-test test promises race sim mutations chaos chaos-quick soak lint lint-macos lint-web fuzz bench compat compat-quick clients pipelines migration differential secure alerts kubernetes balance upgrade-test tier tier-bench console kgo outside compare profile pgo clean
+.PHONY: build run install dist install-test test promises race sim mutations chaos chaos-quick soak lint lint-macos lint-web vulncheck fuzz limits bench compat compat-quick clients pipelines migration differential secure alerts kubernetes balance upgrade-test tier tier-bench console kgo outside compare profile pgo clean
 
 build: ## bin/klamm and the benchmark programs
 	go build -pgo=$(PGO) -o bin/ ./cmd/klamm
@@ -165,7 +167,7 @@ lint: ## needs golangci-lint 2.12 and shellcheck
 	$(GOLANGCI_LINT) run --build-tags invariants ./...
 	cd test && $(GOLANGCI_LINT) run --build-tags invariants ./...
 	cd deploy/container/oci && $(GOLANGCI_LINT) run ./...
-	$(SHELLCHECK) .ci/run test/install-* deploy/packages/*.sh deploy/*/make-* deploy/container/run deploy/helm/klamm/files/start.sh
+	$(SHELLCHECK) .ci/run test/fuzz test/install-* deploy/packages/*.sh deploy/*/make-* deploy/container/run deploy/helm/klamm/files/start.sh
 
 lint-macos: ## that the programs compile for macOS, which takes a build of every library
 	GOOS=darwin go vet ./cmd/... ./bench/...
@@ -175,12 +177,14 @@ lint-web: ## the console's scripts under TypeScript and ESLint; needs npm
 	$(WEB_TOOLS)/node_modules/.bin/tsc --project internal/web/console
 	cd internal/web/console && NODE_PATH=$(WEB_TOOLS)/node_modules $(WEB_TOOLS)/node_modules/.bin/eslint assets
 
-fuzz: ## each fuzz target for FUZZ_TIME
-	@set -e; for package in $$(go list ./...); do \
-		for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \
-			go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZ_TIME) $$package; \
-		done; \
-	done
+vulncheck: ## known vulnerabilities in the code that the programs reach; needs Go's vulnerability database
+	go run golang.org/x/vuln/cmd/govulncheck@v1.11.0 . ./cmd/...
+
+fuzz: ## each fuzz target that matches FUZZ_TARGETS for FUZZ_TIME, FUZZ_JOBS at once; logs go to .cache/fuzz
+	test/fuzz '$(FUZZ_TIME)' '$(value FUZZ_TARGETS)' '$(FUZZ_JOBS)'
+
+limits: ## a broker in 512 MiB is taken past its limits, and pestered, beside a client that must go on; needs Linux
+	go test -C test -count=1 -timeout 60m -v ./limits $(ARGS)
 
 bench: ## the Go benchmarks, with their allocations
 	go test -run '^$$' -bench . -benchmem ./...
