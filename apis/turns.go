@@ -2,6 +2,7 @@ package apis
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/semaphore"
@@ -18,6 +19,8 @@ const (
 	denseItems = 50_000
 	// Replies above this size take turns to be encoded.
 	largeReplyBytes = 1 << 20
+	// smallBudgetsReplyBytes bounds a listing, which cannot be cut short, where wide replies are halved.
+	smallBudgetsReplyBytes = 112 << 20
 	// widePartitions is how many partitions make a Metadata reply wide.
 	widePartitions = 10_000
 	// wideReplyTurns is how many wide replies are built at a time, and narrowReportTurns how many reports on one subject.
@@ -128,6 +131,10 @@ func (t *turns) encode(r *request, response kmsg.Response, mayBeLarge bool) ([]b
 	bytes := smallReplyBytes
 	if mayBeLarge {
 		bytes = replyBytes(r.route.key, response)
+	}
+	if t.replyBytes < wire.MaxReplyBytes && bytes > smallBudgetsReplyBytes {
+		return nil, fmt.Errorf("a %s reply would take about %d MiB; one over %d MiB needs a klamm.memory.budget.bytes of %d MiB",
+			r.route.name, bytes>>20, smallBudgetsReplyBytes>>20, wideReplyTurns*wire.MaxReplyBytes>>20)
 	}
 	if bytes > largeReplyBytes {
 		room := turn{t.encoding, int64(min(bytes, t.replyBytes))}

@@ -77,6 +77,7 @@ func TestAPartitionFullOfTransactionalIDs(t *testing.T) {
 		t.Errorf("%d MiB of ids were taken", mib)
 	}
 	h.leftUnread(t, 1, &kmsg.ListTransactionsRequest{})
+	h.AwaitOutput("a ListTransactions reply would take")
 }
 
 func joinOf(metadataBytes int) *kmsg.JoinGroupRequest {
