@@ -57,7 +57,7 @@ func (c *campaign) rest(most time.Duration) { time.Sleep(time.Duration(c.random.
 
 // round mostly strikes one node, and at times two or all, which may take the quorum too.
 func (c *campaign) round() {
-	var undos []func()
+	var undos, lastUndos []func()
 	var lost bool
 	if c.random.IntN(4) == 0 {
 		show := c.hideStore()
@@ -66,16 +66,21 @@ func (c *campaign) round() {
 	for _, i := range c.random.Perm(len(c.members))[:[]int{1, 1, 1, 2, 2, len(c.members)}[c.random.IntN(6)]] {
 		m, f := c.members[i], c.draw(!lost)
 		m.mustRun()
-		end := f.strike(strike{c.cluster, m, c.random})
-		lost, undos = lost || f.loses, append(undos, func() {
+		end := f.strike(strike{c.load, m, c.random})
+		list := &undos
+		if f.endsLast {
+			list = &lastUndos
+		}
+		lost, *list = lost || f.loses, append(*list, func() {
 			c.history.Note("%s is let go", m)
 			c.tally.add("fault: "+f.name, end())
 		})
 		c.rest(time.Second)
 	}
 	c.rest([]time.Duration{time.Second, 4 * time.Second, longestFault}[c.random.IntN(3)])
-	for _, i := range c.random.Perm(len(undos)) {
-		undos[i]()
+	c.random.Shuffle(len(undos), func(i, j int) { undos[i], undos[j] = undos[j], undos[i] })
+	for _, undo := range slices.Concat(undos, lastUndos) {
+		undo()
 		c.rest(time.Second)
 	}
 	if lost {

@@ -93,6 +93,7 @@ func startCluster(t *testing.T, nodes int, peerProtocol string, overrides ...str
 		"klamm.tier.cache.bytes=16777216",
 		"remote.log.manager.task.interval.ms=500",
 		"log.retention.check.interval.ms=500",
+		scrubSetting(),
 	}, coordinatorSettings(), overrides)
 	for _, id := range hosts {
 		m := c.newMember(id, shared)

@@ -24,6 +24,8 @@ type fault struct {
 	// loses says that the node may lose data, which the durability promise allows to one at a time.
 	loses       bool
 	needsDevice bool
+	// endsLast says that the cluster undoes it, for which it may need every node.
+	endsLast bool
 }
 
 var faults = []fault{
@@ -34,13 +36,14 @@ var faults = []fault{
 	{name: "cut from the clients", weight: 2, strike: strike.cutClients},
 	{name: "full disk", weight: 2, strike: strike.fillDisk},
 	{name: "wipe", weight: 1, strike: strike.wipe, loses: true},
+	{name: "flipped bit", weight: 3, strike: strike.flipBit, loses: true, endsLast: true},
 	{name: "failed disk", weight: 2, strike: strike.failDisk, loses: true, needsDevice: true},
 	{name: "power cut", weight: 1, strike: strike.cutPower, loses: true, needsDevice: true},
 }
 
 // strike is one fault on one node.
 type strike struct {
-	*cluster
+	*load
 	m      *member
 	random *rand.Rand
 }

@@ -56,6 +56,9 @@ type load struct {
 	degraded atomic.Int64
 	// streamed is the last offset that a member of the streams group has tried to commit.
 	streamed atomic.Int64
+	// rotten says that some bit has been flipped, and consumed has the consumer's last offset by a partition's name.
+	rotten   atomic.Bool
+	consumed sync.Map
 	// delivered has the offsets that the share group has had.
 	delivered sync.Map
 
@@ -210,9 +213,14 @@ func (l *load) consume(ctx context.Context, consumer *kgo.Client) {
 		fetches := consumer.PollFetches(ctx)
 		for p, records := range byPartition(fetches) {
 			l.history.Polled("the consumer", p, records)
+			l.consumed.Store(p.String(), records[len(records)-1].Offset)
 		}
-		if err := fetches.Err(); err != nil && ctx.Err() == nil {
-			l.fail(fmt.Errorf("consuming: %w", err))
-		}
+		fetches.EachError(func(topic string, index int32, err error) {
+			if l.isRot(err) {
+				time.Sleep(workInterval)
+			} else if ctx.Err() == nil {
+				l.fail(fmt.Errorf("consuming %s-%d: %w", topic, index, err))
+			}
+		})
 	}
 }
