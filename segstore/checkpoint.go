@@ -1,17 +1,9 @@
 package segstore
 
-import (
-	"errors"
+import "errors"
 
-	"golang.org/x/sync/errgroup"
-)
-
-const (
-	// manyLogs is the number from which one sync of the whole file system is cheaper than one for each log.
-	manyLogs = 256
-	// roundSyncs is how many of a checkpoint's logs are synced at once.
-	roundSyncs = 8
-)
+// manyLogs is the number from which one sync of the whole file system is cheaper than one for each log.
+const manyLogs = 256
 
 // round is a checkpoint in the making: the state of the logs that changed, each as it was at one moment. It goes
 // into the catalog only once the records that it describes are durable.
@@ -166,12 +158,7 @@ func (d *directory) syncCuts() error {
 			return d.judgeSync(err)
 		}
 	}
-	var syncing errgroup.Group
-	syncing.SetLimit(roundSyncs)
-	for _, c := range cuts {
-		syncing.Go(func() error { return finish(c) })
-	}
-	if err := syncing.Wait(); err != nil {
+	if err := inParallel(cuts, finish); err != nil {
 		return err
 	}
 	d.round.cuts = nil

@@ -48,6 +48,8 @@ type directory struct {
 	changed []*Log // since the last checkpoint
 	removed []*Log
 
+	// recovering is shared by the logs that are being recovered.
+	recovering sync.RWMutex
 	// checkpointing guards round, the checkpoint being made, which outlives a failed attempt.
 	checkpointing sync.Mutex
 	round         round

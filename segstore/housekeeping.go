@@ -4,6 +4,7 @@ import (
 	"errors"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/klamm-io/klamm/internal/await"
@@ -72,16 +73,24 @@ func (d *directory) expire(now time.Time) (dropped bool) {
 }
 
 func (d *directory) restIdle() {
-	for _, log := range d.all() {
-		if log.isIdle() {
-			_ = log.rest()
-		}
-	}
+	restAll(slices.DeleteFunc(d.all(), func(log *Log) bool { return !log.isIdle() }))
 	// The files are the store's, so the first directory that is online sees to them.
 	if dirs := d.store.dirs; !slices.ContainsFunc(dirs[:slices.Index(dirs, d)], (*directory).isOnline) {
 		d.store.handles.CloseIdle()
 	}
 	_ = d.judge(d.takeReserve())
+}
+
+// restAll reports whether every log has come to rest.
+func restAll(logs []*Log) bool {
+	var failed atomic.Bool
+	_ = inParallel(logs, func(log *Log) error {
+		if log.rest() != nil {
+			failed.Store(true)
+		}
+		return nil // the others go on
+	})
+	return !failed.Load()
 }
 
 func (d *directory) isStopping() bool {
@@ -109,9 +118,9 @@ func (d *directory) close() error {
 	d.background.Wait()
 	defer d.background.Wait()
 	defer d.catalog.close()
-	clean := true
+	clean := restAll(logs)
 	for _, log := range logs {
-		clean = log.rest() == nil && log.unlinkReplaced() == nil && log.Err() == nil && !log.IsFuture() && clean
+		clean = log.unlinkReplaced() == nil && log.Err() == nil && !log.IsFuture() && clean
 		log.keepCommitted()
 	}
 	token := uuid.New()

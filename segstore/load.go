@@ -50,13 +50,14 @@ func (d *directory) loadLogs() error {
 		clean = clean && byName[log.String()] == nil // only the files can tell which of two is there
 		byName[log.String()], stored.byID[log.LogID] = log, log
 	}
+	var unclean []Key
 	for _, name := range names {
 		key, isLog := parseLogName(name)
 		switch {
 		case isLog && clean && byName[name] != nil:
 			d.add(byName[name].identity).restore(byName[name])
 		case isLog:
-			err = d.recoverLog(key, stored)
+			unclean = append(unclean, key)
 		case strings.HasSuffix(name, asideSuffix):
 			d.asides.Store(name, true)
 		case strings.HasSuffix(name, deletedSuffix):
@@ -65,6 +66,9 @@ func (d *directory) loadLogs() error {
 		if err != nil {
 			return err
 		}
+	}
+	if err := inParallel(unclean, func(key Key) error { return d.recoverLog(key, stored) }); err != nil {
+		return err
 	}
 	// The partitions of a directory that has been taken out of log.dirs are lost.
 	if d.cleanEpoch = -1; clean && mark.Directories == len(d.store.dirs) {

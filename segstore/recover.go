@@ -29,6 +29,8 @@ var errCutShort = errors.New("the file ends inside a batch")
 
 // recoverLog loads a log from its checkpoint and its files. Damage takes the log offline, and is not an error.
 func (d *directory) recoverLog(name Key, stored *contents) error {
+	d.recovering.RLock()
+	defer d.recovering.RUnlock()
 	path := filepath.Join(d.path, name.String())
 	ids, err := listSegments(d.store.files, path)
 	if err != nil {
@@ -83,7 +85,9 @@ func (d *directory) removeUnfinished(path string) error {
 
 func (d *directory) abandonMove(path string, id uuid.UUID) error {
 	doomed := &Log{dir: d, identity: identity{LogID: id}}
+	d.mu.Lock()
 	d.removed = append(d.removed, doomed)
+	d.mu.Unlock()
 	return d.store.files.Rename(path, doomed.pathAfter(deletedSuffix))
 }
 
@@ -191,12 +195,26 @@ func (l *Log) scanForward(later []segmentID) error {
 		handle := l.dir.store.handles.Handle(filepath.Join(l.path(), later[0].fileName()))
 		active = newSegment(later[0], handle, time.Now().UnixMilli())
 		l.addSegment(active)
-		if l.dir.dirty.isHeavy() { // which also bounds the memory of the index
-			if err := l.dir.checkpoint(); err != nil && !errors.Is(err, ErrFull) {
-				return err
-			}
+		if err := l.dir.relieveRecovery(); err != nil {
+			return err
 		}
 	}
+}
+
+// relieveRecovery makes a checkpoint if much has been scanned, which also bounds the memory of the index. It waits
+// until every other log is recovered or has come here too, since a checkpoint must not find one half restored.
+func (d *directory) relieveRecovery() error {
+	if !d.dirty.isHeavy() {
+		return nil
+	}
+	d.recovering.RUnlock()
+	defer d.recovering.RLock()
+	d.recovering.Lock()
+	defer d.recovering.Unlock()
+	if err := d.checkpoint(); !errors.Is(err, ErrFull) {
+		return err
+	}
+	return nil
 }
 
 // scan takes in the batches past a segment's known size, and says what is wrong with the first that it cannot.

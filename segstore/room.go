@@ -9,9 +9,10 @@ import (
 )
 
 // Space is preallocated in steps that double between these sizes. That makes appends cheaper, and shows a full disk
-// before a write rather than halfway through one.
+// before a write rather than halfway through one. The first step only completes a block, so that a log which is
+// rarely written to has nothing to give back.
 const (
-	minGrowth = 16 << 10
+	minGrowth = 4 << 10
 	maxGrowth = 64 << 20
 )
 
@@ -70,7 +71,7 @@ func (l *Log) prepare(b batch.View, now int64) error {
 	}
 	// A nearly full disk is handed out in small parts, so that no log sits on space that another needs.
 	l.growth = min(maxGrowth, max(minGrowth, 2*l.growth, int64(len(b))))
-	to := max(needed, min(from+min(l.growth, spare/8), settings.SegmentBytes))
+	to := max(needed, min((from+min(l.growth, spare/8))/minGrowth*minGrowth, settings.SegmentBytes))
 	if err := file.Preallocate(from, to-from); err != nil {
 		return err
 	}
