@@ -3,6 +3,7 @@ package raft
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	pb "go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
@@ -17,6 +18,7 @@ type applier struct {
 
 func (d *driver) restore(s *snapshot) error {
 	d.applied, d.appliedTerm, d.store.roster, d.snapshots.bytesSince = s.Index, s.Term, s.Roster, 0
+	d.snapshots.timeSince = 0
 	if err := d.Machine.Restore(s.Index, s.data); err != nil {
 		return fmt.Errorf("restore the snapshot at index %d: %w", s.Index, err)
 	}
@@ -57,7 +59,10 @@ func (d *driver) apply(entry *pb.Entry) error {
 		}
 	case len(entry.GetData()) > 0:
 		d.reign.backlog = max(0, d.reign.backlog-backlogCost(entry.GetData()))
-		return d.Machine.Apply(entry.GetIndex(), entry.GetData())
+		began := time.Now()
+		err := d.Machine.Apply(entry.GetIndex(), entry.GetData())
+		d.snapshots.timeSince += time.Since(began)
+		return err
 	}
 	d.maybeLead()
 	return nil

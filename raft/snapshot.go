@@ -12,6 +12,8 @@ import (
 )
 
 const (
+	// maxReplayTime bounds what the log adds to a start. Its size does not: a few bytes can change all of the state.
+	maxReplayTime      = time.Second
 	snapshotRetryDelay = 10 * time.Second
 	// Sending a snapshot may take this long, and a second more for each MiB.
 	snapshotSendTimeout = 3 * time.Second
@@ -19,7 +21,8 @@ const (
 
 // A snapshotter is the driver's state for taking snapshots, one at a time.
 type snapshotter struct {
-	bytesSince int64 // of entries applied since the last snapshot
+	bytesSince int64         // of entries applied since the last snapshot
+	timeSince  time.Duration // that the machine has taken for entries, since the last snapshot was begun
 	saving     bool
 	saved      uint64           // the index of a snapshot behind which the log is yet to be dropped
 	covered    int64            // how much of bytesSince that snapshot covers
@@ -38,10 +41,11 @@ func (d *driver) capture() func() (*snapshot, error) {
 
 func (d *driver) maybeSnapshot() {
 	s := &d.snapshots
-	if s.saving || s.saved != 0 || s.retry != nil || s.bytesSince < max(1, d.SnapshotBytes) || d.installing() {
+	due := s.bytesSince >= max(1, d.SnapshotBytes) || s.timeSince >= maxReplayTime
+	if !due || s.saving || s.saved != 0 || s.retry != nil || d.installing() {
 		return
 	}
-	s.saving, s.covered = true, s.bytesSince
+	s.saving, s.covered, s.timeSince = true, s.bytesSince, 0
 	index, take := d.applied, d.capture()
 	d.spawn(func() event {
 		snapshot, err := take()

@@ -83,3 +83,32 @@ func TestFailedSnapshotIsRetriedLater(t *testing.T) {
 		}
 	})
 }
+
+// A sluggish machine takes long over each entry, however small.
+type sluggish struct{ *list }
+
+func (s sluggish) Apply(index uint64, entry []byte) error {
+	time.Sleep(maxReplayTime / 10)
+	return s.list.Apply(index, entry)
+}
+
+func TestEntriesThatAreSlowToReplayGiveWayToASnapshot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		files, entries, machine := memdisk.New(), numbered(23, 10), &list{changed: make(chan struct{}, 1)}
+		node, err := Open(Options{Files: files, Dir: testDir, NodeID: testNodeID, Machine: sluggish{machine}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		v := voter{node, machine}
+		v.awaitLead()
+		for _, entry := range entries {
+			v.mustCommit(t, entry)
+			synctest.Wait()
+		}
+		v.mustClose(t)
+		if kept := len(storedLog(t, files).entries); kept != 3 {
+			t.Errorf("the log kept %d entries, want the 3 after the second snapshot", kept)
+		}
+		wantEntries(t, recovered(t, files.Crash(nil)), entries)
+	})
+}
