@@ -16,7 +16,35 @@ const Version = 1
 
 // Encode returns the records as one batch. Equal records give equal bytes.
 func Encode(records []*Record) ([]byte, error) {
-	return proto.MarshalOptions{Deterministic: true}.Marshal(&Batch{Version: Version, Records: records})
+	batch := NewEncoder()
+	batch.Add(records...)
+	return batch.Bytes()
+}
+
+// An Encoder makes a batch piece by piece, since records take ten times the memory of their bytes.
+type Encoder struct {
+	bytes []byte
+	err   error
+}
+
+// NewEncoder begins a batch.
+func NewEncoder() *Encoder {
+	e := &Encoder{}
+	e.merge(&Batch{Version: Version})
+	return e
+}
+
+// Add appends records, and does not keep them.
+func (e *Encoder) Add(records ...*Record) { e.merge(&Batch{Records: records}) }
+
+// Bytes returns the batch.
+func (e *Encoder) Bytes() ([]byte, error) { return e.bytes, e.err }
+
+// merge relies on protobuf reading two messages in a row as one with the fields of both.
+func (e *Encoder) merge(part *Batch) {
+	if e.err == nil {
+		e.bytes, e.err = proto.MarshalOptions{Deterministic: true}.MarshalAppend(e.bytes, part)
+	}
 }
 
 // Decode reads what Encode wrote.
