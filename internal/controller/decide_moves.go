@@ -55,7 +55,7 @@ func (p *draft) cancelMove() error {
 		complete = p.LastKnownELR
 	}
 	left := without(complete, p.Adding...)
-	if len(left) < len(complete) && len(left) < int(p.MinISR) && !p.settings.UncleanElection {
+	if len(left) < len(complete) && len(left) < int(p.MinISR) && !p.settings().UncleanElection {
 		return wire.Errorf(kerr.InvalidReplicaAssignment,
 			"Cancelling would leave the committed records on brokers %v alone, fewer than the minimum ISR of %d. "+
 				"Wait for the original replicas, or reassign the partition instead.", left, p.MinISR)
@@ -70,7 +70,7 @@ func (p *draft) finishMove() {
 		return
 	}
 	target := without(p.Replicas, p.Removing...)
-	if len(filter(within(target, p.ISR), p.usable)) >= int(minISR(p.settings, len(target))) {
+	if len(filter(within(target, p.ISR), p.usable)) >= int(minISR(p.settings(), len(target))) {
 		p.keepOnly(target)
 		if isGrowing(p.topic) {
 			p.electPreferred()

@@ -129,7 +129,7 @@ func (d *decision) identified(id peer.PartitionID) (*draft, error) {
 	if id.Partition < 0 || int(id.Partition) >= len(topic.Partitions) {
 		return nil, wire.Errorf(kerr.UnknownTopicOrPartition, "Topic %q has no partition %d.", topic.Name, id.Partition)
 	}
-	p := &draft{d: d, topic: topic, settings: d.settings.Topic(topic.Config)}
+	p := &draft{d: d, topic: topic}
 	p.load(id.Partition)
 	return p, nil
 }

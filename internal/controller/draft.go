@@ -17,7 +17,7 @@ type draft struct {
 	before   meta.Partition
 	d        *decision
 	topic    *meta.Topic
-	settings *config.Topic
+	parsed   *config.Topic // its settings, once they have been asked for
 	index    int32
 	election election // how the new leader was chosen, if there is one
 	// touched raises the partition epoch even if nothing else changes.
@@ -29,6 +29,13 @@ type draft struct {
 func (p *draft) load(index int32) {
 	p.index, p.before, p.election, p.touched, p.newEpoch = index, p.topic.Partitions[index], "", false, false
 	p.Partition = p.before
+}
+
+func (p *draft) settings() *config.Topic {
+	if p.parsed == nil {
+		p.parsed = p.d.settings.Topic(p.topic.Config)
+	}
+	return p.parsed
 }
 
 func (p *draft) id() peer.PartitionID { return peer.PartitionID{Topic: p.topic.ID, Partition: p.index} }
@@ -80,7 +87,7 @@ func (p *draft) settle() {
 
 // followMinISR does not count replicas that are being added, or a move from one replica to three would stop writes.
 func (p *draft) followMinISR() {
-	wanted := minISR(p.settings, len(p.Replicas)-len(p.Adding))
+	wanted := minISR(p.settings(), len(p.Replicas)-len(p.Adding))
 	if wanted != p.MinISR && len(p.ISR) > 0 { // Without a leader nothing can be committed, so that ELR stays true.
 		p.ELR, p.LastKnownELR = nil, slices.Concat(p.LastKnownELR, p.ELR)
 	}
@@ -129,21 +136,27 @@ func (p *draft) save(reason string) {
 
 // sweep settles every partition for which edit, which may change it first, returns true.
 func (d *decision) sweep(reason string, edit func(*draft) bool) {
-	for _, topic := range slices.Collect(d.image().Topics()) {
-		d.sweepTopic(topic, reason, edit)
-	}
+	d.sweepTopics(slices.Collect(d.image().Topics()), reason, edit)
 }
 
 func (d *decision) sweepTopic(topic *meta.Topic, reason string, edit func(*draft) bool) {
+	d.sweepTopics([]*meta.Topic{topic}, reason, edit)
+}
+
+// sweepTopics allocates nothing for a topic that it leaves alone, as it does most.
+func (d *decision) sweepTopics(topics []*meta.Topic, reason string, edit func(*draft) bool) {
 	var changes []meta.Change
-	p := &draft{d: d, topic: topic, settings: d.settings.Topic(topic.Config)}
-	for i := range topic.Partitions {
-		if p.load(int32(i)); edit(p) && p.conclude(reason) {
-			changes = append(changes, p.change())
+	p := &draft{d: d}
+	for _, topic := range topics {
+		p.topic, p.parsed, changes = topic, nil, changes[:0]
+		for i := range topic.Partitions {
+			if p.load(int32(i)); edit(p) && p.conclude(reason) {
+				changes = append(changes, p.change())
+			}
 		}
-	}
-	for some := range slices.Chunk(changes, maxChangesPerRecord) {
-		d.write(meta.ChangePartitions(topic.ID, some...))
+		for some := range slices.Chunk(changes, maxChangesPerRecord) {
+			d.write(meta.ChangePartitions(topic.ID, some...))
+		}
 	}
 }
 

@@ -42,7 +42,7 @@ func (p *draft) elect() {
 		}
 		return
 	}
-	if p.settings.UncleanElection {
+	if p.settings().UncleanElection {
 		p.electUncleanly()
 	}
 }
