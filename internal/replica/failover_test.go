@@ -233,6 +233,15 @@ func TestLeaderlessAndFailedLogsAreReported(t *testing.T) {
 	})
 }
 
+func TestASoleReplicaWithoutALeaderIsNotReported(t *testing.T) {
+	scenario(t, func(r *rig, _, _, _ *broker) {
+		r.elect(1)
+		r.change(func(p *meta.Partition) { p.Leader, p.LeaderEpoch, p.ISR, p.Replicas = -1, 2, nil, []int32{1} })
+		r.run(2 * reportInterval)
+		equal(r, "reports", len(r.reports), 0)
+	})
+}
+
 func TestALogThatHasLostItsIdentityIsReportedAsFailed(t *testing.T) {
 	scenario(t, func(r *rig, b1, _, b3 *broker) {
 		r.configure("flush.messages", "1")
