@@ -22,7 +22,7 @@ export KLAMM_TEST_LOOPS = $(LOOPS)
 # BROKER=kafka runs a suite of test/ against Apache Kafka, for a baseline.
 export KLAMM_TEST_BROKER = $(BROKER)
 
-.PHONY: build run install dist install-test test promises race sim mutations chaos chaos-quick soak lint lint-macos lint-web vulncheck fuzz limits bench compat compat-quick clients pipelines migration differential secure alerts kubernetes balance upgrade-test tier tier-bench console kgo outside compare profile pgo clean
+.PHONY: build run install dist install-test test promises race sim mutations chaos chaos-quick soak lint lint-macos lint-web vulncheck fuzz limits bench compat compat-quick clients pipelines migration differential secure alerts scale kubernetes balance upgrade-test tier tier-bench console kgo outside compare profile pgo clean
 
 build: ## bin/klamm and the benchmark programs
 	go build -pgo=$(PGO) -o bin/ ./cmd/klamm
@@ -113,6 +113,10 @@ balance: ## a fourth broker is added under load, takes its share, and is drained
 
 upgrade-test: ## rolling upgrades under load from the commit FROM, or the program FROM_BINARY, and the steps of docs/backup.md
 	go test -C test -count=1 -timeout 30m -v ./upgrade -upgrade.from '$(FROM)' -upgrade.binary '$(abspath $(FROM_BINARY))' $(ARGS)
+
+scale: ## the sizes of docs/scale.md and a tenth of them, as tables; ARGS picks cases, as in ARGS='Groups|Controller'
+	go test -C test -timeout 0 ./scale -run '^$$' -bench '$(or $(ARGS),.)' -benchtime 1x
+	go test -timeout 0 ./internal/controller -run '^$$' -bench '$(or $(ARGS),Controller)' -benchtime 1x
 
 console: ## every page of the web console in a headless Chromium; SHOTS=DIR keeps screenshots
 	test/install-browser
