@@ -144,6 +144,7 @@ linters:
           files: ["${config-path}/internal/replica/**", "!$test"]
           deny: *module
           allow: [&replica github.com/klamm-io/klamm/internal/replica, *await, *tier,
+            &inspect github.com/klamm-io/klamm/internal/inspect,
             *peer, *netio, *segstore, *raft, *meta, *disk, *wire, *batch, *config, *uuid, *invariants, *logging]
         controller:
           list-mode: lax
@@ -169,7 +170,7 @@ linters:
           deny: *module
           allow: [&apis github.com/klamm-io/klamm/apis, &timing github.com/klamm-io/klamm/internal/timing, *await, *coord, *auth, *quota,
             *member, *replica, *controller, *peer, *netio, *segstore, *raft, *meta, *disk, *wire, *batch, *config,
-            *telemetry, *tier, *mirror, *uuid, *invariants, *logging, &inspect github.com/klamm-io/klamm/internal/inspect]
+            *telemetry, *tier, *mirror, *uuid, *invariants, *logging, *inspect]
         survey:
           list-mode: lax
           files: ["${config-path}/internal/survey/**", "!$test"]
@@ -179,7 +180,7 @@ linters:
           list-mode: lax
           files: ["${config-path}/internal/health/**", "!$test"]
           deny: *module
-          allow: [&health github.com/klamm-io/klamm/internal/health, *mirror, *survey, *phrase, *config]
+          allow: [&health github.com/klamm-io/klamm/internal/health, *inspect, *mirror, *survey, *phrase, *config]
         balance:
           list-mode: lax
           files: ["${config-path}/internal/balance/**", "!$test"]
@@ -228,7 +229,7 @@ linters:
           list-mode: lax
           files: ["${config-path}/internal/node/**", "!$test"]
           deny: *module
-          allow: [&node github.com/klamm-io/klamm/internal/node, *mirror, *balance,
+          allow: [&node github.com/klamm-io/klamm/internal/node, *inspect, *mirror, *balance,
             *history, *timing, *coord, *await, *auth, *quota, *telemetry, *label, *tier,
             *web, *cli, *apis, *member, *replica, *controller, *peer, *netio, *segstore, *raft, *meta, *disk, *wire,
             *batch, *config, *uuid, *invariants, *logging]
