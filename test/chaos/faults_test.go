@@ -4,6 +4,7 @@ package chaos_test
 
 import (
 	"context"
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -52,23 +53,29 @@ func (s strike) note(format string, args ...any) {
 	s.history.Note("%s "+format, append([]any{s.m}, args...)...)
 }
 
+// watchFencing reads the controllers' logs, since a client may itself be waiting for the node that was struck.
+func (s strike) watchFencing() (fenced func() bool) {
+	logged := s.watchLogs()
+	return func() bool { return logged(fmt.Sprintf(`broker=%d epoch=`, s.m.id), `msg="Fenced a broker"`) }
+}
+
 func (s strike) kill() undo {
 	s.note("is killed")
-	missed := s.m.missed.Load()
+	fenced := s.watchFencing()
 	s.m.Kill()
 	return func() bool {
 		s.m.Launch()
-		return s.m.missed.Load() > missed
+		return fenced()
 	}
 }
 
 func (s strike) pause() undo {
 	s.note("is paused")
-	missed := s.m.missed.Load()
+	fenced := s.watchFencing()
 	s.m.Signal(syscall.SIGSTOP)
 	return func() bool {
 		s.m.Signal(syscall.SIGCONT)
-		return s.m.missed.Load() > missed
+		return fenced()
 	}
 }
 
@@ -176,7 +183,7 @@ func (s strike) failDisk() undo {
 		}
 		s.m.End(signal)
 		bit := logged(syscall.EIO.Error()) || logged(syscall.EROFS.Error())
-		if logged("\ngoroutine ") {
+		if logged("goroutine ", "[running") {
 			s.t.Errorf("%s has panicked over a failed disk", s.m)
 		}
 		for _, d := range disks {
@@ -210,14 +217,11 @@ func (s strike) cutPower() undo {
 // hideStore is an object store that no node can use.
 func (c *cluster) hideStore() undo {
 	c.history.Note("the object store is away")
-	var logs []func(string) bool
-	for _, m := range c.members {
-		logs = append(logs, m.watchLog())
-	}
+	logged := c.watchLogs()
 	broker.Must(c.t, os.Rename(c.store, c.store+"-away"))
 	return func() bool {
 		c.history.Note("the object store is back")
 		broker.Must(c.t, os.Rename(c.store+"-away", c.store))
-		return slices.ContainsFunc(logs, func(logged func(string) bool) bool { return logged("object store") })
+		return logged("object store")
 	}
 }

@@ -7,9 +7,9 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/klamm-io/klamm/test/internal/broker"
@@ -23,8 +23,6 @@ type member struct {
 	web *http.Client
 	// disks has the metadata log on the first.
 	disks []*disk
-	// missed counts the times that one of its replicas was seen to drop out of an ISR.
-	missed atomic.Int64
 }
 
 func (m *member) String() string { return fmt.Sprint("node ", int(m.id)) }
@@ -56,14 +54,30 @@ func sum(page, metric string) (total float64) {
 	return total
 }
 
-// watchLog returns a function that tells whether the node has logged a text since.
-func (m *member) watchLog() (logged func(text string) bool) {
+// watchLog returns a function that tells whether the node has since logged a line with all the parts.
+func (m *member) watchLog() (logged func(parts ...string) bool) {
 	before, err := m.Log.Stat()
 	broker.Must(m.t, err)
-	return func(text string) bool {
+	return func(parts ...string) bool {
 		since, err := io.ReadAll(io.NewSectionReader(m.Log, before.Size(), 1<<40))
 		broker.Must(m.t, err)
-		return strings.Contains(string(since), text)
+		for line := range strings.Lines(string(since)) {
+			if !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(line, part) }) {
+				return true
+			}
+		}
+		return false
+	}
+}
+
+// watchLogs is watchLog for any node.
+func (c *cluster) watchLogs() (logged func(parts ...string) bool) {
+	var logs []func(...string) bool
+	for _, m := range c.members {
+		logs = append(logs, m.watchLog())
+	}
+	return func(parts ...string) bool {
+		return slices.ContainsFunc(logs, func(logged func(...string) bool) bool { return logged(parts...) })
 	}
 }
 

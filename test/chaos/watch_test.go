@@ -4,7 +4,6 @@ package chaos_test
 
 import (
 	"context"
-	"slices"
 	"strings"
 	"time"
 
@@ -39,11 +38,6 @@ func (l *load) watchEnds(ctx context.Context, client *kgo.Client) {
 			}
 			if state.Leader < 0 || state.LeaderEpoch < known[partition].LeaderEpoch {
 				continue
-			}
-			for _, id := range known[partition].ISR {
-				if slices.Contains(state.Replicas, id) && !slices.Contains(state.ISR, id) {
-					l.members[id-1].missed.Add(1)
-				}
 			}
 			known[partition] = state
 			if end, answered := listOffset(ctx, client, partition.Topic, state, latest, readUncommitted); answered {
