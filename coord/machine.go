@@ -34,7 +34,9 @@ type Machine interface {
 
 // Step is one turn of a machine, whose records are stored all or none. It is valid only during that turn.
 type Step struct {
+	// Now is for timers and for stamping records. What is deleted or aborted for its stamp's age goes by ExpiryTime.
 	Now         time.Time
+	ExpiryTime  time.Time
 	Image       *meta.Image
 	Settings    *config.Settings
 	LeaderEpoch int32

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -70,6 +71,8 @@ type broker struct {
 	replicas *replica.Manager
 	image    *meta.Image
 	state    meta.Partition
+	// jumped is how far the wall clock has been set from the bubble's.
+	jumped atomic.Int64
 }
 
 func withBroker(t *testing.T, run func(t *testing.T, b *broker)) {
@@ -79,7 +82,10 @@ func withBroker(t *testing.T, run func(t *testing.T, b *broker)) {
 		b.settings, err = config.Load(config.Input{Overrides: []string{"log.dirs=/a"}})
 		b.want(errors.Join(err, b.disk.MkdirAll("/a")), nil)
 		logger := slog.New(slog.DiscardHandler)
-		store, err := segstore.Open(segstore.Options{Files: b.disk, Settings: b.settings.Broker, MaxOpenFiles: 10, Logger: logger})
+		store, err := segstore.Open(segstore.Options{
+			Files: b.disk, Settings: b.settings.Broker, MaxOpenFiles: 10, Logger: logger,
+			WallClock: func() time.Time { return time.Now().Add(time.Duration(b.jumped.Load())) },
+		})
 		b.want(err, nil)
 		defer func() { b.want(store.Close(), nil) }()
 		b.replicas = replica.NewManager(replica.Options{Store: store, NodeID: 1, Controller: silentController{}, Logger: logger})
@@ -293,5 +299,21 @@ func TestAMarkerDuringVerificationHasItRepeated(t *testing.T) {
 		b.elect(1)
 		b.want(b.WriteMarker(t.Context(), 0, 0, marker), kerr.FencedLeaderEpoch)
 		b.wantSeen("marker a b marker")
+	})
+}
+
+func TestAStepsExpiryTimeFollowsAJumpOfTheClockOnlyOnceItHasLasted(t *testing.T) {
+	withBroker(t, func(t *testing.T, b *broker) {
+		const jump = 1000 * time.Hour
+		b.jumped.Store(int64(jump))
+		for _, want := range []time.Duration{0, jump} {
+			var ahead time.Duration
+			b.want(b.Read(t.Context(), "key", func(_ *journal, s *coord.Step) { ahead = time.Until(s.ExpiryTime) }), nil)
+			if ahead != want {
+				t.Fatalf("expiry is %v ahead, want %v", ahead, want)
+			}
+			time.Sleep(time.Hour)
+			b.elect(1)
+		}
 	})
 }

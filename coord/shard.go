@@ -145,7 +145,9 @@ func (s *shard[M]) exclusively(change func() error) (end int64, err error) {
 
 func (s *shard[M]) runStep(producerID int64, op func(*Step)) {
 	v := s.runtime.view.Load()
-	step := Step{Now: time.Now(), Image: v.image, Settings: v.settings, LeaderEpoch: s.epoch}
+	step := Step{
+		Now: time.Now(), ExpiryTime: s.partition.Log().ExpiryTime(), Image: v.image, Settings: v.settings, LeaderEpoch: s.epoch,
+	}
 	if err := s.fold.Run(step, producerID, op); err != nil {
 		s.drop(err)
 	} else if size := s.pending.Size(); size > maxBatchBytes {

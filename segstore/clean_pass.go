@@ -52,7 +52,7 @@ func (c *cleaning) clean() (err error) {
 	if !c.cleaner.mayClean(l) {
 		return errCancelled
 	}
-	if c.need, err = l.plan(began.UnixMilli()); err != nil || !c.due {
+	if c.need, err = l.plan(l.ExpiryTime().UnixMilli()); err != nil || !c.due {
 		return err
 	}
 	if err := l.record(c.limit); err != nil {

@@ -123,12 +123,13 @@ func (c *cleaner) run() {
 // choose returns the logs that are due, the neediest first.
 func (c *cleaner) choose() []*Log {
 	now, urgency, dirty := time.Now(), map[*Log]float64{}, int64(0)
+	expiryMillis := c.store.clock.now().UnixMilli()
 	maps.DeleteFunc(c.setbacks, func(log *Log, _ setback) bool { return !c.mayClean(log) })
 	for _, log := range c.store.Logs() {
 		if !c.mayClean(log) {
 			continue
 		}
-		need := log.assess(now.UnixMilli())
+		need := log.assess(expiryMillis)
 		if dirty += need.dirtyBytes; (need.due || need.rolls) && !c.running[log] && !now.Before(c.setbacks[log].until) {
 			urgency[log] = need.urgency
 		}

@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -43,6 +44,8 @@ type rig struct {
 	openFiles int
 	offline   map[string]error
 	store     *segstore.Store
+	// jumped is how far the wall clock has been set from the bubble's.
+	jumped atomic.Int64
 }
 
 // newRig returns a rig that is not yet open, so that its settings can be changed.
@@ -97,7 +100,7 @@ func (r *rig) tryOpen() (err error) {
 	broker := r.broker
 	r.store, err = segstore.Open(segstore.Options{
 		Files: r.disk, Settings: &broker, MaxOpenFiles: r.openFiles, Logger: slog.New(slog.DiscardHandler),
-		Offline: r.offline,
+		Offline: r.offline, WallClock: func() time.Time { return time.Now().Add(time.Duration(r.jumped.Load())) },
 	})
 	return err
 }

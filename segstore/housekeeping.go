@@ -47,8 +47,8 @@ func (d *directory) keepHouse() {
 			if !d.dirty.isHeavy() {
 				continue
 			}
-		case now := <-retention.C:
-			if !d.expire(now) {
+		case <-retention.C:
+			if !d.expire(d.store.clock.now()) {
 				continue
 			}
 		case <-idle.C:

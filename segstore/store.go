@@ -42,6 +42,8 @@ type Options struct {
 	Offline      map[string]error
 	MaxOpenFiles int
 	Logger       *slog.Logger
+	// WallClock is nil for the system's. Only expiry goes by it.
+	WallClock func() time.Time
 }
 
 // Key names a partition's log.
@@ -64,6 +66,7 @@ type Store struct {
 	dirs     []*directory
 	cleaner  *cleaner
 	scrubbed scrubCounts
+	clock    expiryClock
 	online   atomic.Int32
 	failed   chan struct{}
 
@@ -79,6 +82,7 @@ func Open(options Options) (*Store, error) {
 		failed:  make(chan struct{}),
 	}
 	s.settings.Store(&options.Settings.Storage)
+	s.clock.start(options.WallClock, options.Logger)
 	s.cleaner = newCleaner(s)
 	s.index.limit = options.Settings.Storage.IndexCacheBytes
 	s.spans.New = func() any { return new([spanBytes]byte) }

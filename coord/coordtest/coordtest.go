@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 	"time"
+	"unsafe"
 
 	"github.com/klamm-io/klamm/coord"
 	"github.com/klamm-io/klamm/internal/config"
@@ -34,12 +35,15 @@ type Driver[M coord.Machine] struct {
 	newMachine func() M
 	fold       *coord.Fold
 	started    []func(context.Context)
+	jumped     time.Duration
 }
 
 // New loads a machine from an empty log, in a cluster with no topics. Settings are written key=value.
 func New[M coord.Machine](t T, newMachine func() M, settings ...string) *Driver[M] {
 	t.Helper()
-	d := &Driver[M]{t: t, newMachine: newMachine, Now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), Image: new(meta.Image)}
+	now := time.Now() // for its monotonic reading
+	now = now.Add(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC).Sub(now))
+	d := &Driver[M]{t: t, newMachine: newMachine, Now: now, Image: new(meta.Image)}
 	var err error
 	d.Settings, err = config.Load(config.Input{Overrides: settings})
 	d.check(err)
@@ -64,7 +68,9 @@ func (d *Driver[M]) Do(op func(*coord.Step)) { d.DoInTransaction(-1, op) }
 // DoInTransaction is Do with its records in a producer's transaction.
 func (d *Driver[M]) DoInTransaction(producerID int64, op func(*coord.Step)) {
 	d.t.Helper()
-	step := coord.Step{Now: d.Now, Image: d.Image, Settings: d.Settings, LeaderEpoch: d.LeaderEpoch}
+	step := coord.Step{
+		Now: d.Now, ExpiryTime: d.Now.Round(0).Add(-max(0, d.jumped)), Image: d.Image, Settings: d.Settings, LeaderEpoch: d.LeaderEpoch,
+	}
 	d.check(d.fold.Run(step, producerID, op))
 }
 
@@ -82,12 +88,21 @@ func (d *Driver[M]) EndTransaction(producerID int64, committed bool) {
 func (d *Driver[M]) Advance(by time.Duration) {
 	until := d.Now.Add(by)
 	for at, set := d.fold.NextTimer(); set && !at.After(until); at, set = d.fold.NextTimer() {
-		if at.After(d.Now) {
-			d.Now = at
-		}
+		d.Now = d.Now.Add(max(0, at.Sub(d.Now)))
 		d.Do(d.fold.FireTimer)
 	}
 	d.Now = until
+}
+
+// Jump sets the wall clock by whole seconds, and leaves the monotonic one alone. Expiry does not follow it ahead.
+func (d *Driver[M]) Jump(by time.Duration) {
+	d.t.Helper()
+	// Package time has no call for that. Beside a monotonic reading, the seconds are in its first word from bit 30 on.
+	before := d.Now
+	*(*int64)(unsafe.Pointer(&d.Now)) += int64(by/time.Second) << 30
+	if d.jumped += by; d.Now.Sub(before) != 0 || d.Now.Round(0).Sub(before) != by {
+		d.t.Fatal("cannot part the wall clock from the monotonic one in ", before)
+	}
 }
 
 // Reload is a failover: a new machine loads the log under the next leader epoch.

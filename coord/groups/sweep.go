@@ -92,11 +92,11 @@ func (g *group) hasExpired(s *coord.Step, t *slot) bool {
 		return false
 	}
 	if t.committed.expiresAt != never {
-		return s.Now.UnixMilli() >= t.committed.expiresAt
+		return s.ExpiryTime.UnixMilli() >= t.committed.expiresAt
 	}
 	since := time.UnixMilli(t.committed.committedAt)
 	if kind := g.kind(); kind != nil && kind.IsEmpty() && kind.EmptySince().After(since) {
 		since = kind.EmptySince()
 	}
-	return s.Now.Sub(since) >= s.Settings.Broker.Groups.OffsetRetention
+	return s.ExpiryTime.Sub(since) >= s.Settings.Broker.Groups.OffsetRetention
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/coord"
@@ -90,6 +91,27 @@ func TestACommitsOwnRetentionOverridesTheBrokers(t *testing.T) {
 	d.wantOffset("g", "a", none)
 	d.Advance(58 * time.Minute)
 	d.wantOffset("g", "b", 1)
+}
+
+func TestAJumpOfTheClockNeitherHastensNorHoldsOffsetsAndSessions(t *testing.T) {
+	for _, by := range []time.Duration{1000 * time.Hour, -1000 * time.Hour} {
+		d := driveExpiry(t)
+		d.commit("g", "a", 1)
+		own := commitOf("g", "b", 1)
+		own.Version, own.RetentionTimeMillis = 2, (10 * time.Minute).Milliseconds()
+		d.expect(own, nil)
+		epoch := d.heartbeat("busy", 0, nil)
+		d.Jump(by)
+		d.Advance(40 * time.Second)
+		d.heartbeat("busy", epoch, nil)
+		d.Advance(4 * time.Minute)
+		d.heartbeat("busy", epoch, kerr.GroupIDNotFound)
+		d.wantOffset("g", "a", 1)
+		d.wantOffset("g", "b", 1)
+		d.Jump(-by)
+		d.Advance(6 * time.Minute)
+		d.wantNothingStored()
+	}
 }
 
 func TestAnOpenTransactionHoldsOffExpiry(t *testing.T) {

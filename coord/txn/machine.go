@@ -125,7 +125,7 @@ func (m *machine) store(s *coord.Step, id string, r record) {
 
 func (m *machine) startTimeout(s *coord.Step, t *transaction) {
 	limit := time.Duration(t.TimeoutMillis) * time.Millisecond
-	s.Schedule(&t.timeout, limit-age(s.Now, t.StartTimestamp), func(s *coord.Step) {
+	s.Schedule(&t.timeout, limit-age(s.ExpiryTime, t.StartTimestamp), func(s *coord.Step) {
 		m.logger.Info("Aborting a transaction that has timed out",
 			"id", t.id, "producer", t.ProducerID, "epoch", t.ProducerEpoch, "timeout", limit)
 		m.decide(s, t, t.bumped(t.ProducerID), false)
@@ -140,7 +140,7 @@ func (m *machine) expire(s *coord.Step) {
 			s.Schedule(&m.expiry, 0, m.expire)
 			return
 		}
-		if !t.isOpen() && age(s.Now, t.LastUpdateTimestamp) >= settings.IDExpiry {
+		if !t.isOpen() && age(s.ExpiryTime, t.LastUpdateTimestamp) >= settings.IDExpiry {
 			s.Write(keyOf(id), nil)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -35,6 +36,8 @@ type rig struct {
 	woken      chan struct{}
 	// refuse makes the controller turn lists down.
 	refuse bool
+	// jumped is how far the wall clock has been set from the real one.
+	jumped *atomic.Int64
 }
 
 func must(t *testing.T, err error) {
@@ -51,7 +54,11 @@ func newRig(t *testing.T, seed uint64, overrides ...string) *rig {
 		"log.dirs=/data", "log.retention.ms=-1", "remote.log.storage.system.enable=true", "klamm.tier.url=memory://",
 	}, overrides...)})
 	must(t, err)
-	logs, err := segstore.Open(segstore.Options{Files: files, Settings: settings.Broker, MaxOpenFiles: 100, Logger: logger})
+	jumped := new(atomic.Int64)
+	logs, err := segstore.Open(segstore.Options{
+		Files: files, Settings: settings.Broker, MaxOpenFiles: 100, Logger: logger,
+		WallClock: func() time.Time { return time.Now().Add(time.Duration(jumped.Load())) },
+	})
 	must(t, err)
 	r := &rig{
 		t: t, random: rand.New(rand.NewPCG(seed, 0)), settings: settings, store: objectstest.NewMemory(seed),
@@ -60,7 +67,7 @@ func newRig(t *testing.T, seed uint64, overrides ...string) *rig {
 			Config: map[string]string{config.TieredKey: "true"},
 		},
 		log: logs.Create(segstore.Key{Topic: "orders"}, ""), whole: logs.Create(segstore.Key{Topic: "whole"}, ""),
-		sequences: map[int64]int32{}, woken: make(chan struct{}, 1),
+		sequences: map[int64]int32{}, woken: make(chan struct{}, 1), jumped: jumped,
 	}
 	r.log.Configure(settings.Topic(r.topic.Config))
 	r.whole.Configure(settings.Topic(nil))

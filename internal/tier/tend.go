@@ -38,7 +38,8 @@ type turn struct {
 // Tend applies retention, uploads what is due and deletes what is no longer needed. It reports whether another turn
 // would find more to do. One call runs at a time, and its context ends with the leader epoch.
 func (h *History) Tend(ctx context.Context, leader Leader) (more bool) {
-	t := turn{History: h, Leader: leader, log: h.owner.Log(), pointer: h.Pointer(), now: time.Now().UnixMilli()}
+	log := h.owner.Log()
+	t := turn{History: h, Leader: leader, log: log, pointer: h.Pointer(), now: log.ExpiryTime().UnixMilli()}
 	more, err := t.run(ctx)
 	if err != nil {
 		if h.swept = (sweepMark{}); ctx.Err() == nil {
@@ -151,7 +152,8 @@ func (t *turn) expire(ctx context.Context) error {
 
 // Due returns the sealed segments that wait for their upload. Each lies below the last stable offset.
 func (h *History) Due(settings *config.Topic) []segstore.Segment {
-	return dueSegments(h.owner.Log(), h.Pointer(), settings, time.Now().UnixMilli())
+	log := h.owner.Log()
+	return dueSegments(log, h.Pointer(), settings, log.ExpiryTime().UnixMilli())
 }
 
 func (t *turn) due() []segstore.Segment { return dueSegments(t.log, t.pointer, t.Settings, t.now) }

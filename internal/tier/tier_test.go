@@ -282,6 +282,58 @@ func TestOnlyTheFoldersOfEndedTiersAreDeletedAndOnlyWhatABrokerNamed(t *testing.
 	}
 }
 
+func TestObjectsOutlastAJumpOfTheClockAndGoOnlyAfterTheStartIsCommitted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const day = 24 * time.Hour
+		r := newRig(t, 1, fmt.Sprint("log.retention.ms=", day.Milliseconds()))
+		r.write(0, 1, 1)
+		r.uploadAll()
+		expect := func(when string, start int64, objects int) {
+			t.Helper()
+			if got := r.history.Pointer().Start; got != start || len(r.stored(recordsSuffix)) != objects {
+				t.Fatalf("%s the start is %d, and the store has %q", when, got, r.stored(""))
+			}
+		}
+		for _, by := range []time.Duration{365 * day, 0, -365 * day, 0} {
+			r.jumped.Store(int64(by))
+			r.tend()
+			expect(fmt.Sprint("with the clock off by ", by), 0, 1)
+		}
+		r.jumped.Store(int64(365 * day))
+		r.tend()
+		time.Sleep(time.Hour)
+		r.history.Tend(t.Context(), Leader{r.epoch, r.topic, r.settings.Topic(r.topic.Config), func(context.Context, meta.TierPointer) error {
+			return errors.New("fenced")
+		}})
+		expect("without the controller", 0, 1)
+		r.tend()
+		expect("once the jump has lasted", 1, 0)
+	})
+}
+
+func TestALogIsSyncedBeforeItIsUploaded(t *testing.T) {
+	r := newRig(t, 1)
+	r.write(0, 1, 1)
+	must(t, r.log.Seal())
+	if r.tend(); r.history.Pointer().End != 1 || r.log.Synced() != 1 {
+		t.Errorf("the pointer is %+v, and the log is synced up to %d", r.history.Pointer(), r.log.Synced())
+	}
+}
+
+func TestALogDisagreesWithAStoreThatHasMoreOrOtherRecords(t *testing.T) {
+	r := newRig(t, 1)
+	r.write(0, 1, 1)
+	r.epoch = 2
+	r.write(0, 1, 1)
+	for pointer, want := range map[meta.TierPointer]bool{
+		{End: 1, LastEpoch: 0}: false, {End: 2, LastEpoch: 2}: false, {End: 2, LastEpoch: 1}: true, {End: 3, LastEpoch: 2}: true,
+	} {
+		if Disagrees(r.log, pointer) != want {
+			t.Errorf("a log of the epochs 0 and 2 disagrees with %+v: want %t", pointer, want)
+		}
+	}
+}
+
 func FuzzStampOf(f *testing.F) {
 	f.Add(stamp{3, 4}.newName("a/b/", 5) + listSuffix)
 	f.Add("a/b/notes.txt")
