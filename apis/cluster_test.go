@@ -299,6 +299,31 @@ func TestProducesAreAppendedWhileEarlierOnesAwaitAFollower(t *testing.T) {
 	}
 }
 
+// Under the minimum ISR nothing is committed, so the high watermark stays below the start of the new epoch.
+func TestANewLeaderTellsNoEndUntilItsHighWatermarkHasCaughtUp(t *testing.T) {
+	t.Parallel()
+	c := cluster{nodetest.NewCluster(t, local.Options{Brokers: 2, Controllers: 1, Overrides: []string{"klamm.logging.level=error"}}), t}
+	c.Restart(c.IDs()...)
+	events, leader := c.place("events", []int32{1, 2}), c.broker(1)
+	c.Stop(2)
+	leader.eventually("a smaller ISR", func() bool { return len(leader.placement(events, 0).ISR) == 1 })
+	uncommitted := events.produce(0, values("a", "b").Bytes())
+	uncommitted.Acks = 1
+	leader.produce(uncommitted, nil)
+	c.Stop(1)
+	c.Restart(1)
+	leader = c.broker(1)
+	leader.eventually("the election", func() bool { return leader.placement(events, 0).Leader == 1 })
+	leader.expectOffset(events.listOffsets(5, 0, -1), kerr.OffsetNotAvailable, -1, -1)
+	leader.expectOffset(events.listOffsets(4, 0, -1), kerr.LeaderNotAvailable, -1, -1)
+	leader.expectOffset(events.listOffsets(5, 0, 0), kerr.OffsetNotAvailable, -1, -1)
+	equal(t, "past the high watermark", leader.text(leader.fetch(events.fetch(2))[0]), "")
+	c.Restart(2)
+	leader.eventually("the end", func() bool {
+		return ask[*kmsg.ListOffsetsResponse](leader, events.listOffsets(5, 0, -1)).Topics[0].Partitions[0].Offset == 2
+	})
+}
+
 func TestCordonedDirectoriesGetNoReplicas(t *testing.T) {
 	c := start(t, "log.dirs=/a,/b", "cordoned.log.dirs=/a")
 	events := c.create("events", 2)

@@ -25,6 +25,7 @@ func TestTransactionsInBothProtocols(t *testing.T) {
 		"a timeout aborts":                      timeOut,
 		"a deleted topic needs no marker":       deleteMidway,
 		"a tool's abort frees the partition":    abortByForce,
+		"a marker wakes a waiting consumer":     wakeOnMarker,
 		"a tool's made-up epoch is outbid":      outbidTool,
 		"offsets count only once committed too": commitOffsets,
 	} {
@@ -44,6 +45,17 @@ func commitAndAbort(p transactor, events topic) {
 		p.end(i%3 > 0, nil)
 	}
 	equal(p, "content", p.committedContent(events), "1 2 4 5")
+}
+
+func wakeOnMarker(p transactor, events topic) {
+	p.put(events, "held")
+	consumer, request := p.another(), events.fetch(0)
+	request.IsolationLevel = 1
+	consumer.park(request)
+	p.end(true, nil)
+	_, partitions := consumer.fetched(request)
+	equal(p, "last stable offset", partitions[0].LastStableOffset, 2)
+	equal(p, "first record", string(consumer.records(partitions[0])[0].Value), "held")
 }
 
 func fenceZombie(zombie transactor, events topic) {

@@ -2,7 +2,9 @@ package netio
 
 import (
 	"bytes"
+	"io"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"testing"
 
@@ -74,6 +76,20 @@ func TestFileRangesReachAStalledReaderExactly(t *testing.T) {
 		}
 		c.expect(slices.Concat(reply, between, reply))
 		r.awaitNoMemory()
+	})
+}
+
+func TestAFileThatEndsShortOfItsRangeEndsTheConnection(t *testing.T) {
+	onBothTransports(t, nil, func(r *rig) {
+		r.makeFile(1 << 20)
+		r.must(os.Truncate(r.file.Path(), 100_000))
+		c := r.dial("A")
+		c.send(frame([]byte{sendTheFile}))
+		got, err := io.ReadAll(c)
+		reply := frame(slices.Concat([]byte("<"), r.content[1:], []byte(">")))
+		if r.must(err); !bytes.HasPrefix(reply, got) {
+			r.Errorf("the %d bytes before the end are not the reply's first", len(got))
+		}
 	})
 }
 

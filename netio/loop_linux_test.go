@@ -2,7 +2,9 @@ package netio
 
 import (
 	"slices"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/klamm-io/klamm/internal/config"
 )
@@ -84,4 +86,26 @@ func TestLinesGetLoopsOfTheirOwnAndGiveThemBack(t *testing.T) {
 			t.Errorf("loop %d is left with a load of %d", i, load)
 		}
 	}
+}
+
+// stuckSession blocks its loop until a gate is opened, as a write to a hung disk would.
+type stuckSession struct{ *echo }
+
+func (s stuckSession) Receive(request []byte) (bool, error) {
+	<-s.rig.gate
+	return s.echo.Receive(request)
+}
+
+func TestALoopThatIsStuckIsReported(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, nil)
+	r.startServer()
+	r.server.newSession = func(conn *Conn) Session { return stuckSession{&echo{rig: r, conn: conn}} }
+	r.server.Serve("A", r.listen("A"))
+	open := sync.OnceFunc(func() { close(r.gate) })
+	defer open()
+	r.dial("A").send(frame([]byte("echo")))
+	r.eventually("the stall shows", func(Stats) bool { return r.server.loops.Stalled() > 10*time.Millisecond })
+	open()
+	r.eventually("it is over", func(Stats) bool { return r.server.loops.Stalled() == 0 })
 }

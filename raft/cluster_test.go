@@ -34,6 +34,8 @@ type cluster struct {
 	ledger   []string // everything applied anywhere
 	led      map[uint64]bool
 	log      strings.Builder
+	// brokenTransfers is how many of the next snapshots break off on their way.
+	brokenTransfers int
 }
 
 // A host outlives its processes.
@@ -319,7 +321,20 @@ func (p *process) Send(to string, message []byte) {
 	})
 }
 
+func (c *cluster) breaksOff(message []byte) (breaks bool) {
+	letter, err := parseEnvelope(message)
+	c.locked(func() {
+		if breaks = err == nil && letter.message != nil && c.brokenTransfers > 0; breaks {
+			c.brokenTransfers--
+		}
+	})
+	return breaks
+}
+
 func (p *process) Ask(ctx context.Context, to string, message []byte) ([]byte, error) {
+	if p.c.breaksOff(message) {
+		return nil, syscall.ECONNRESET
+	}
 	if target, arrived := p.travel(p.address, to); arrived && p.alive() {
 		if target == nil {
 			return nil, syscall.ECONNREFUSED

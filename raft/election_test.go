@@ -181,6 +181,20 @@ func TestLaggingVoterGetsASnapshotThatSurvivesAPowerCutAnywhere(t *testing.T) {
 	})
 }
 
+func TestSnapshotIsSentAgainAfterABrokenTransfer(t *testing.T) {
+	withThree(t, func(c *cluster) {
+		id := c.others(c.awaitLeader())[0]
+		c.isolate(id)
+		c.commit(200)
+		c.locked(func() { c.brokenTransfers = 2 })
+		c.heal()
+		c.converge(1, 2, 3)
+		if !c.logged("could not be sent") {
+			c.t.Fatal("no transfer has broken")
+		}
+	})
+}
+
 func TestOldCopyOfADirectoryStopsWithTheReason(t *testing.T) {
 	withThree(t, func(c *cluster) {
 		id := c.others(c.awaitLeader())[0]

@@ -192,6 +192,30 @@ func TestLaterRecordReplacesUncommittedEntries(t *testing.T) {
 	wantEntries(t, recovered(t, files), append(historyEntries(), "successor's"))
 }
 
+// witness is a machine that tells what it had applied when it came to lead.
+type witness struct {
+	*list
+	atLead chan []string
+}
+
+func (w witness) Lead(uint64) { w.atLead <- w.applied() }
+
+func TestLeaderActsOnlyAfterAllOfEarlierTerms(t *testing.T) {
+	files, term := history(t, 0), uint64(10)
+	last := storedLog(t, files).lastIndex()
+	record, err := encodeRecord(&pb.HardState{Term: &term, Commit: &last}, []*pb.Entry{
+		{Term: &term, Index: new(last + 1)}, {Term: &term, Index: new(last + 2), Data: []byte("uncommitted")},
+	})
+	must(t, err)
+	appendToLog(t, files, record)
+	machine := witness{&list{}, make(chan []string, 1)}
+	node, err := Open(Options{Files: files, Dir: testDir, NodeID: testNodeID, Machine: machine})
+	must(t, err)
+	applied := <-machine.atLead
+	must(t, node.Close())
+	wantEntries(t, applied, append(historyEntries(), "uncommitted"))
+}
+
 // The record is framed here, since a fuzzer would not get past its checksum.
 func FuzzLog(f *testing.F) {
 	files := history(f, 2)

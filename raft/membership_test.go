@@ -107,6 +107,42 @@ func TestVoterMovesToANewAddress(t *testing.T) {
 	})
 }
 
+func TestChangeOfMembersWaitsForTheLastOne(t *testing.T) {
+	withThree(t, func(c *cluster) {
+		c.add(4, joining(1, 2, 3))
+		c.add(5, joining(1, 2, 3))
+		c.start(4, 5)
+		c.converge(1, 2, 3)
+		others := c.others(c.awaitLeader())
+		releases := []func(){hang(c.hosts[others[0]]), hang(c.hosts[others[1]])}
+		first, second := c.changeVoter((*Node).AddVoter, 4), c.changeVoter((*Node).AddVoter, 5)
+		for _, release := range releases {
+			release()
+		}
+		wantError(c.t, first, "waiting for a change of members to commit")
+		wantError(c.t, second, "waiting for a change of members to commit")
+		c.converge(1, 2, 3, 4)
+		must(c.t, c.changeVoter((*Node).AddVoter, 5))
+		c.converge(1, 2, 3, 4, 5)
+	})
+}
+
+func TestLearnerGetsNoVoteUntilItHasCaughtUp(t *testing.T) {
+	withThree(t, func(c *cluster) {
+		learner := c.add(4, joining(1, 2, 3))
+		c.start(4)
+		c.converge(1, 2, 3)
+		release := hang(learner)
+		c.commit(3)
+		time.Sleep(time.Second)
+		err := c.changeVoter((*Node).AddVoter, 4)
+		release()
+		wantError(c.t, err, "waiting for node 4 to catch up")
+		must(c.t, c.changeVoter((*Node).AddVoter, 4))
+		c.converge(1, 2, 3, 4)
+	})
+}
+
 func TestStandaloneGrowsAndShrinks(t *testing.T) {
 	inCluster(t, 1, nil, func(c *cluster) {
 		must(c.t, Format(c.add(1, joining()).options(), listed(1)))

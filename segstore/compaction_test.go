@@ -360,3 +360,20 @@ func TestCleanerSkipsALogThatItCannotClean(t *testing.T) {
 		})
 	}
 }
+
+// The records are in the checkpoint, and only their marker is not.
+func TestCleaningWaitsUntilTheMarkerIsDurable(t *testing.T) {
+	scenario(t, func(t *testing.T, r *rig) {
+		log, pending := r.put(r.perBatch(), "a=1"), keyed("a=2")
+		pending.ProducerID, pending.Transactional = 1, true
+		r.must(sendVerified(log, pending.Bytes()))
+		pass(checkpointInterval)
+		commit := abortOf(1, 0)
+		commit.Commit = true
+		r.must(sendMarker(log, commit).Err)
+		log.Commit(log.End())
+		r.clean(log)
+		r.wantPairs(log, "1:a=2")
+		equal(t, "end after a power cut", r.cutPower().open().log("t").End(), 3)
+	})
+}

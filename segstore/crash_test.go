@@ -3,6 +3,7 @@ package segstore_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"path"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -191,5 +192,44 @@ func TestDeleteBeforeIsDurableWhereRetentionWasNot(t *testing.T) {
 		crashed := r.disk.Crash(nil)
 		close(gate)
 		equal(t, "start", r.moveTo(crashed).open().log("t").Start(), 4)
+	})
+}
+
+// The batches are of one size, so that the old third one would follow a new second one.
+func TestBatchesBehindATornOneNeverReturn(t *testing.T) {
+	scenario(t, func(t *testing.T, r *rig) {
+		stored := r.fill(r.open().log("t"), 3, 100)
+		size, torn := len(stored)/3, r.kill().segments("t")[0]
+		r.flipBit(torn, 2*size-1)
+		log := r.open().log("t")
+		want := slices.Concat(stored[:size], r.fill(log, 1, 100))
+		r.must(log.Sync())
+		r.wantContent(r.cutPower().open().log("t"), want)
+		equal(t, "size of the file that was torn", len(r.readFile(torn)), size)
+	})
+}
+
+func TestAFileBehindALostTailIsDroppedWithIt(t *testing.T) {
+	for _, compacted := range []bool{false, true} {
+		scenario(t, func(_ *testing.T, r *rig) {
+			r.topic.SegmentBytes = 2 * int64(len(plain(100).Bytes()))
+			log := r.open().log("t")
+			if compacted {
+				r.must(log.ExpectGaps(0))
+			}
+			first := r.fill(log, 1, 100)
+			r.fill(log, 2, 100)
+			r.kill().writeFile(r.segments("t")[0], first)
+			r.wantContent(r.open().log("t"), first)
+		})
+	}
+}
+
+func TestCatalogKeepsThePebbleFormatOfEarlierReleases(t *testing.T) {
+	scenario(t, func(t *testing.T, r *rig) {
+		markers := slices.DeleteFunc(r.open().files("/a/pebble", ""), func(name string) bool {
+			return !strings.Contains(name, "marker.format-version")
+		})
+		equal(t, "format", path.Ext(markers[0]), ".024")
 	})
 }

@@ -167,3 +167,22 @@ func concurrentUses(r *rig, log *segstore.Log) []func() error {
 		},
 	}
 }
+
+func TestSyncsOfOneDirectoryAreCapped(t *testing.T) {
+	scenario(t, func(t *testing.T, r *rig) {
+		const logs, limit = 40, 32
+		r.topic.FlushMessages = 1
+		gate := make(chan struct{})
+		var syncs atomic.Int32
+		r.open().on(".0.log", func() error { syncs.Add(1); <-gate; return nil }, memdisk.Sync)
+		for i := range logs {
+			r.fill(r.log(fmt.Sprint(i)), 1, 1)
+		}
+		synctest.Wait()
+		atOnce := syncs.Load()
+		close(gate)
+		synctest.Wait()
+		equal(t, "syncs at once", atOnce, limit)
+		equal(t, "syncs in the end", syncs.Load(), logs)
+	})
+}

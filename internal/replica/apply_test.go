@@ -28,3 +28,20 @@ func TestCoordinatorTopicsAreSyncedWhileAnyOtherIs(t *testing.T) {
 		after(false, meta.ConfigureTopic(uuid.UUID{103}, nil))
 	})
 }
+
+func TestABrokerThatWasAwayServesNothingOldUnderARecreatedName(t *testing.T) {
+	scenario(t, func(r *rig, b1, _, b3 *broker) {
+		r.configure("flush.messages", "1")
+		b1.put("old")
+		left := b3.crash()
+		r.commit(meta.RemoveTopic(topicID))
+		all := []int32{1, 2, 3}
+		r.commit(meta.CreateTopic(&meta.Topic{
+			ID: uuid.UUID{2}, Name: topicName, Partitions: []meta.Partition{{Leader: 1, MinISR: 2, Replicas: all, ISR: all}},
+		})...)
+		b1.write("new")
+		b3 = r.start(3, left)
+		r.wantLogs("new")
+		equal(r, "logs", len(b3.store.Logs()), 1)
+	})
+}

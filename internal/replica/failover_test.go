@@ -1,12 +1,14 @@
 package replica
 
 import (
+	"context"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/klamm-io/klamm/internal/batch"
 	"github.com/klamm-io/klamm/internal/batch/batchtest"
 	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/peer"
@@ -268,5 +270,23 @@ func TestOnlyALeaderWithoutControllerAndFollowersStopsServing(t *testing.T) {
 		b2.heal()
 		r.run(2 * maxPause)
 		r.must(b1.partition().CheckLeader(-1))
+	})
+}
+
+func TestAMarkerIsConfirmedOnlyOnceCommittedAndOnlyUnderItsEpoch(t *testing.T) {
+	scenario(t, func(r *rig, b1, _, b3 *broker) {
+		write := func(leaderEpoch int32) error {
+			ctx, cancel := context.WithTimeout(r.Context(), time.Second)
+			defer cancel()
+			return b1.partition().WriteMarker(ctx, leaderEpoch, batch.Marker{Producer: batch.Producer{ID: 7}, Decision: 5})
+		}
+		b3.cut()
+		r.wantErr("with a member away", write(0), kerr.RequestTimedOut)
+		r.wantErr("its copy", write(0), kerr.RequestTimedOut)
+		b3.heal()
+		r.must(write(0))
+		r.elect(1, 2, 3)
+		r.wantErr("a copy from before the election", write(0), kerr.FencedLeaderEpoch)
+		equal(r, "markers", b1.log().End(), 1)
 	})
 }

@@ -85,6 +85,21 @@ func TestAFollowerAtAStaleHighWatermarkDoesNotJoin(t *testing.T) {
 	})
 }
 
+func TestAFollowerBelowTheHighWatermarkDoesNotJoin(t *testing.T) {
+	scenario(t, func(r *rig, b1, _, b3 *broker) {
+		b3.crash()
+		r.shrink(1, 2)
+		b1.put("a")
+		b3 = r.start(3, memdisk.New())
+		b3.in.shut()
+		r.run(time.Second)
+		r.wantISR(1, 2)
+		b3.heal()
+		r.run(time.Second)
+		r.wantISR(1, 2, 3)
+	})
+}
+
 func TestAReplicaThatIsRemovedAndAddedAgainMustShowItsLogAnew(t *testing.T) {
 	scenario(t, func(r *rig, b1, _, b3 *broker) {
 		b1.put("a")

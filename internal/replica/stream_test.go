@@ -82,6 +82,20 @@ func TestADisplacedSubscriptionIsMadeAgain(t *testing.T) {
 	})
 }
 
+func TestASubscriptionOfAnEarlierEpochCommitsNothing(t *testing.T) {
+	scenario(t, func(r *rig, b1, _, b3 *broker) {
+		b3.cut()
+		b1.write("a")
+		r.elect(1, 2, 3)
+		late := b1.connect()
+		_, err := late.Write(subscribeAs(b3, 1, position{end: 1}, 0))
+		r.must(err)
+		r.run(time.Second)
+		equal(r, "high watermark", b1.partition().HighWatermark(), 0)
+		r.must(late.Close())
+	})
+}
+
 func TestASilentStreamIsDialledAgain(t *testing.T) {
 	scenario(t, func(r *rig, b1, b2, _ *broker) {
 		b2.cut()
