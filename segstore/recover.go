@@ -241,16 +241,35 @@ func (l *Log) scan(s *segment) (flaw, err error) {
 	defer l.appending.Unlock()
 	source := bufio.NewReaderSize(io.NewSectionReader(file, s.size, size-s.size), int(min(scanBufferBytes, size-s.size)))
 	now, b := time.Now().UnixMilli(), make(batch.View, batch.HeaderSize)
-	for s.size < size {
+	for beganEpoch := false; s.size < size; {
 		gap := max(0, min(l.maxGap(), s.base+maxSegmentOffsets-s.end))
 		if b, flaw, err = readBatch(source, b, size-s.size, s.end, gap); l.rebuilding && errors.Is(flaw, errCutShort) {
 			return checkCutShort(file, s.size, size-s.size, gap)
 		} else if flaw != nil || err != nil {
 			return flaw, err
 		}
+		if b.LeaderEpoch() < l.LastEpoch() { // it has rotted, or the one before has: no checksum covers epochs
+			if next, _ := source.Peek(batch.HeaderSize); beganEpoch {
+				l.doubtLastEpoch(b, next)
+			}
+			l.Suspect(s.end - 1)
+		}
+		beganEpoch = b.LeaderEpoch() > l.LastEpoch()
 		l.note(s, now, b)
 	}
 	return nil, file.Truncate(size) // preallocated space
+}
+
+// doubtLastEpoch takes back an epoch that a single batch has begun, unless the two that follow show the first of them
+// to be the one that is out of line. The second may be missing.
+func (l *Log) doubtLastEpoch(first, second batch.View) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	last := len(l.epochs) - 1
+	if (last == 0 || first.LeaderEpoch() >= l.epochs[last-1].epoch) &&
+		(second.CheckHeader() != nil || second.LeaderEpoch() < l.epochs[last].epoch) {
+		l.epochs = l.epochs[:last]
+	}
 }
 
 // comesAt reports whether a batch begins at an offset or, together with a gap before it, spans no more than allowed.

@@ -274,3 +274,58 @@ func TestTheScrubsFileOfTheFirstVersionIsRead(t *testing.T) {
 		r.wantDamageAt(r.open().log("t"), 6)
 	})
 }
+
+func TestOnlyALossCountsAmongTheErrorsOfADirectRead(t *testing.T) {
+	for failure, damaged := range map[syscall.Errno][]int64{syscall.ENODATA: {3}, syscall.EOPNOTSUPP: nil} {
+		scenario(t, func(_ *testing.T, r *rig) {
+			log, _, _ := scrubbed(r)
+			reads := 0 // a second look goes through the page cache, and then to the device
+			r.on(r.segments("t")[1], func() error {
+				if reads++; reads%2 == 1 {
+					return failure
+				}
+				return nil
+			}, memdisk.Read)
+			pass(scrubPass)
+			equal(t, "the device was read", reads > 0, true)
+			r.must(log.Err())
+			r.wantDamageAt(log, damaged...)
+		})
+	}
+}
+
+func TestRecoveryDoesNotBelieveAnEpochThatTheNextBatchesContradict(t *testing.T) {
+	for name, c := range map[string]struct {
+		epochs []int32
+		rotten int64
+		bits   byte
+	}{
+		"raised":                    {[]int32{1, 1, 1, 1}, 1, 4},
+		"raised in the first":       {[]int32{1, 1, 1}, 0, 4},
+		"raised before the last":    {[]int32{1, 1, 1}, 1, 4},
+		"raised before a new epoch": {[]int32{1, 1, 2, 2}, 1, 4},
+		"lowered after a new epoch": {[]int32{1, 3, 3, 3}, 2, 1},
+		"lowered below the old one": {[]int32{2, 3, 3}, 2, 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			scenario(t, func(t *testing.T, r *rig) {
+				log, twin := r.open().log("t"), r.log("u")
+				var stored []byte
+				for offset, epoch := range c.epochs {
+					b := batch.View(plain(1).Bytes())
+					b.SetBaseOffset(int64(offset))
+					b.SetLeaderEpoch(epoch)
+					stored = append(stored, b...)
+				}
+				r.must(errors.Join(log.AppendCopy(stored, now()), twin.AppendCopy(stored, now()), log.Sync(), twin.Sync()))
+				r.must(r.disk.Flip(r.segments("t")[0], c.rotten*int64(len(stored)/len(c.epochs))+15, c.bits))
+				log = r.cutPower().open().log("t")
+				equal(t, "last epoch", log.LastEpoch(), c.epochs[len(c.epochs)-1])
+				pass(time.Second)
+				r.wantDamageAt(log, c.rotten)
+				r.must(mendFrom(log, r.log("u")))
+				r.wantContent(log, stored)
+			})
+		})
+	}
+}

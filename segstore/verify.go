@@ -16,87 +16,6 @@ import (
 // windowBytes is about how much is checked at a time.
 const windowBytes = 1 << 20
 
-// CheckBatch checks a batch that a reader has got for an offset: the one that holds it, or the first after a gap. If
-// it is wrong, the log is suspected. It may wait for the disk.
-func (l *Log) CheckBatch(b batch.View, offset int64) error {
-	err := cmp.Or(b.CheckHeader(), b.Verify())
-	if err == nil && offset >= l.Base() { // or else it has come from the object store
-		err = l.checkPlace(b, offset)
-	}
-	if err != nil {
-		l.Suspect(offset)
-		return fmt.Errorf("%s is %w at offset %d: %v", l, disk.ErrCorrupt, offset, err) //nolint:errorlint // it is no client's fault
-	}
-	return nil
-}
-
-// checkPlace checks what no checksum covers.
-func (l *Log) checkPlace(b batch.View, offset int64) error {
-	placed := comesAt(b, offset, l.maxGap()) || b.BaseOffset() < offset && offset < b.NextOffset() && l.inOneBatch(b.BaseOffset(), offset)
-	if !placed || b.NextOffset() > l.End() {
-		return fmt.Errorf("a batch has offset %d", b.BaseOffset())
-	}
-	return l.checkEpoch(b)
-}
-
-// inOneBatch gives the benefit of the doubt to a batch that retention has just taken.
-func (l *Log) inOneBatch(first, second int64) bool {
-	r, err := l.openReader(second, true)
-	if err != nil {
-		return true
-	}
-	defer r.file.Release()
-	if first < r.segment.base {
-		return false
-	}
-	a, _, errA := r.locate(first, 0)
-	b, _, errB := r.locate(second, 0)
-	return a == b && errA == nil && errB == nil
-}
-
-func (l *Log) checkEpoch(b batch.View) error {
-	if epoch, known := l.EpochAt(b.BaseOffset()); known && epoch != b.LeaderEpoch() {
-		return fmt.Errorf("a batch has leader epoch %d, not %d", b.LeaderEpoch(), epoch)
-	}
-	return nil
-}
-
-// Scan shows a function the batches from the one that holds an offset up to another offset, and checks each first. It
-// returns how far it has got. It may wait for the disk.
-func (l *Log) Scan(offset, end int64, visit func(batch.View) error) (reached int64, err error) {
-	var buffer batch.View
-	for cursor := (Cursor{Offset: offset}); offset < end; {
-		records, err := l.ReadBatches(&cursor, windowBytes)
-		if err != nil || records.Length == 0 {
-			records.Release()
-			return offset, cmp.Or(err, ErrOutOfRange)
-		}
-		buffer = slices.Grow(buffer[:0], int(records.Length))[:records.Length]
-		n, _ := records.File.ReadAt(buffer, records.Position) // a batch that is missing fails its check
-		records.Release()
-		for rest := buffer[:n]; offset < min(end, cursor.Offset); {
-			b := firstOf(rest)
-			if err := l.CheckBatch(b, offset); err != nil {
-				return offset, err
-			}
-			next := b.NextOffset()
-			if err := visit(b); err != nil {
-				return offset, err
-			}
-			offset, rest = next, rest[len(b):]
-		}
-	}
-	return offset, nil
-}
-
-// firstOf returns as much of the first batch as there is.
-func firstOf(batches batch.View) batch.View {
-	if batches.CheckHeader() != nil {
-		return batches
-	}
-	return batches[:min(len(batches), batches.Size())]
-}
-
 // A window is some spans of one segment, as the index has them.
 type window struct {
 	log     *Log
@@ -164,16 +83,22 @@ func (l *Log) fromDevice(buffer *[]byte) source {
 			*buffer = disk.DeviceBuffer(size + size/4)
 		}
 		n, err := l.dir.store.files.ReadDevice(s.file.Path(), (*buffer)[:size], position-skip)
-		if data := (*buffer)[skip:max(skip, int64(n))]; int64(len(data)) < length {
+		switch data := (*buffer)[skip:max(skip, int64(n))]; {
+		case int64(len(data)) >= length:
+			return data[:length], nil
+		case isLoss(err):
 			return data, err
+		default: // a file system that refuses such reads has not failed
+			return cached(s, position, length)
 		}
-		return (*buffer)[skip:][:length], nil
 	}
 }
 
-// isLoss tells an error that says that some bytes of a file are gone.
+// losses say that some bytes of a file are gone. A direct read may name the device's own error, where others say EIO.
+var losses = []error{syscall.EIO, syscall.ENODATA, syscall.EILSEQ, syscall.EBADMSG, io.EOF, io.ErrUnexpectedEOF, fs.ErrNotExist}
+
 func isLoss(err error) bool {
-	return errors.Is(err, syscall.EIO) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, fs.ErrNotExist)
+	return err != nil && slices.ContainsFunc(losses, func(loss error) bool { return errors.Is(err, loss) })
 }
 
 // examine reads the window that holds an offset, and returns its bounds and its damage. Unless the caller holds

@@ -72,6 +72,9 @@ func (p *draft) longestLog(candidates []int32) (best int32, found bool) {
 		if !reported || r.brokerEpoch != p.d.broker(id).Epoch || r.LeaderEpoch != p.LeaderEpoch {
 			return 0, false
 		}
+		if r.LastEpoch > p.LeaderEpoch { // No leader has had that epoch, so it has rotted.
+			r.LastEpoch = -1
+		}
 		// Of two that hold the same, one may have been away while records were deleted.
 		if !found || cmp.Or(
 			cmp.Compare(r.LastEpoch, longest.LastEpoch), cmp.Compare(r.End, longest.End), cmp.Compare(r.Start, longest.Start),
