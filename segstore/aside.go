@@ -3,8 +3,11 @@ package segstore
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"slices"
+
+	"github.com/klamm-io/klamm/internal/uuid"
 )
 
 // asideSuffix marks the files of a damaged log, which are kept until its replica is in sync again.
@@ -49,10 +52,25 @@ func (d *directory) hasAside(key Key) (found bool) {
 }
 
 // DeleteAside deletes them. It waits for the disk.
-func (s *Store) DeleteAside(key Key) error {
+func (s *Store) DeleteAside(key Key) error { return s.endAside(key, s.files.RemoveAll) }
+
+// KeepAside leaves them to the operator, as a stray. It waits for the disk.
+func (s *Store) KeepAside(key Key) error {
+	return s.endAside(key, func(path string) error {
+		to := filepath.Join(filepath.Dir(path), uuid.New().String()+straySuffix)
+		s.logger.Warn("Keeping the files of a damaged replica, which may have records that its copy lacks; delete them once you are sure",
+			"partition", key.String(), "to", to)
+		if err := s.files.Rename(path, to); err != nil {
+			return err
+		}
+		return s.files.SyncDir(filepath.Dir(path))
+	})
+}
+
+func (s *Store) endAside(key Key, end func(path string) error) error {
 	for _, dir := range s.dirs {
 		if name := asideName(key); dir.hasAside(key) {
-			if err := s.files.RemoveAll(filepath.Join(dir.path, name)); err != nil {
+			if err := end(filepath.Join(dir.path, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return dir.judge(err)
 			}
 			dir.asides.Delete(name)

@@ -30,6 +30,8 @@ func (p *draft) relieve(id int32) {
 	switch {
 	case len(inSync) >= int(p.MinISR) || len(inSync) > 0 && !counts:
 		p.takeOffline(id)
+	case len(inSync) == 0 && slices.Contains(p.Offline, id): // nobody is left to copy, so it must keep what it has
+		p.readmit(id)
 	case p.Leader != id:
 	case len(inSync) > 0:
 		p.Leader, p.election = inSync[0], inSyncElection

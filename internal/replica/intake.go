@@ -109,7 +109,7 @@ func (in *intake) describe(f *following, out []byte) []byte {
 	case f.slot != 0:
 		out = message{kind: kindAcknowledge, slot: f.slot, position: at}.appendTo(out)
 		out = f.reportCleaned(log, out)
-	case !f.waiting && log.Err() == nil && !f.partition.staysOut():
+	case !f.waiting && log.Err() == nil:
 		in.lastSlot++
 		f.slot, in.slots[in.lastSlot] = in.lastSlot, f
 		out = message{kindSubscribe, f.slot, f.leaderEpoch, at}.appendTo(out)

@@ -28,6 +28,8 @@ type Partition struct {
 	cutOff        atomic.Bool
 	// hasAside says that a damaged log of the partition is kept; lacksRoom, that this one could not be set aside.
 	hasAside, lacksRoom atomic.Bool
+	// ledAlone says that the replica has been the whole ISR since it last began again.
+	ledAlone atomic.Bool
 	// emptyUnder is the last leader epoch under which a follower began to copy a compacted log from nothing, or -1.
 	emptyUnder atomic.Int64
 	// history is nil unless the topic is tiered. Turn ends the leader's work on it, while there is some.
@@ -109,6 +111,9 @@ func (p *Partition) configure(state *meta.Partition, settings *config.Topic, ori
 		p.dismissFollowers()
 		p.cutOff.Store(resumes)
 	}
+	if next.leads && len(next.ISR) == 1 {
+		p.ledAlone.Store(true)
+	}
 	if p.role.Store(next); next.leads {
 		p.enrolFollowers(next)
 	}
@@ -152,7 +157,7 @@ func (p *Partition) needsReport() bool {
 	case !slices.Contains(r.Replicas, p.manager.run.ID):
 		return false
 	case p.isOffline(r):
-		return sound
+		return !p.failed()
 	default:
 		return p.failed() || len(r.Replicas) > 1 && (r.Leader < 0 || !sound)
 	}

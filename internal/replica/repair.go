@@ -15,7 +15,7 @@ import (
 
 // A damaged replica says so to the controller, which takes it offline if the partition can spare it. Either way it asks
 // the other replicas for the batches that it has lost, and writes them in place. If that fails and it is offline, it
-// sets its log aside and begins an empty one. Once it is sound the controller lets it follow again.
+// sets its log aside and begins an empty one. The controller lets it follow again once it is sound, or no other is.
 
 const (
 	repairInterval = time.Second
@@ -33,12 +33,6 @@ func (p *Partition) isDamaged() bool { return len(p.Log().Damage()) > 0 }
 
 func (p *Partition) isOffline(r *role) bool { return slices.Contains(r.Offline, p.manager.run.ID) }
 
-// staysOut keeps a damaged replica from joining an ISR that does not need it, as it could after a restart.
-func (p *Partition) staysOut() bool {
-	r := p.role.Load()
-	return p.isDamaged() && !r.underMinISR() && !slices.Contains(r.ISR, p.manager.run.ID)
-}
-
 func (p *Partition) needsRepair() bool {
 	return p.hasAside.Load() || p.Log().IsWrecked() || p.isDamaged()
 }
@@ -47,22 +41,23 @@ func (p *Partition) key() segstore.Key {
 	return segstore.Key{Topic: p.Log().Topic, TopicID: p.id.Topic, Partition: p.id.Partition}
 }
 
+// rounds counts those in which a replica has stayed damaged, and the last of them in which it was free to begin again.
+type rounds struct{ damaged, spared int }
+
 func (m *Manager) repairReplicas() {
-	failures := map[*Partition]int{}
+	failures := map[*Partition]rounds{}
 	for {
 		var again <-chan time.Time
 		for _, p := range m.damaged.all() {
-			if p.repair(failures[p]) {
-				delete(failures, p)
-			} else {
-				failures[p]++
-			}
+			p.settleAside()
+			failed := p.repair(failures[p])
 			p.mu.Lock()
 			needed := p.needsRepair()
 			m.damaged.set(p, needed)
 			if p.mu.Unlock(); needed {
 				again = time.After(repairInterval)
-			} else {
+			}
+			if failures[p] = failed; !needed || failed.damaged == 0 {
 				delete(failures, p)
 			}
 		}
@@ -79,19 +74,42 @@ func (m *Manager) repairReplicas() {
 	}
 }
 
-// repair takes the next step, and reports whether the log is sound after it.
-func (p *Partition) repair(failures int) (sound bool) {
-	if failures < mendRounds || failures%slowRounds == 0 {
+// repair takes the next step. It waits before it begins again however long it has been damaged, since a new controller
+// takes the other replicas for sound until they have all reported.
+func (p *Partition) repair(failed rounds) rounds {
+	spared := p.mayReplace()
+	if failed.damaged < mendRounds || spared && failed.spared < mendRounds || failed.damaged%slowRounds == 0 {
 		p.mend()
 	}
-	if p.Log().IsWrecked() || p.isDamaged() {
-		return (p.Log().IsWrecked() || failures >= mendRounds) && p.replace()
+	wrecked := p.Log().IsWrecked()
+	switch {
+	case !wrecked && !p.isDamaged(), (wrecked || failed.spared >= mendRounds) && p.replace():
+		return rounds{}
+	case spared:
+		return rounds{failed.damaged + 1, failed.spared + 1}
+	default:
+		return rounds{damaged: failed.damaged + 1}
 	}
+}
+
+// settleAside deletes the damaged log once its copy is in sync and durable. A copy that was made the only leader is in
+// sync by decree, and may be far from complete.
+func (p *Partition) settleAside() {
 	r, store := p.role.Load(), p.manager.options.Store
-	if p.hasAside.Load() && (slices.Contains(r.ISR, p.manager.run.ID) || len(r.Replicas) == 0) && store.DeleteAside(p.key()) == nil {
+	var err error
+	switch {
+	case !p.hasAside.Load():
+		return
+	case p.ledAlone.Load():
+		err = store.KeepAside(p.key())
+	case len(r.Replicas) == 0, slices.Contains(r.ISR, p.manager.run.ID) && !p.isDamaged() && p.Log().Sync() == nil && p.Log().Err() == nil:
+		err = store.DeleteAside(p.key())
+	default:
+		return
+	}
+	if err == nil {
 		p.hasAside.Store(false)
 	}
-	return true
 }
 
 // mend goes on for as long as it gets anywhere. The replica's own page cache may still have what the device has lost.
@@ -131,8 +149,8 @@ func (m *Manager) ReadStretch(_ context.Context, wanted peer.Stretch) ([]byte, e
 	return nil, nil
 }
 
-// mayReplace says that the replica can be neither elected nor let into the ISR before it has reported its repair, and
-// that another has all that was committed.
+// mayReplace says that the replica can be neither elected nor let into the ISR before a new leader epoch, and that
+// another has all that was committed.
 func (p *Partition) mayReplace() bool {
 	r := p.role.Load()
 	return p.isOffline(r) && r.Leader >= 0
@@ -147,6 +165,7 @@ func (p *Partition) replace() (replaced bool) {
 	if p.mayReplace() {
 		fresh, err := p.manager.replaceLog(p.Log(), p.key())
 		if p.lacksRoom.Store(errors.Is(err, segstore.ErrNoRoom)); err == nil {
+			p.ledAlone.Store(false)
 			p.hasAside.Store(true)
 			p.adopt(fresh)
 			replaced = true
