@@ -33,6 +33,7 @@ var faults = []fault{
 	{2, (*strike).failDisk, spareCopy},
 	{5, (*strike).flipBits, spareCopy},
 	{2, (*strike).shortenFile, spareCopy},
+	{2, (*strike).rotAlone, spareCopy},
 	{1, (*strike).fillDisk, nil},
 	{6, (*strike).blackOut, syncedLog},
 	{3, (*strike).strandLeader, nil},

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -17,6 +18,9 @@ import (
 
 // scrubPassBytes is what a pass of the scrub counts for, however little it reads.
 const scrubPassBytes = 32 << 30
+
+// repairTime is longer than a replica tries to mend itself before it would begin again.
+const repairTime = 6 * time.Second
 
 // The bytes of a batch's header that no checksum covers. Of the offset only the first is flipped: a consumer can tell an
 // offset that is past the high watermark, but nothing shows it one that is wrong by a little.
@@ -46,6 +50,25 @@ func (s *strike) shortenFile() {
 		size := s.random.Int64N(int64(len(data)))
 		return fmt.Sprintf("only %d of %d bytes left", size, len(data)), files.Shorten(name, size)
 	})
+}
+
+// rotAlone stops all other brokers until one has found its rot, which it then cannot mend and must not give up on.
+func (s *strike) rotAlone() {
+	s.flipBits()
+	rotten := s.victim(s.broker())
+	var others sync.WaitGroup
+	for _, m := range s.brokers {
+		if m != rotten {
+			others.Go(func() {
+				s.note("%s is told to stop", m)
+				m.shutDown()
+				time.Sleep(s.scrubPass + repairTime)
+				s.note("%s may start", m)
+				m.resume()
+			})
+		}
+	}
+	others.Wait()
 }
 
 // rot spoils a few segments on one broker, whether it runs or not, and empties its page cache so that this shows.
