@@ -11,7 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -62,11 +61,6 @@ func ask[Response kmsg.Response](ctx context.Context, whom kmsg.Requestor, reque
 	}
 	typed, _ := response.(Response)
 	return typed, err
-}
-
-// isDenied tells the errors that no second attempt will cure.
-func isDenied(err error) bool {
-	return errors.Is(err, kerr.ClusterAuthorizationFailed) || errors.Is(err, kerr.TopicAuthorizationFailed)
 }
 
 // askLogDirs asks brokers about some partitions, or with nil about all. With errSilent it returns the answers of the

@@ -9,6 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-io/klamm/internal/survey"
 )
 
 const (
@@ -94,7 +96,7 @@ func (m *Mover) Execute(ctx context.Context, plan *Plan) (Result, error) {
 		}
 		return over, tidy(ctx, m.Client)
 	})
-	if failure != nil && !isDenied(err) {
+	if failure != nil && !survey.IsDenial(err) {
 		m.Notice(fmt.Sprintf("Could not clean up (%v). Moves in flight go on, and the cluster then removes the throttles.", failure))
 	}
 	return r.result, err

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/klamm-io/klamm/internal/await"
+	"github.com/klamm-io/klamm/internal/survey"
 )
 
 const (
@@ -37,7 +38,7 @@ func poll(ctx context.Context, step func(context.Context) (outcome, error)) erro
 			return nil
 		case err == nil:
 			lastGood = time.Now()
-		case ctx.Err() == nil && (isDenied(err) || errors.Is(err, errStalled) || time.Since(lastGood) > troubleWait):
+		case ctx.Err() == nil && (survey.IsDenial(err) || errors.Is(err, errStalled) || time.Since(lastGood) > troubleWait):
 			return err
 		}
 		if pause = min(pause*3/2, longestPoll); err == nil && got == advanced {

@@ -68,7 +68,7 @@ func elect(ctx context.Context, client *kgo.Client, ids []ID) (map[ID]error, err
 	for _, topic := range reply.Topics {
 		for _, p := range topic.Partitions {
 			switch err := survey.Refused(p.ErrorCode, p.ErrorMessage); {
-			case errors.Is(err, kerr.RequestTimedOut), errors.Is(err, kerr.NotController), isDenied(err):
+			case errors.Is(err, kerr.RequestTimedOut), errors.Is(err, kerr.NotController), survey.IsDenial(err):
 				return nil, fmt.Errorf("electing leaders: %w", err)
 			case err != nil && !errors.Is(err, kerr.ElectionNotNeeded):
 				refused[ID{topic.Topic, p.Partition}] = err

@@ -58,7 +58,7 @@ func look(ctx context.Context, client *kgo.Client, topics []string) (*view, erro
 		v.moving[move.ID] = move
 	}
 	for _, topic := range cluster.Topics {
-		if err := survey.Refused(topic.ErrorCode, nil); isDenied(err) {
+		if err := survey.Refused(topic.ErrorCode, nil); survey.IsDenial(err) {
 			return nil, fmt.Errorf("topic %q: %w", *topic.Topic, err)
 		}
 		for _, p := range topic.Partitions {

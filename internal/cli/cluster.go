@@ -115,22 +115,20 @@ func reasonsNotToStop(ctx context.Context, cluster *client.Client, node int32) (
 // registeredBrokers maps each broker to whether it is fenced. It too catches up first, or it might miss one
 // that has just come back.
 func registeredBrokers(ctx context.Context, cluster *client.Client) (fenced map[int32]bool, err error) {
-	request := kmsg.NewPtrDescribeClusterRequest()
-	request.IncludeFencedBrokers = true
 	fenced = map[int32]bool{}
 	return fenced, cluster.Ask(ctx, func(ctx context.Context) error {
 		seed := cluster.SeedBrokers()[0]
 		if _, err := survey.DescribeQuorum(ctx, seed); err != nil {
 			return err
 		}
-		response, err := request.RequestWith(ctx, seed)
+		response, err := survey.DescribeCluster(ctx, seed)
 		if err != nil {
 			return err
 		}
 		for _, broker := range response.Brokers {
 			fenced[broker.NodeID] = broker.IsFenced
 		}
-		return refused(response.ErrorCode, response.ErrorMessage)
+		return nil
 	})
 }
 

@@ -41,12 +41,7 @@ func clusterDescribeCommand(flags *common) *cobra.Command {
 	return &cobra.Command{
 		Use: "describe", Short: "Show the cluster's brokers and controllers", Example: "  klamm cluster describe", Args: cobra.NoArgs,
 		RunE: flags.asking(func(ctx context.Context, cmd *cobra.Command, cluster *client.Client) error {
-			request := kmsg.NewPtrDescribeClusterRequest()
-			request.IncludeFencedBrokers = true
-			response, err := request.RequestWith(ctx, cluster.SeedBrokers()[0])
-			if err == nil {
-				err = refused(response.ErrorCode, response.ErrorMessage)
-			}
+			response, err := survey.DescribeCluster(ctx, cluster.SeedBrokers()[0])
 			if err != nil {
 				return err
 			}
@@ -153,7 +148,7 @@ func logDirectories(ctx context.Context, cluster *client.Client, broker int32, c
 			dir.State = "cordoned"
 		}
 		for _, p := range d.Topics.Sorted() {
-			dir.Replicas = append(dir.Replicas, storedReplica{topicPartition{p.Topic, p.Partition}, p.Size, p.IsFuture})
+			dir.Replicas = append(dir.Replicas, storedReplica{partitionOf(p.Topic, p.Partition), p.Size, p.IsFuture})
 		}
 		dirs = append(dirs, dir)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/klamm-io/klamm/internal/cli/client"
 	"github.com/klamm-io/klamm/internal/meta"
+	"github.com/klamm-io/klamm/internal/survey"
 )
 
 // upgradeOnly is the kind of feature update that never lowers a level.
@@ -57,9 +58,7 @@ func featureLevels(ctx context.Context, cluster *client.Client) (active, highest
 		return 0, 0, fmt.Errorf("listing brokers: %w", err)
 	}
 	ask := func(ctx context.Context, _ int32, broker kmsg.Requestor) (*kmsg.ApiVersionsResponse, error) {
-		request := kmsg.NewPtrApiVersionsRequest()
-		request.ClientSoftwareName, request.ClientSoftwareVersion = "klamm", "1" // A broker refuses empty ones.
-		return request.RequestWith(ctx, broker)
+		return survey.APIVersions(ctx, broker)
 	}
 	for _, response := range client.AskEach(ctx, cluster, brokers.NodeIDs(), ask) {
 		for _, feature := range response.SupportedFeatures {

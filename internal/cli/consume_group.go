@@ -11,6 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/survey"
 )
 
 // groupOptions commit only what is marked, which is what has been printed. No partition is given up between a poll
@@ -38,13 +40,24 @@ func commitError(response *kmsg.OffsetCommitResponse) (err error) {
 	return err
 }
 
+// committedOffsets is the group's, by partition of the topic.
+func (c *consumer) committedOffsets(ctx context.Context) (map[int32]int64, error) {
+	positions, err := readPositions(ctx, c.cluster, survey.Group{Name: c.group})
+	offsets := map[int32]int64{}
+	for at, position := range positions {
+		if at.Topic == c.topic {
+			offsets[at.Partition] = position.Offset
+		}
+	}
+	return offsets, err
+}
+
 // groupSpans start at the group's offsets, and at from where it has none.
 func (c *consumer) groupSpans(ctx context.Context, from position, warnings io.Writer) (map[int32]span, error) {
-	offsets, err := committedOffsets(ctx, c.cluster, c.group)
+	committed, err := c.committedOffsets(ctx)
 	if err != nil {
 		return nil, err
 	}
-	committed := offsets[c.topic]
 	if len(committed) > 0 && from != (position{}) {
 		fmt.Fprintf(warnings, "warning: --from has no effect where group %q has an offset; see \"klamm group seek\"\n",
 			c.group)
@@ -58,7 +71,7 @@ func (c *consumer) groupSpans(ctx context.Context, from position, warnings io.Wr
 		return nil, err
 	}
 	for partition, s := range spans {
-		spans[partition] = span{max(s.first, committed[partition].At, c.starts[partition].first), s.end}
+		spans[partition] = span{max(s.first, committed[partition], c.starts[partition].first), s.end}
 	}
 	return spans, nil
 }
@@ -76,9 +89,9 @@ func (c *consumer) startUncommitted(
 
 // followGroup counts what the group's other members have committed as read.
 func (c *consumer) followGroup(ctx context.Context) error {
-	committed, err := committedOffsets(ctx, c.cluster, c.group)
-	for partition, offset := range committed[c.topic] {
-		c.advance(partition, offset.At)
+	committed, err := c.committedOffsets(ctx)
+	for partition, offset := range committed {
+		c.advance(partition, offset)
 	}
 	return err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/internal/cli/client"
+	"github.com/klamm-io/klamm/internal/survey"
 )
 
 var errNoGroup = errors.New("does not exist")
@@ -54,7 +55,7 @@ func groupListCommand(flags *common) *cobra.Command {
 				}
 				summaries, rows := []groupSummary{}, table{{"NAME", "TYPE", "PROTOCOL TYPE", "STATE", "COORDINATOR"}}
 				for _, g := range groups.Sorted() {
-					kind := strings.ToLower(cmp.Or(g.GroupType, "classic"))
+					kind := strings.ToLower(cmp.Or(g.GroupType, survey.Classic))
 					summaries = append(summaries, groupSummary{g.Group, kind, g.ProtocolType, g.State, g.Coordinator})
 					rows = append(rows, []any{g.Group, kind, cmp.Or(g.ProtocolType, "-"), g.State, g.Coordinator})
 				}
@@ -108,7 +109,7 @@ func groupDeleteCommand(flags *common) *cobra.Command {
 func deleteOffsets(ctx context.Context, cluster *client.Client, group string, partitions kadm.TopicsSet) error {
 	responses, err := cluster.Admin.DeleteOffsets(ctx, group, partitions)
 	if errors.Is(err, kerr.GroupIDNotFound) { // as a share group is, to that request
-		if state, failure := readGroup(ctx, cluster, group); failure == nil && state.Type == shareType {
+		if state, failure := readGroup(ctx, cluster, group); failure == nil && state.Type == survey.Share {
 			return deleteShareOffsets(ctx, cluster, group, partitions)
 		}
 	}

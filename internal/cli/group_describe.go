@@ -4,14 +4,16 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/klamm-io/klamm/internal/cli/client"
+	"github.com/klamm-io/klamm/internal/survey"
 )
 
 type groupDescription struct {
-	groupState
+	survey.Group
 	Partitions []groupPartition `json:"partitions"`
 	// Lag is the sum over the partitions where it is known.
 	Lag int64 `json:"lag"`
@@ -43,21 +45,21 @@ func groupDescribeCommand(flags *common) *cobra.Command {
 }
 
 func describeGroup(ctx context.Context, cluster *client.Client, name string) (*groupDescription, error) {
-	state, err := readGroup(ctx, cluster, name)
+	group, err := readGroup(ctx, cluster, name)
 	if err != nil {
 		return nil, err
 	}
-	committed, shareLags, err := shareProgress(ctx, cluster, state.groupSummary)
+	positions, err := readPositions(ctx, cluster, group)
 	if err != nil {
 		return nil, err
 	}
-	state.Members = append([]groupMember{}, state.Members...)
-	partitions, owners := committed.TopicsSet(), map[topicPartition]*string{}
-	for _, member := range state.Members {
-		member.assigned.Each(func(topic string, partition int32) {
+	group.Members = append([]survey.Member{}, group.Members...)
+	partitions, owners := positions.partitions(), map[topicPartition]*string{}
+	for _, member := range group.Members {
+		member.Assigned.Each(func(topic string, partition int32) {
 			partitions.Add(topic, partition)
-			if state.Type != shareType { // in which several members read a partition
-				owners[topicPartition{topic, partition}] = &member.ID
+			if group.Type != survey.Share { // in which several members read a partition
+				owners[partitionOf(topic, partition)] = &member.ID
 			}
 		})
 	}
@@ -67,13 +69,18 @@ func describeGroup(ctx context.Context, cluster *client.Client, name string) (*g
 		return nil, err
 	}
 
-	d := &groupDescription{groupState: state, Partitions: []groupPartition{}}
+	d := &groupDescription{Group: group, Partitions: []groupPartition{}}
 	for _, at := range sortedPartitions(partitions) {
-		p := groupPartition{
-			topicPartition: at, Owner: owners[at], Committed: offsetAt(committed, at.Topic, at.Partition), End: ends[at],
+		p := groupPartition{topicPartition: at, Owner: owners[at], Committed: positions.offset(at)}
+		if end, known := ends[at]; known {
+			p.End = &end
 		}
-		if p.Lag = shareLags[at]; shareLags == nil && p.Committed != nil && p.End != nil {
-			p.Lag = new(max(*p.End-*p.Committed, 0))
+		switch position, begun := positions[at]; {
+		case !begun:
+		case position.Lag != survey.Unknown:
+			p.Lag = &position.Lag
+		case group.Type != survey.Share && p.End != nil: // a share group may have finished with later records too
+			p.Lag = new(max(*p.End-position.Offset, 0))
 		}
 		if p.Lag != nil {
 			d.Lag += *p.Lag
@@ -100,11 +107,23 @@ func (d *groupDescription) text() string {
 	members := table{{"MEMBER", "INSTANCE", "CLIENT", "HOST", "PARTITIONS"}}
 	for _, m := range d.Members {
 		members = append(members,
-			[]any{m.ID, orDash(m.InstanceID), m.ClientID, m.Host, len(sortedPartitions(m.assigned))})
+			[]any{m.ID, orDash(m.InstanceID), m.ClientID, m.Host, len(sortedPartitions(m.Assigned))})
 	}
 	return sections(table{
 		{"NAME", d.Name}, {"TYPE", d.Type}, {"PROTOCOL TYPE", cmp.Or(d.ProtocolType, "-")}, {"STATE", d.State},
 		{"COORDINATOR", d.Coordinator}, {"ASSIGNOR", cmp.Or(d.Assignor, "-")}, {"MEMBERS", len(d.Members)},
 		{"TOTAL LAG", total},
 	}, members, taskTable(d.Members), partitions)
+}
+
+// taskTable has no rows unless the members are a streams group's.
+func taskTable(members []survey.Member) table {
+	rows := table{{"MEMBER", "PROCESS", "ENDPOINT", "ACTIVE TASKS", "STANDBY TASKS"}}
+	list := func(tasks []string) string { return cmp.Or(strings.Join(tasks, ","), "-") }
+	for _, m := range members {
+		if m.Thread != nil {
+			rows = append(rows, []any{m.ID, m.Process, orDash(m.Endpoint), list(m.Active), list(m.Standby)})
+		}
+	}
+	return rows
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/internal/cli/client"
+	"github.com/klamm-io/klamm/internal/survey"
 )
 
 // A seek is one run of the seek command.
@@ -24,7 +25,7 @@ type seek struct {
 	group     string
 	cluster   *client.Client
 	shifts    bool
-	committed kadm.Offsets
+	committed groupPositions
 }
 
 type seekResult struct {
@@ -84,12 +85,12 @@ func (s *seek) run(ctx context.Context) (*seekResult, error) {
 	case len(state.Members) > 0 && !s.dryRun:
 		return nil, groupIsActive(s.group)
 	case result.Created:
-		state = groupState{groupSummary: groupSummary{Name: s.group}}
-	case s.share && state.Type != shareType:
+		state = survey.Group{Name: s.group}
+	case s.share && state.Type != survey.Share:
 		return nil, checkShareGroup(ctx, s.cluster, s.group)
 	}
-	s.share = s.share || state.Type == shareType
-	if s.committed, _, err = shareProgress(ctx, s.cluster, state.groupSummary); err != nil {
+	s.share = s.share || state.Type == survey.Share
+	if s.committed, err = readPositions(ctx, s.cluster, state); err != nil {
 		return nil, err
 	}
 	if result.Partitions, err = s.plan(ctx); err != nil || s.dryRun {
@@ -107,7 +108,7 @@ func (s *seek) plan(ctx context.Context) (moves []seekMove, err error) {
 	}
 	topics := s.topics
 	if len(topics) == 0 {
-		topics = s.committed.TopicsSet().Topics()
+		topics = s.committed.partitions().Topics()
 	}
 	partitions, err := topics.resolve(ctx, s.cluster)
 	if err != nil {
@@ -130,8 +131,9 @@ func (s *seek) plan(ctx context.Context) (moves []seekMove, err error) {
 
 func (s *seek) moves(topic kadm.TopicPartitions, spans map[int32]span) (moves []seekMove) {
 	for _, partition := range topic.Partitions {
-		span, from := spans[partition], offsetAt(s.committed, topic.Topic, partition)
-		move := seekMove{topicPartition{topic.Topic, partition}, from, span.first}
+		at := partitionOf(topic.Topic, partition)
+		span, from := spans[partition], s.committed.offset(at)
+		move := seekMove{at, from, span.first}
 		if s.shifts {
 			if from == nil {
 				continue

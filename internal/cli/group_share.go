@@ -12,55 +12,15 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/internal/cli/client"
+	"github.com/klamm-io/klamm/internal/survey"
 )
-
-const shareType = "share"
-
-func readShareGroup(ctx context.Context, admin *kadm.Client, name string) (groupState, error) {
-	groups, err := admin.DescribeShareGroups(ctx, name)
-	g := groups[name]
-	state := groupState{groupSummary{name, shareType, shareType, g.GroupState, g.Coordinator.NodeID}, g.Assignor, nil}
-	for _, m := range g.Members {
-		state.Members = append(state.Members, groupMember{m.MemberID, nil, m.ClientID, m.ClientHost, nil, m.Assignment})
-	}
-	return state, cmp.Or(err, g.Err)
-}
 
 // checkShareGroup refuses an id that a group of another kind has.
 func checkShareGroup(ctx context.Context, cluster *client.Client, name string) error {
-	if state, err := readGroup(ctx, cluster, name); err == nil && state.Type != shareType {
+	if state, err := readGroup(ctx, cluster, name); err == nil && state.Type != survey.Share {
 		return fmt.Errorf("group %q is a %s group, not a share group; choose another name", name, state.Type)
 	}
 	return nil // joining tells of any other trouble
-}
-
-// shareProgress returns where a group goes on in each partition in which it has begun. A share group may have finished
-// with later records too, so it has its lags as well.
-func shareProgress(
-	ctx context.Context, cluster *client.Client, group groupSummary,
-) (offsets kadm.Offsets, lags map[topicPartition]*int64, err error) {
-	if group.Type != shareType {
-		offsets, err = committedOffsets(ctx, cluster, group.Name)
-		return offsets, nil, err
-	}
-	lags = map[topicPartition]*int64{}
-	if err := cluster.Ask(ctx, func(ctx context.Context) error {
-		described, err := cluster.Admin.DescribeShareGroupOffsets(ctx, group.Name)
-		for topic, partitions := range described[group.Name].Offsets {
-			for partition, p := range partitions {
-				if err = cmp.Or(err, p.Err); p.StartOffset >= 0 {
-					offsets.AddOffset(topic, partition, p.StartOffset, -1)
-				}
-				if p.Lag >= 0 {
-					lags[topicPartition{topic, partition}] = &p.Lag
-				}
-			}
-		}
-		return cmp.Or(err, described[group.Name].Err)
-	}); err != nil {
-		return nil, nil, fmt.Errorf("fetching the offsets of group %q: %w", group.Name, err)
-	}
-	return offsets, lags, nil
 }
 
 func moveShareGroup(ctx context.Context, admin *kadm.Client, group string, offsets kadm.Offsets) error {

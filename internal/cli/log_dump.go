@@ -107,7 +107,7 @@ func (d *dump) run(ctx context.Context, folders []*segstore.Folder) (all []folde
 
 func (d *dump) printBatch(folder *segstore.Folder, b segstore.StoredBatch) error {
 	described := dumpedBatch{
-		topicPartition: topicPartition{folder.Topic, folder.Partition}, File: b.File, Position: b.Position, Bytes: b.Size(),
+		topicPartition: partitionOf(folder.Topic, folder.Partition), File: b.File, Position: b.Position, Bytes: b.Size(),
 		FirstOffset: b.BaseOffset(), LastOffset: b.LastOffset(), Count: b.Count(), LeaderEpoch: b.LeaderEpoch(),
 		MaxTimestamp: b.MaxTimestamp(), Codec: b.Codec().String(), Kind: kindOf(b),
 		ProducerID: b.ProducerID(), ProducerEpoch: b.ProducerEpoch(), Sequence: b.BaseSequence(),
@@ -117,7 +117,7 @@ func (d *dump) printBatch(folder *segstore.Folder, b segstore.StoredBatch) error
 		decoded, _ := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{Topic: folder.Topic, Partition: folder.Partition},
 			&kmsg.FetchResponseTopicPartition{Partition: folder.Partition, RecordBatches: b.View}, d.decompressor, nil)
 		if records = decoded.Records; decoded.Err != nil {
-			return fmt.Errorf("the records of %s at offset %d: %w", described.name(), b.BaseOffset(), decoded.Err)
+			return fmt.Errorf("the records of %s at offset %d: %w", described.Name(), b.BaseOffset(), decoded.Err)
 		}
 	}
 	if !d.json {

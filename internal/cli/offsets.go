@@ -10,15 +10,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/cli/client"
+	"github.com/klamm-io/klamm/internal/survey"
 )
 
-const (
-	// As the replica id of ListOffsets, these ask for what a consumer sees, and for a broker's own log whether or
-	// not it leads.
-	asConsumer, anyReplica = -1, -2
-
-	latestTimestamp, earliestTimestamp = -1, -2
-)
+// As the replica id of ListOffsets, these ask for what a consumer sees, and for a broker's own log whether or not it leads.
+const asConsumer, anyReplica = -1, -2
 
 // listedOffsets is by partition, and lacks those that the broker refused.
 type listedOffsets map[int32]kmsg.ListOffsetsResponseTopicPartition
@@ -68,8 +64,8 @@ func addOffsets(ctx context.Context, cluster *client.Client, topic string, parti
 	type bounds struct{ starts, ends listedOffsets }
 	answers := client.AskEach(ctx, cluster, slices.Collect(maps.Keys(led)),
 		func(ctx context.Context, id int32, leader kmsg.Requestor) (b bounds, err error) {
-			if b.starts, err = listOffsets(ctx, leader, asConsumer, earliestTimestamp, topic, led[id]...); err == nil {
-				b.ends, err = listOffsets(ctx, leader, asConsumer, latestTimestamp, topic, led[id]...)
+			if b.starts, err = listOffsets(ctx, leader, asConsumer, survey.Start, topic, led[id]...); err == nil {
+				b.ends, err = listOffsets(ctx, leader, asConsumer, survey.End, topic, led[id]...)
 			}
 			return b, err
 		})
@@ -81,39 +77,17 @@ func addOffsets(ctx context.Context, cluster *client.Client, topic string, parti
 }
 
 // endOffsets, like addOffsets, has what the leaders give.
-func endOffsets(ctx context.Context, cluster *client.Client, wanted kadm.TopicsSet) (map[topicPartition]*int64, error) {
-	led := map[int32]map[string][]int32{}
-	if err := cluster.Ask(ctx, func(ctx context.Context) error {
-		topics, err := cluster.Admin.ListTopicsWithInternal(ctx, wanted.Topics()...)
-		topics.EachPartition(func(p kadm.PartitionDetail) {
-			if p.Leader != noLeader && wanted.Lookup(p.Topic, p.Partition) {
-				if led[p.Leader] == nil {
-					led[p.Leader] = map[string][]int32{}
-				}
-				led[p.Leader][p.Topic] = append(led[p.Leader][p.Topic], p.Partition)
-			}
-		})
+func endOffsets(ctx context.Context, cluster *client.Client, wanted kadm.TopicsSet) (map[topicPartition]int64, error) {
+	var topics []survey.Topic
+	if err := cluster.Ask(ctx, func(ctx context.Context) (err error) {
+		topics, err = survey.Topics(ctx, cluster, wanted.Topics()...)
 		return err
 	}); err != nil {
 		return nil, fmt.Errorf("finding the partitions' leaders: %w", err)
 	}
-
-	ends := map[topicPartition]*int64{}
-	for _, answer := range client.AskEach(ctx, cluster, slices.Collect(maps.Keys(led)),
-		func(ctx context.Context, id int32, leader kmsg.Requestor) (map[topicPartition]*int64, error) {
-			answer := map[topicPartition]*int64{}
-			for topic, partitions := range led[id] {
-				listed, err := listOffsets(ctx, leader, asConsumer, latestTimestamp, topic, partitions...)
-				if err != nil {
-					return nil, err
-				}
-				for partition := range listed {
-					answer[topicPartition{topic, partition}] = listed.offset(partition)
-				}
-			}
-			return answer, nil
-		}) {
-		maps.Copy(ends, answer)
-	}
+	ctx, cancel := cluster.Briefly(ctx)
+	defer cancel()
+	ends, _ := survey.ListOffsets(ctx, cluster.Client, survey.End, topics,
+		func(at topicPartition, _ int32) bool { return wanted.Lookup(at.Topic, at.Partition) })
 	return ends, nil
 }

@@ -43,7 +43,7 @@ func partitionListCommand(flags *common) *cobra.Command {
 					continue
 				}
 				summaries = append(summaries, partitionSummary{
-					topicPartition{p.Topic, p.Partition}, p.Leader, p.LeaderEpoch, p.Replicas, append([]int32{}, p.ISR...),
+					partitionOf(p.Topic, p.Partition), p.Leader, p.LeaderEpoch, p.Replicas, append([]int32{}, p.ISR...),
 				})
 				leader := any(p.Leader)
 				if p.Leader == noLeader {
@@ -101,7 +101,7 @@ func electCommand(flags *common) *cobra.Command {
 			outcomes := []outcome{}
 			for topic, partitions := range results {
 				for partition, result := range partitions {
-					switch name := (topicPartition{topic, partition}).name(); {
+					switch name := partitionOf(topic, partition).Name(); {
 					case result.Err == nil:
 						outcomes = append(outcomes, outcome{Name: name, Status: "elected"})
 					case errors.Is(result.Err, kerr.PreferredLeaderNotAvailable):
@@ -144,9 +144,9 @@ func producersCommand(flags *common) *cobra.Command {
 				described, failure := cluster.Admin.DescribeProducers(ctx, chosen)
 				states, rows := []producerState{}, table{{"TOPIC", "PARTITION", "PRODUCER", "EPOCH", "SEQUENCE", "LAST WRITE", "OPEN SINCE"}}
 				for _, partition := range described.SortedPartitions() {
-					at := topicPartition{partition.Topic, partition.Partition}
+					at := partitionOf(partition.Topic, partition.Partition)
 					if partition.Err != nil {
-						failure = errors.Join(failure, fmt.Errorf("%s: %w", at.name(), partition.Err))
+						failure = errors.Join(failure, fmt.Errorf("%s: %w", at.Name(), partition.Err))
 					}
 					for _, p := range partition.ActiveProducers.Sorted() {
 						state := producerState{at, p.ProducerID, p.ProducerEpoch, p.LastSequence, p.LastTimestamp, nil}

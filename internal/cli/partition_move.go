@@ -30,7 +30,7 @@ func onePartition(ctx context.Context, cluster *client.Client, args []string) (t
 	if err == nil {
 		err = checkPartition(args[0], partition, count)
 	}
-	return topicPartition{args[0], partition}, err
+	return partitionOf(args[0], partition), err
 }
 
 // awaitCopy shows a bar until look says that the work is done.
@@ -77,7 +77,7 @@ func moveCommand(flags *common) *cobra.Command {
 			if err := awaitMove(cmd, cluster, p, to); err != nil {
 				return err
 			}
-			return flags.report(cmd, []outcome{{Name: p.name(), Status: "moved"}})
+			return flags.report(cmd, []outcome{{Name: p.Name(), Status: "moved"}})
 		}),
 	}
 	cmd.Flags().Int32SliceVar(&to, "to", nil, "the `BROKERS`, such as 2,3,4; the first is the preferred leader")
@@ -103,7 +103,7 @@ func confirmFewerReplicas(cmd *cobra.Command, cluster *client.Client, p topicPar
 	if err != nil || target >= count {
 		return err
 	}
-	return confirm(cmd, cluster, fmt.Sprintf("%s has %d replicas, and --to names all that it is to have. Leave it with %d?", p.name(), count, target))
+	return confirm(cmd, cluster, fmt.Sprintf("%s has %d replicas, and --to names all that it is to have. Leave it with %d?", p.Name(), count, target))
 }
 
 // reassign cancels a move if the target is nil.
@@ -112,16 +112,16 @@ func reassign(ctx context.Context, cluster *client.Client, p topicPartition, tar
 		responses, err := cluster.Admin.AlterPartitionAssignments(ctx, kadm.AlterPartitionAssignmentsReq{p.Topic: {p.Partition: target}})
 		switch response := responses[p.Topic][p.Partition]; {
 		case errors.Is(response.Err, kerr.NoReassignmentInProgress):
-			return fmt.Errorf(`%s is not being moved; see "klamm partition moves"`, p.name())
+			return fmt.Errorf(`%s is not being moved; see "klamm partition moves"`, p.Name())
 		case response.Err != nil:
 			return refusal(p.Topic, response.Err, response.ErrMessage)
 		}
 		return err
 	})
 	if err != nil {
-		return failed(p.name(), err)
+		return failed(p.Name(), err)
 	}
-	return outcome{Name: p.name(), Status: status}
+	return outcome{Name: p.Name(), Status: status}
 }
 
 func awaitMove(cmd *cobra.Command, cluster *client.Client, p topicPartition, target []int32) error {
@@ -139,7 +139,7 @@ func awaitMove(cmd *cobra.Command, cluster *client.Client, p topicPartition, tar
 	}
 	state, err := currentState(cmd.Context(), cluster, p.Topic, p.Partition)
 	if err == nil && !slices.Equal(state.Replicas, target) {
-		err = fmt.Errorf("someone has cancelled or changed the move: %s is on %s", p.name(), nodeList(state.Replicas))
+		err = fmt.Errorf("someone has cancelled or changed the move: %s is on %s", p.Name(), nodeList(state.Replicas))
 	}
 	return err
 }
@@ -197,7 +197,7 @@ func partitionsToCancel(ctx context.Context, cluster *client.Client, args []stri
 	err = cluster.Ask(ctx, func(ctx context.Context) error {
 		moves, err := balance.Running(ctx, cluster.Client)
 		for _, move := range moves {
-			partitions = append(partitions, topicPartition{move.Topic, move.Partition})
+			partitions = append(partitions, partitionOf(move.Topic, move.Partition))
 		}
 		if len(moves) > 0 { // only their sizes are missing, which a dead broker causes
 			return nil
@@ -230,7 +230,7 @@ func moveDirCommand(flags *common) *cobra.Command {
 			if err := cluster.Ask(cmd.Context(), move.checkArrival); err != nil {
 				return err
 			}
-			return flags.report(cmd, []outcome{{Name: p.name(), Status: "moved"}})
+			return flags.report(cmd, []outcome{{Name: p.Name(), Status: "moved"}})
 		}),
 	}
 	cmd.Flags().Var(&broker, "broker", "the `ID` of the replica's broker")
@@ -257,7 +257,7 @@ func (m directoryMove) begin(ctx context.Context) error {
 	case errors.Is(err, kerr.LogDirNotFound):
 		return reword(err, `broker %d has no log directory %q; see "klamm cluster log-dirs"`, m.broker.id, m.to)
 	case errors.Is(err, kerr.ReplicaNotAvailable):
-		return reword(err, `broker %d has no replica of %s; see "klamm topic describe"`, m.broker.id, m.name())
+		return reword(err, `broker %d has no replica of %s; see "klamm topic describe"`, m.broker.id, m.Name())
 	}
 	return err
 }

@@ -43,7 +43,7 @@ func surveyPartition(ctx context.Context, cluster *client.Client, topic string, 
 	})
 	ends := client.AskEach(ctx, cluster, online,
 		func(ctx context.Context, _ int32, broker kmsg.Requestor) (listedOffsets, error) {
-			return listOffsets(ctx, broker, anyReplica, latestTimestamp, topic, partition)
+			return listOffsets(ctx, broker, anyReplica, survey.End, topic, partition)
 		})
 	s := &remains{Topic: topic, Partition: partition, Leader: state.LeaderID, Awaits: state.Awaits()}
 	for _, id := range state.Replicas {

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/klamm-io/klamm/internal/cli/client"
+	"github.com/klamm-io/klamm/internal/survey"
 )
 
 // A selection is the values of --topic: each a topic, with or without some of its partitions.
@@ -53,20 +54,18 @@ func everyPartition(count int) (partitions []int32) {
 	return partitions
 }
 
-type topicPartition struct {
-	Topic     string `json:"topic"`
-	Partition int32  `json:"partition"`
-}
+// topicPartition is an alias so that it can be embedded without hiding its own field Partition.
+type topicPartition = survey.Partition
 
-func (p topicPartition) name() string {
-	return printable(fmt.Sprintf("%s-%d", p.Topic, p.Partition), "")
+func partitionOf(topic string, partition int32) topicPartition {
+	return topicPartition{Topic: topic, Partition: partition}
 }
 
 func sortedPartitions(set kadm.TopicsSet) []topicPartition {
 	partitions := []topicPartition{}
 	for _, topic := range set.Sorted() {
 		for _, partition := range topic.Partitions {
-			partitions = append(partitions, topicPartition{topic.Topic, partition})
+			partitions = append(partitions, partitionOf(topic.Topic, partition))
 		}
 	}
 	return partitions

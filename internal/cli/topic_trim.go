@@ -94,7 +94,7 @@ func trim(ctx context.Context, cluster *client.Client, plan []trimmed) error {
 		if plan[i].To = p.From; answered && response.Err == nil {
 			plan[i].To = response.LowWatermark
 		} else if answered {
-			failure = errors.Join(failure, fmt.Errorf("%s: %w", p.name(), explainTrim(response.Err)))
+			failure = errors.Join(failure, fmt.Errorf("%s: %w", p.Name(), explainTrim(response.Err)))
 		}
 	}
 	return failure

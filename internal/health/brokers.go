@@ -19,15 +19,10 @@ import (
 
 // findBrokers counts as running only those that answer, since a dead one is not fenced at once.
 func (c *checkup) findBrokers(ctx context.Context) error {
-	request := kmsg.NewPtrDescribeClusterRequest()
-	request.IncludeFencedBrokers = true
 	// The seed is known to answer, and any other broker may be the one that hangs.
-	response, err := request.RequestWith(ctx, c.client.SeedBrokers()[0])
+	response, err := survey.DescribeCluster(ctx, c.client.SeedBrokers()[0])
 	if err != nil {
-		response, err = request.RequestWith(ctx, c.client)
-	}
-	if err == nil {
-		err = survey.Refused(response.ErrorCode, response.ErrorMessage)
+		response, err = survey.DescribeCluster(ctx, c.client)
 	}
 	if err != nil {
 		return fmt.Errorf("listing brokers: %w", err)
@@ -60,20 +55,7 @@ func askEach[Answer any](
 ) (map[int32]Answer, error) {
 	ctx, cancel := context.WithTimeout(ctx, answerWait)
 	defer cancel()
-	failures := make(chan error, len(brokers))
-	answers := survey.AskEach(ctx, c.client, brokers, func(ctx context.Context, id int32, broker kmsg.Requestor) (Answer, error) {
-		answer, err := question(ctx, id, broker)
-		if err != nil {
-			failures <- fmt.Errorf("broker %d: %w", id, err)
-		}
-		return answer, err
-	})
-	close(failures)
-	var err error
-	for failure := range failures {
-		err = survey.Gravest(err, failure)
-	}
-	return answers, err
+	return survey.AskEach(ctx, c.client, brokers, question)
 }
 
 func (c *checkup) brokersDown() (findings []Finding) {

@@ -67,13 +67,13 @@ func (c *checkup) findLaggards(ctx context.Context) ([]laggard, error) {
 		}
 	}
 	cutoff := time.Now().Add(-c.maxLag).UnixMilli()
-	ends, noEnds := c.listOffsets(ctx, read, latestTimestamp)
+	ends, noEnds := c.listOffsets(ctx, read, survey.End)
 	for _, offsets := range committed {
 		for at, offset := range offsets {
 			unread[at] = unread[at] || offset < ends[at]
 		}
 	}
-	starts, noStarts := c.listOffsets(ctx, unread, earliestTimestamp)
+	starts, noStarts := c.listOffsets(ctx, unread, survey.Start)
 	recents, noRecents := c.listOffsets(ctx, unread, max(cutoff, 0))
 
 	var laggards []laggard

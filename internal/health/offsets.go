@@ -2,8 +2,6 @@ package health
 
 import (
 	"context"
-	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -15,49 +13,16 @@ import (
 )
 
 const (
-	latestTimestamp, earliestTimestamp = -1, -2
-
 	readCommitted = 1
 	readBytes     = 64 << 10
 )
 
-// listOffsets asks each running leader once. It lacks the partitions that a leader refuses, and names one in its error.
-func (c *checkup) listOffsets(
-	ctx context.Context, wanted map[survey.Partition]bool, timestamp int64,
-) (map[survey.Partition]int64, error) {
-	led := map[int32][]kmsg.ListOffsetsRequestTopic{}
-	for at, p := range c.partitions {
-		if !wanted[at] || !c.isRunning(p.Leader) {
-			continue
-		}
-		topics := led[p.Leader]
-		if len(topics) == 0 || topics[len(topics)-1].Topic != at.Topic {
-			topics = append(topics, kmsg.ListOffsetsRequestTopic{Topic: at.Topic})
-		}
-		partition, last := kmsg.NewListOffsetsRequestTopicPartition(), &topics[len(topics)-1]
-		partition.Partition, partition.Timestamp = at.Partition, timestamp
-		last.Partitions, led[p.Leader] = append(last.Partitions, partition), topics
-	}
-	answers, err := askEach(ctx, c, slices.Collect(maps.Keys(led)),
-		func(ctx context.Context, id int32, leader kmsg.Requestor) (*kmsg.ListOffsetsResponse, error) {
-			request := kmsg.NewPtrListOffsetsRequest()
-			request.Topics = led[id]
-			return request.RequestWith(ctx, leader)
-		})
-	offsets := map[survey.Partition]int64{}
-	for _, answer := range answers {
-		for _, topic := range answer.Topics {
-			for _, p := range topic.Partitions {
-				at := survey.Partition{Topic: topic.Topic, Partition: p.Partition}
-				if refused := survey.Refused(p.ErrorCode, nil); refused != nil {
-					err = survey.Gravest(err, fmt.Errorf("listing the offsets of %s: %w", at.Name(), refused))
-				} else {
-					offsets[at] = p.Offset
-				}
-			}
-		}
-	}
-	return offsets, err
+// listOffsets asks only the leaders that are running.
+func (c *checkup) listOffsets(ctx context.Context, wanted map[survey.Partition]bool, place int64) (map[survey.Partition]int64, error) {
+	ctx, cancel := context.WithTimeout(ctx, answerWait)
+	defer cancel()
+	return survey.ListOffsets(ctx, c.client, place, c.topics,
+		func(at survey.Partition, leader int32) bool { return wanted[at] && c.isRunning(leader) })
 }
 
 // ageOfFirstRecord is 0 if a read_committed consumer would get none of what is overdue. It is not known if one

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
 )
 
 // The types of group, as ListGroups spells them.
@@ -22,38 +22,66 @@ const (
 
 // Group is what a coordinator says of a group of any type.
 type Group struct {
-	Name, Type, State, Assignor string
-	Coordinator                 int32
-	Members                     []Member
+	Name         string   `json:"name"`
+	Type         string   `json:"type"`
+	ProtocolType string   `json:"protocol_type"`
+	State        string   `json:"state"`
+	Coordinator  int32    `json:"coordinator"`
+	Assignor     string   `json:"assignor"`
+	Members      []Member `json:"members"`
 }
 
-// Member is one of a group.
+// Member is one of a group. Only that of a streams group has a Thread.
 type Member struct {
-	ID         string
-	InstanceID *string
-	ClientID   string
-	Host       string
-	Assigned   kadm.TopicsSet
+	ID         string  `json:"id"`
+	InstanceID *string `json:"instance_id"`
+	ClientID   string  `json:"client_id"`
+	Host       string  `json:"host"`
+	*Thread
+	Assigned kadm.TopicsSet `json:"-"`
 }
 
 // DescribeGroup fails with kerr.GroupIDNotFound if there is no such group.
 func DescribeGroup(ctx context.Context, client *kgo.Client, name string) (Group, error) {
-	for _, describe := range []func(context.Context, *kgo.Client, string) (Group, error){
-		describeClassic, describeConsumer, describeShare, describeStreams,
+	admin := kadm.NewClient(client)
+	if group, err := describeClassic(ctx, admin, name); !isAbsent(group, err) {
+		return group, err
+	}
+	coordinator := admin.FindGroupCoordinators(ctx, name)[name]
+	if coordinator.Err != nil {
+		return Group{}, coordinator.Err
+	}
+	// franz-go's error for a broker without an API cannot be told from others.
+	versions, err := APIVersions(ctx, client.Broker(int(coordinator.NodeID)))
+	if err != nil {
+		return Group{}, err
+	}
+	for _, kind := range []struct {
+		api      kmsg.Key
+		describe func() (Group, error)
+	}{
+		{kmsg.ConsumerGroupDescribe, func() (Group, error) { return describeConsumer(ctx, admin, name) }},
+		{kmsg.ShareGroupDescribe, func() (Group, error) { return describeShare(ctx, admin, name) }},
+		{kmsg.StreamsGroupDescribe, func() (Group, error) { return describeStreams(ctx, client, coordinator.NodeID, name) }},
 	} {
-		group, err := describe(ctx, client, name)
-		// Before Kafka 4.0 a missing group is dead. A broker without a protocol has no group of its type.
-		if group.State != "Dead" && !errors.Is(err, kerr.GroupIDNotFound) && !errors.Is(err, kerr.UnsupportedVersion) {
-			return group, err
+		if kversion.FromApiVersionsResponse(versions).HasKey(kind.api.Int16()) {
+			if group, err := kind.describe(); !isAbsent(group, err) {
+				return group, err
+			}
 		}
 	}
 	return Group{}, kerr.GroupIDNotFound
 }
 
-func describeClassic(ctx context.Context, client *kgo.Client, name string) (Group, error) {
-	groups, err := kadm.NewClient(client).DescribeGroups(ctx, name)
+// isAbsent allows that before Kafka 4.0 a missing group is dead, and that a broker may have a protocol turned off.
+func isAbsent(group Group, err error) bool {
+	return group.State == "Dead" || errors.Is(err, kerr.GroupIDNotFound) || errors.Is(err, kerr.UnsupportedVersion)
+}
+
+func describeClassic(ctx context.Context, admin *kadm.Client, name string) (Group, error) {
+	groups, err := admin.DescribeGroups(ctx, name)
 	g := groups[name]
-	group := Group{name, Classic, g.State, g.Protocol, g.Coordinator.NodeID, nil}
+	group := Group{name, Classic, g.ProtocolType, g.State, g.Coordinator.NodeID, g.Protocol, nil}
 	for _, m := range g.Members {
 		member := Member{ID: m.MemberID, InstanceID: m.InstanceID, ClientID: m.ClientID, Host: m.ClientHost}
 		if assignment, isConsumer := m.Assigned.AsConsumer(); isConsumer {
@@ -66,64 +94,22 @@ func describeClassic(ctx context.Context, client *kgo.Client, name string) (Grou
 	return group, cmp.Or(err, g.Err)
 }
 
-func describeConsumer(ctx context.Context, client *kgo.Client, name string) (Group, error) {
-	groups, err := kadm.NewClient(client).DescribeConsumerGroups(ctx, name)
+func describeConsumer(ctx context.Context, admin *kadm.Client, name string) (Group, error) {
+	groups, err := admin.DescribeConsumerGroups(ctx, name)
 	g := groups[name]
-	group := Group{name, Consumer, g.State, g.AssignorName, g.Coordinator.NodeID, nil}
+	group := Group{name, Consumer, Consumer, g.State, g.Coordinator.NodeID, g.AssignorName, nil}
 	for _, m := range g.Members {
-		group.Members = append(group.Members, Member{m.MemberID, m.InstanceID, m.ClientID, m.ClientHost, m.Assignment})
+		group.Members = append(group.Members, Member{m.MemberID, m.InstanceID, m.ClientID, m.ClientHost, nil, m.Assignment})
 	}
 	return group, cmp.Or(err, g.Err)
 }
 
-func describeShare(ctx context.Context, client *kgo.Client, name string) (Group, error) {
-	groups, err := kadm.NewClient(client).DescribeShareGroups(ctx, name)
+func describeShare(ctx context.Context, admin *kadm.Client, name string) (Group, error) {
+	groups, err := admin.DescribeShareGroups(ctx, name)
 	g := groups[name]
-	group := Group{name, Share, g.GroupState, g.Assignor, g.Coordinator.NodeID, nil}
+	group := Group{name, Share, Share, g.GroupState, g.Coordinator.NodeID, g.Assignor, nil}
 	for _, m := range g.Members {
-		group.Members = append(group.Members, Member{m.MemberID, nil, m.ClientID, m.ClientHost, m.Assignment})
+		group.Members = append(group.Members, Member{m.MemberID, nil, m.ClientID, m.ClientHost, nil, m.Assignment})
 	}
 	return group, cmp.Or(err, g.Err)
-}
-
-// describeStreams finds the coordinator itself, since the client does not route this request.
-func describeStreams(ctx context.Context, client *kgo.Client, name string) (Group, error) {
-	coordinator := kadm.NewClient(client).FindGroupCoordinators(ctx, name)[name]
-	if coordinator.Err != nil {
-		return Group{}, coordinator.Err
-	}
-	request := &kmsg.StreamsGroupDescribeRequest{Groups: []string{name}}
-	response, err := request.RequestWith(ctx, client.Broker(int(coordinator.NodeID)))
-	if err != nil || len(response.Groups) == 0 {
-		return Group{}, cmp.Or[error](err, kerr.GroupIDNotFound)
-	}
-	g := response.Groups[0]
-	group := Group{name, Streams, g.State, *cmp.Or(g.AssignorName, new("")), coordinator.NodeID, nil}
-	sources := sourceTopics(g.Topology)
-	for _, m := range g.Members {
-		member := Member{ID: m.MemberID, InstanceID: m.InstanceID, ClientID: m.ClientID, Host: m.ClientHost}
-		for _, tasks := range m.Assignment.ActiveTasks {
-			for _, topic := range sources[tasks.SubtopologyID] {
-				member.Assigned.Add(topic, tasks.Partitions...)
-			}
-		}
-		group.Members = append(group.Members, member)
-	}
-	return group, kerr.ErrorForCode(g.ErrorCode)
-}
-
-// sourceTopics is by subtopology.
-func sourceTopics(topology *kmsg.StreamsGroupDescribeResponseGroupTopology) map[string][]string {
-	if topology == nil {
-		return nil
-	}
-	sources := map[string][]string{}
-	for _, part := range topology.Subtopologies {
-		topics := slices.Clone(part.SourceTopics)
-		for _, topic := range part.RepartitionSourceTopics {
-			topics = append(topics, topic.Topic)
-		}
-		sources[part.SubtopologyID] = topics
-	}
-	return sources
 }

@@ -1,6 +1,7 @@
 package survey
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,6 +26,11 @@ type Partition struct {
 // Name is, for example, "orders-3".
 func (p Partition) Name() string {
 	return phrase.Printable(fmt.Sprintf("%s-%d", p.Topic, p.Partition), "")
+}
+
+// Compare orders by topic and number.
+func (p Partition) Compare(other Partition) int {
+	return cmp.Or(cmp.Compare(p.Topic, other.Topic), cmp.Compare(p.Partition, other.Partition))
 }
 
 // PartitionState has what Metadata lacks: the replicas that are eligible to lead.

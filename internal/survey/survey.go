@@ -16,27 +16,29 @@ import (
 	"github.com/klamm-io/klamm/internal/phrase"
 )
 
-// AskEach puts a question to several brokers at once, and returns the answers of those that gave one before ctx ended.
+// AskEach puts a question to several brokers at once. It returns the answers of those that gave one before ctx ended,
+// and the gravest failure of the others.
 func AskEach[Answer any](
 	ctx context.Context, cluster *kgo.Client, brokers []int32,
 	question func(context.Context, int32, kmsg.Requestor) (Answer, error),
-) map[int32]Answer {
-	var (
-		asking  sync.WaitGroup
-		mu      sync.Mutex
-		answers = map[int32]Answer{}
-	)
+) (answers map[int32]Answer, failure error) {
+	var asking sync.WaitGroup
+	var mu sync.Mutex
+	answers = map[int32]Answer{}
 	for _, id := range brokers {
 		asking.Go(func() {
-			if answer, err := question(ctx, id, cluster.Broker(int(id))); err == nil {
-				mu.Lock()
-				defer mu.Unlock()
+			answer, err := question(ctx, id, cluster.Broker(int(id)))
+			mu.Lock()
+			defer mu.Unlock()
+			if err == nil {
 				answers[id] = answer
+			} else {
+				failure = Gravest(failure, fmt.Errorf("broker %d: %w", id, err))
 			}
 		})
 	}
 	asking.Wait()
-	return answers
+	return answers, failure
 }
 
 // Refused is the error that a reply carries, in the broker's own words if it has any.

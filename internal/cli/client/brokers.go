@@ -13,7 +13,13 @@ func AskEach[Answer any](
 	ctx context.Context, c *Client, brokers []int32,
 	question func(context.Context, int32, kmsg.Requestor) (Answer, error),
 ) map[int32]Answer {
-	ctx, cancel := context.WithTimeout(ctx, min(c.timeout, probeTimeout))
+	ctx, cancel := c.Briefly(ctx)
 	defer cancel()
-	return survey.AskEach(ctx, c.Client, brokers, question)
+	answers, _ := survey.AskEach(ctx, c.Client, brokers, question)
+	return answers
+}
+
+// Briefly bounds a question to brokers of which some may be down.
+func (c *Client) Briefly(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, min(c.timeout, probeTimeout))
 }

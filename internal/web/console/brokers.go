@@ -36,16 +36,6 @@ type disk struct {
 // Percent is how full the file system is.
 func (d disk) Percent() int64 { return 100 * d.Used / max(d.Total, 1) }
 
-func readCluster(v *visit) (*kmsg.DescribeClusterResponse, error) {
-	request := kmsg.NewPtrDescribeClusterRequest()
-	request.IncludeFencedBrokers = true
-	response, err := request.RequestWith(v.ctx, v.here)
-	if err != nil {
-		return nil, err
-	}
-	return response, survey.Refused(response.ErrorCode, response.ErrorMessage)
-}
-
 // readLogDirs is by broker, of those that answer, and has nothing for a visitor without the right. No topics means all.
 func readLogDirs(v *visit, brokers []int32, topics ...kmsg.DescribeLogDirsRequestTopic) map[int32][]logDir {
 	if !v.mayDescribeCluster() {
@@ -53,13 +43,14 @@ func readLogDirs(v *visit, brokers []int32, topics ...kmsg.DescribeLogDirsReques
 	}
 	ctx, cancel := v.briefly()
 	defer cancel()
-	return survey.AskEach(ctx, v.client, brokers, func(ctx context.Context, _ int32, broker kmsg.Requestor) ([]logDir, error) {
+	dirs, _ := survey.AskEach(ctx, v.client, brokers, func(ctx context.Context, _ int32, broker kmsg.Requestor) ([]logDir, error) {
 		response, err := (&kmsg.DescribeLogDirsRequest{Topics: topics}).RequestWith(ctx, broker)
 		if err != nil {
 			return nil, err
 		}
 		return response.Dirs, kerr.ErrorForCode(response.ErrorCode)
 	})
+	return dirs
 }
 
 func diskOf(dir logDir) disk {
@@ -79,7 +70,7 @@ func diskOf(dir logDir) disk {
 
 // readBrokers returns the one with an id, or all if that is empty.
 func readBrokers(v *visit, only string) (rows []*brokerRow, err error) {
-	cluster, clusterErr := readCluster(v)
+	cluster, clusterErr := survey.DescribeCluster(v.ctx, v.here)
 	topics, err := survey.AllTopics(v.ctx, v.here)
 	if err = cmp.Or(clusterErr, err); err != nil {
 		return nil, err

@@ -58,17 +58,22 @@ func TestShareAndStreamsGroups(t *testing.T) {
 	must(t, reply.Body.Close())
 	awaitText(t, root+"group?name=workers", "jobs 0 0 3 3")
 
+	_, err = kadm.NewClient(client).CreateTopic(t.Context(), 2, 1, nil, "wide")
+	must(t, err)
 	none := []kmsg.TaskIDs{}
 	joined, err := (&kmsg.StreamsGroupHeartbeatRequest{
 		Group: "app", MemberID: "m", ProcessID: new("p"), ActiveTasks: none, StandbyTasks: none, WarmupTasks: none,
 		RebalanceTimeoutMillis: 60_000,
 		Topology: &kmsg.StreamsGroupHeartbeatRequestTopology{
-			Subtopologies: []kmsg.StreamsGroupHeartbeatRequestTopologySubtopology{{SubtopologyID: "0", SourceTopics: []string{"jobs"}}},
+			Subtopologies: []kmsg.StreamsGroupHeartbeatRequestTopologySubtopology{
+				{SubtopologyID: "0", SourceTopics: []string{"jobs", "wide"}},
+			},
 		},
 	}).RequestWith(t.Context(), client.SeedBrokers()[0])
 	must(t, err)
 	must(t, kerr.ErrorForCode(joined.ErrorCode))
-	awaitText(t, root+"group?name=app", "Type streams", "Members 1", "jobs 0 – – – counter")
+	// The second task has no partition of jobs.
+	awaitText(t, root+"group?name=app", "Type streams", "Members 1", "jobs 0 – – – counter wide 0 – – – counter wide 1 ")
 	awaitText(t, root+"groups", "app streams Stable 1 0 0", "workers share Empty 1 1 3")
 	awaitText(t, root+"group?name=nobody", "There is no such group")
 }

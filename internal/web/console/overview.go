@@ -45,7 +45,7 @@ func (c partitionCounts) State() string {
 }
 
 func showOverview(v *visit) (*page, error) {
-	cluster, clusterErr := readCluster(v)
+	cluster, clusterErr := survey.DescribeCluster(v.ctx, v.here)
 	topics, err := survey.AllTopics(v.ctx, v.here)
 	if err = cmp.Or(clusterErr, err); err != nil {
 		return nil, err
