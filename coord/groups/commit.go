@@ -149,10 +149,3 @@ func (p *partitionCommit) isTooLong(s *coord.Step) bool {
 	limit := s.Settings.Broker.Groups.MaxOffsetMetadataBytes
 	return len(p.metadata) > maxIDBytes || len(p.metadata) > limit && len(utf16.Encode([]rune(p.metadata))) > limit
 }
-
-func orEmpty(s *string) string {
-	if s == nil {
-		return ""
-	}
-	return *s
-}

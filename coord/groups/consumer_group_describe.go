@@ -37,20 +37,8 @@ func (c *Coordinator) ConsumerGroupDescribe(
 
 func (m *machine) describeConsumer(s *coord.Step, id string) (answer kmsg.ConsumerGroupDescribeResponseGroup, err error) {
 	g := m.find(id)
-	if err := checkConsumer(g, id); err != nil {
+	if err := checkType(g, id, consumerType); err != nil {
 		return answer, err
 	}
 	return g.consumer.Describe(s), nil
-}
-
-// checkConsumer returns why a group, which may be nil, is not a consumer group.
-func checkConsumer(g *group, id string) error {
-	switch {
-	case g == nil:
-		return notFound(id)
-	case !g.isConsumer():
-		return wire.Errorf(kerr.GroupIDNotFound, "Group %s is not a consumer group.", id)
-	default:
-		return nil
-	}
 }

@@ -59,7 +59,7 @@ func (m *machine) checkHeartbeat(s *coord.Step, request *kmsg.ConsumerGroupHeart
 	case g != nil && g.isConsumer():
 		return g.consumer.Admit(s, request)
 	case request.MemberEpoch != 0, g != nil && g.isModern(): // only a member that joins makes a consumer group
-		return checkConsumer(g, request.Group)
+		return checkType(g, request.Group, consumerType)
 	case g == nil:
 		return m.checkRoom(request.Group)
 	case !g.isEmpty():

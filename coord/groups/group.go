@@ -3,6 +3,7 @@ package groups
 import (
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/coord"
@@ -11,6 +12,7 @@ import (
 	"github.com/klamm-io/klamm/coord/internal/share"
 	"github.com/klamm-io/klamm/coord/internal/streams"
 	"github.com/klamm-io/klamm/internal/uuid"
+	"github.com/klamm-io/klamm/internal/wire"
 )
 
 // The names of the kinds and states that this package needs, as clients see them.
@@ -92,6 +94,18 @@ func (g *group) kind() kind {
 }
 
 func (g *group) isEmpty() bool { return g.kind() == nil || g.kind().IsEmpty() }
+
+// checkType returns why a group, which may be nil, is not of one of the types that the broker assigns.
+func checkType(g *group, id, wanted string) error {
+	switch {
+	case g == nil:
+		return notFound(id)
+	case !g.isModern() || g.kind().ProtocolType() != wanted:
+		return wire.Errorf(kerr.GroupIDNotFound, "Group %s is not a %s group.", id, wanted)
+	default:
+		return nil
+	}
+}
 
 func (g *group) summary() kmsg.ListGroupsResponseGroup {
 	summary := kmsg.ListGroupsResponseGroup{Group: g.id, GroupState: emptyState, GroupType: classicType}

@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/coord"
+	"github.com/klamm-io/klamm/coord/internal/flex"
 	"github.com/klamm-io/klamm/internal/wire"
 )
 
@@ -39,7 +40,7 @@ func readOffsetCommit(request *kmsg.OffsetCommitRequest) (commit, *kmsg.OffsetCo
 		for j, p := range topic.Partitions {
 			answers[j].Partition = p.Partition
 			asked.partitions = append(asked.partitions, partitionCommit{
-				topic.Topic, topic.TopicID, p.Partition, p.Offset, p.LeaderEpoch, orEmpty(p.Metadata), &answers[j].ErrorCode,
+				topic.Topic, topic.TopicID, p.Partition, p.Offset, p.LeaderEpoch, flex.Text(p.Metadata), &answers[j].ErrorCode,
 			})
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/coord"
@@ -50,7 +49,7 @@ func (c *Coordinator) onShare(ctx context.Context, id string, create bool, op fu
 		if g := m.find(id); g == nil && create {
 			refusal = m.checkRoom(id)
 		} else {
-			refusal = checkShare(g, id)
+			refusal = checkType(g, id, shareType)
 		}
 		if refusal == nil {
 			g := m.entry(id)
@@ -66,23 +65,11 @@ func (c *Coordinator) readShare(ctx context.Context, id string, op func(*share.G
 	var refusal error
 	err := c.runtime.Read(ctx, id, func(m *machine, s *coord.Step) {
 		g := m.find(id)
-		if refusal = checkShare(g, id); refusal == nil {
+		if refusal = checkType(g, id, shareType); refusal == nil {
 			op(g.share, s)
 		}
 	})
 	return cmp.Or(err, refusal)
-}
-
-// checkShare returns why a group, which may be nil, is not a share group.
-func checkShare(g *group, id string) error {
-	switch {
-	case g == nil:
-		return notFound(id)
-	case !g.isShare():
-		return wire.Errorf(kerr.GroupIDNotFound, "Group %s is not a share group.", id)
-	default:
-		return nil
-	}
 }
 
 // HasGiven serves peer.CheckShare.

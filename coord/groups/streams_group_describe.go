@@ -21,7 +21,7 @@ func (c *Coordinator) StreamsGroupDescribe(
 		if err == nil {
 			err = c.runtime.Read(ctx, id, func(m *machine, s *coord.Step) {
 				g := m.find(id)
-				if refusal = checkStreams(g, id); refusal == nil {
+				if refusal = checkType(g, id, streamsType); refusal == nil {
 					answer = g.streams.Describe(s, request.IncludeTopologyDescription)
 				}
 			})

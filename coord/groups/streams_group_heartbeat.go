@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/coord"
@@ -50,13 +49,13 @@ func (m *machine) streamsHeartbeat(
 	id := heartbeat.Group
 	switch g := m.find(id); {
 	case heartbeat.MemberEpoch != 0: // only a member that joins makes a streams group
-		err = checkStreams(g, id)
+		err = checkType(g, id, streamsType)
 	case g == nil:
 		err = m.checkRoom(id)
 	case g.isClassic() && g.isEmpty():
 		g.classic.Delete(s)
 	case g.kind() != nil:
-		err = checkStreams(g, id)
+		err = checkType(g, id, streamsType)
 	}
 	if err != nil {
 		return nil, nil, err
@@ -64,16 +63,4 @@ func (m *machine) streamsHeartbeat(
 	g := m.entry(id)
 	defer m.settle(g)
 	return m.streamsOf(g).Heartbeat(s, caller, heartbeat)
-}
-
-// checkStreams returns why a group, which may be nil, is not a streams group.
-func checkStreams(g *group, id string) error {
-	switch {
-	case g == nil:
-		return notFound(id)
-	case !g.isStreams():
-		return wire.Errorf(kerr.GroupIDNotFound, "Group %s is not a streams group.", id)
-	default:
-		return nil
-	}
 }

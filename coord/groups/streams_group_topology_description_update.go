@@ -21,7 +21,7 @@ func (c *Coordinator) StreamsGroupTopologyDescriptionUpdate(
 	if err == nil {
 		err = c.runtime.Do(ctx, request.Group, func(m *machine, s *coord.Step) {
 			g := m.find(request.Group)
-			if refusal = checkStreams(g, request.Group); refusal == nil {
+			if refusal = checkType(g, request.Group, streamsType); refusal == nil {
 				refusal = g.streams.UpdateDescription(s, request)
 			}
 		})

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/coord"
+	"github.com/klamm-io/klamm/coord/internal/flex"
 	"github.com/klamm-io/klamm/internal/batch"
 	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/peer"
@@ -85,7 +86,7 @@ func readTxnOffsetCommit(request *kmsg.TxnOffsetCommitRequest) (commit, *kmsg.Tx
 		for j, p := range topic.Partitions {
 			answers[j].Partition = p.Partition
 			asked.partitions = append(asked.partitions, partitionCommit{
-				topic.Topic, topic.TopicID, p.Partition, p.Offset, p.LeaderEpoch, orEmpty(p.Metadata), &answers[j].ErrorCode,
+				topic.Topic, topic.TopicID, p.Partition, p.Offset, p.LeaderEpoch, flex.Text(p.Metadata), &answers[j].ErrorCode,
 			})
 		}
 	}

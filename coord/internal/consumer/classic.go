@@ -190,7 +190,7 @@ func (g *Group) findClassic(memberID string, instanceID *string, generation int3
 	case m.classic == nil:
 		return nil, kerr.UnknownMemberID
 	case generation != m.epoch:
-		return nil, m.stale(generation)
+		return nil, m.standing().CheckEpoch(generation)
 	}
 	return m, nil
 }

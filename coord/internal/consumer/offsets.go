@@ -1,12 +1,9 @@
 package consumer
 
 import (
-	"github.com/twmb/franz-go/pkg/kerr"
-
 	"github.com/klamm-io/klamm/coord"
 	"github.com/klamm-io/klamm/coord/internal/epochs"
 	"github.com/klamm-io/klamm/internal/uuid"
-	"github.com/klamm-io/klamm/internal/wire"
 )
 
 // CheckCommit says whether a client may commit offsets. A member whose epoch is behind may still commit for the
@@ -18,16 +15,11 @@ func (g *Group) CheckCommit(
 		return nil, nil
 	}
 	m, err := g.find(memberID, nil)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case !transactional && m.classic == nil && version < epochs.FirstCommitVersion:
-		return nil, wire.Errorf(kerr.UnsupportedVersion,
-			"Members that use the consumer protocol must use OffsetCommit version %d or above.", epochs.FirstCommitVersion)
-	case epoch == m.epoch:
-		return nil, nil
-	case epoch > m.epoch:
-		return nil, m.stale(epoch)
+	}
+	if isBehind, err := m.standing().CheckCommit(epoch, version, transactional); !isBehind {
+		return nil, err
 	}
 	return func(topicID uuid.UUID, index int32) error {
 		for _, held := range []claims{m.assigned, m.revoking} {
@@ -35,7 +27,7 @@ func (g *Group) CheckCommit(
 				return nil
 			}
 		}
-		return m.stale(epoch)
+		return m.standing().CheckEpoch(epoch)
 	}, nil
 }
 
@@ -45,17 +37,15 @@ func (g *Group) CheckFetch(memberID *string, epoch int32) error {
 		return epochs.CheckFetchByNoMember(epoch)
 	}
 	m, err := g.find(*memberID, nil)
-	if err == nil && epoch != m.epoch {
-		return m.stale(epoch)
+	if err != nil {
+		return err
 	}
-	return err
+	return m.standing().CheckEpoch(epoch)
 }
 
-// stale refuses an epoch with the code of the member's protocol.
-func (m *member) stale(epoch int32) error {
-	code := kerr.StaleMemberEpoch
+func (m *member) standing() epochs.Standing {
 	if m.classic != nil {
-		code = kerr.IllegalGeneration
+		return epochs.Standing{Protocol: epochs.Classic, Epoch: m.epoch}
 	}
-	return wire.Errorf(code, "The request has epoch %d, but the member is at %d.", epoch, m.epoch)
+	return epochs.Standing{Protocol: protocolType, Epoch: m.epoch}
 }

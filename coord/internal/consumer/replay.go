@@ -33,16 +33,11 @@ func (g *Group) Replay(e coord.Entry) error {
 }
 
 func (g *Group) replayStamp(kind flex.KeyType, into *epochs.Stamp, value []byte) error {
-	st, err := flex.Decode(value, epochs.ReadStamp)
-	if err != nil {
-		return err
+	err := flex.Replay(into, value, epochs.ReadStamp, epochs.Stamp{Epoch: epochs.Initial})
+	if err == nil {
+		g.stored.Put(kind, value != nil)
 	}
-	if value == nil {
-		st.Epoch = epochs.Initial
-	}
-	*into = st
-	g.stored.Put(kind, value != nil)
-	return nil
+	return err
 }
 
 func (g *Group) replayNamed(kind flex.KeyType, key *kbin.Reader, value []byte) error {

@@ -34,8 +34,8 @@ const (
 	Unchanged = -1
 	// MaxString is the bytes of an id or a name: what a record can hold.
 	MaxString = math.MaxInt16
-	// FirstCommitVersion is the first version of OffsetCommit whose reply can tell a member that its epoch is stale.
-	FirstCommitVersion = 9
+	// firstCommitVersion is the first version of OffsetCommit whose reply can tell a member that its epoch is stale.
+	firstCommitVersion = 9
 )
 
 // CheckIDs refuses an id that is blank or too long. Nil stands for one that is not given.

@@ -1,13 +1,10 @@
 package streams
 
 import (
-	"github.com/twmb/franz-go/pkg/kerr"
-
 	"github.com/klamm-io/klamm/coord"
 	"github.com/klamm-io/klamm/coord/internal/epochs"
 	"github.com/klamm-io/klamm/coord/internal/sticky"
 	"github.com/klamm-io/klamm/internal/uuid"
-	"github.com/klamm-io/klamm/internal/wire"
 )
 
 // CheckCommit says whether a client may commit offsets. A member whose epoch is behind may still commit for the
@@ -19,16 +16,11 @@ func (g *Group) CheckCommit(
 		return nil, nil
 	}
 	m, err := g.find(memberID, nil)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case !transactional && version < epochs.FirstCommitVersion:
-		return nil, wire.Errorf(kerr.UnsupportedVersion,
-			"Members that use the streams protocol must use OffsetCommit version %d or above.", epochs.FirstCommitVersion)
-	case epoch == m.epoch:
-		return nil, nil
-	case epoch > m.epoch:
-		return nil, m.stale(epoch)
+	}
+	if isBehind, err := m.standing().CheckCommit(epoch, version, transactional); !isBehind {
+		return nil, err
 	}
 	return func(topicID uuid.UUID, partition int32) error {
 		for _, id := range g.topology.readers[s.Image.TopicByID(topicID).Name] {
@@ -38,7 +30,7 @@ func (g *Group) CheckCommit(
 				}
 			}
 		}
-		return m.stale(epoch)
+		return m.standing().CheckEpoch(epoch)
 	}, nil
 }
 
@@ -48,12 +40,12 @@ func (g *Group) CheckFetch(memberID *string, epoch int32) error {
 		return epochs.CheckFetchByNoMember(epoch)
 	}
 	m, err := g.find(*memberID, nil)
-	if err == nil && epoch != m.epoch {
-		return m.stale(epoch)
+	if err != nil {
+		return err
 	}
-	return err
+	return m.standing().CheckEpoch(epoch)
 }
 
-func (m *member) stale(epoch int32) error {
-	return wire.Errorf(kerr.StaleMemberEpoch, "The request has epoch %d, but the member is at %d.", epoch, m.epoch)
+func (m *member) standing() epochs.Standing {
+	return epochs.Standing{Protocol: "streams", Epoch: m.epoch}
 }
