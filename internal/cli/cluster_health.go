@@ -17,7 +17,7 @@ func healthCommand(flags *common) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "health",
 		Short: "Say what is wrong with a cluster, and what to do",
-		Long: `Check the brokers, the quorum, the disks, the partitions, transactions and groups. Nothing is changed.
+		Long: `Check the brokers, the quorum, the disks, the partitions, transactions, groups and mirrors. Nothing is changed.
 The exit code is 0 if there are notices at most, 3 if there is a warning or worse, and 1 if no broker answers.`,
 		Example: `  klamm cluster health
   klamm cluster health --max-lag 1h --json | jq -r '.findings[].cause'`,

@@ -117,7 +117,9 @@ func Check(ctx context.Context, client *kgo.Client, options Options) (*Report, e
 		})
 	}
 	running.Wait()
-	return c.report(slices.Concat(c.brokersDown(), ofQuorum, slices.Concat(found...))), nil
+	// This runs alone too, since a source that is silent holds up the witness's connection.
+	ofMirrors := c.checkMirrors(ctx)
+	return c.report(slices.Concat(c.brokersDown(), ofQuorum, slices.Concat(found...), ofMirrors)), nil
 }
 
 func (c *checkup) report(findings []Finding) *Report {

@@ -281,7 +281,7 @@ func TestFindingsOfAKindAreCountedPastTen(t *testing.T) {
 func TestWhatAUserMayNotSeeIsANotice(t *testing.T) {
 	p, _ := startNode(t, "authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer")
 	p.shows("notice unchecked: The quorum …Describe on the cluster", "notice unchecked: The disks",
-		"notice unchecked: The replicas' files", "notice unchecked: The object store")
+		"notice unchecked: The replicas' files", "notice unchecked: The object store", "notice unchecked: The mirrors")
 	if report, err := health.Check(t.Context(), p.client, p.options); err != nil || !report.Healthy() || report.Status != health.Notice {
 		t.Errorf("got %+v, %v", report, err)
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/klamm-io/klamm/internal/mirror"
 	"github.com/klamm-io/klamm/internal/survey"
 )
 
@@ -44,18 +43,6 @@ func (c *checkup) checkTransactions(ctx context.Context) (findings []Finding, _ 
 		}
 	}
 	return findings, err
-}
-
-// mirroredTopics is empty if the cluster cannot say, so that a transaction is then rather reported.
-func (c *checkup) mirroredTopics(ctx context.Context) map[string]bool {
-	topics := map[string]bool{}
-	mirrors, _ := mirror.Send(ctx, c.client, mirror.Command{Verb: mirror.Describe})
-	for _, status := range mirrors {
-		for _, p := range status.Partitions {
-			topics[p.Topic] = true
-		}
-	}
-	return topics
 }
 
 func slowTransaction(o survey.OpenTransaction, age time.Duration) Finding {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -99,6 +101,27 @@ const Unknown = -1
 // Copying is the obstacle of a partition that only has lag.
 const Copying = "it is being copied"
 
+// The other obstacles, and the one problem, that a sound mirror has at times.
+const (
+	notCommitted    = "the replicas here are not in sync"
+	notCompared     = "it has not been compared with the source's leader yet"
+	transactionOpen = "a transaction is open"
+	notReadYet      = "The source's topics, ACLs and groups have not been read yet."
+)
+
+// Faults lists what a running mirror fails to copy. It leaves out what only waits.
+func (s *Status) Faults() (faults []string) {
+	if s.State != Running {
+		return nil
+	}
+	for _, p := range s.Partitions {
+		if !slices.Contains([]string{"", Copying, notCommitted, notCompared, transactionOpen}, p.Obstacle) {
+			faults = append(faults, fmt.Sprintf("%s-%d: %s", p.Topic, p.Partition, p.Obstacle))
+		}
+	}
+	return slices.DeleteFunc(append(faults, s.Problems...), func(fault string) bool { return fault == notReadYet })
+}
+
 // PartitionStatus is how far a partition has been copied.
 type PartitionStatus struct {
 	Topic     string `json:"topic"`
@@ -117,6 +140,9 @@ type User struct {
 	Mechanism string `json:"mechanism"`
 }
 
+// ErrNoMirrors is the failure of a broker that ignores a Command.
+var ErrNoMirrors = errors.New("this broker has no mirrors: it is not Klamm's, or of an older release")
+
 // Send gives a command to a cluster, with as much time as the context has.
 func Send(ctx context.Context, cluster kmsg.Requestor, command Command) ([]Status, error) {
 	if deadline, set := ctx.Deadline(); set {
@@ -133,7 +159,7 @@ func Send(ctx context.Context, cluster kmsg.Requestor, command Command) ([]Statu
 		return nil, err
 	}
 	if encoded = Tagged(&response.UnknownTags); encoded == nil {
-		return nil, errors.New("this broker has no mirrors: it is not Klamm's, or of an older release")
+		return nil, ErrNoMirrors
 	}
 	var reply Reply
 	if err := json.Unmarshal(encoded, &reply); err != nil || reply.Message == nil {

@@ -20,6 +20,7 @@ import (
 
 	"github.com/klamm-io/klamm/internal/batch"
 	"github.com/klamm-io/klamm/internal/cli"
+	"github.com/klamm-io/klamm/internal/health"
 	"github.com/klamm-io/klamm/internal/mirror"
 	"github.com/klamm-io/klamm/internal/node/nodetest"
 )
@@ -235,6 +236,23 @@ func (s *side) status() mirror.Status {
 	var all []mirror.Status
 	must(s.t, json.Unmarshal([]byte(s.run("status old --json")), &all))
 	return all[0]
+}
+
+func (s *side) findings() string {
+	s.t.Helper()
+	report, err := health.Check(s.t.Context(), s.Client, health.Options{})
+	must(s.t, err)
+	return fmt.Sprint(report.Findings)
+}
+
+func (s *side) awaitNoFinding(about string) {
+	s.t.Helper()
+	nodetest.Eventually(s.t, func() error {
+		if found := s.findings(); strings.Contains(found, about) {
+			return errors.New(found)
+		}
+		return nil
+	})
 }
 
 func contains(t *testing.T, text string, parts ...string) {

@@ -18,7 +18,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/batch"
-	"github.com/klamm-io/klamm/internal/health"
 	"github.com/klamm-io/klamm/internal/node/nodetest"
 )
 
@@ -90,9 +89,8 @@ func TestAMirrorOutlivesElectionsOnBothSidesAndIsPromoted(t *testing.T) {
 		to.awaitCopy(from, "plain", partition)
 	}
 	to.awaitRefusal("promote old", "txn-0: a transaction is open")
-	report, err := health.Check(t.Context(), to.Client, health.Options{})
-	if must(t, err); strings.Contains(fmt.Sprint(report.Findings), "transaction-hanging") {
-		t.Errorf("the source's transaction is taken for one that hangs: %v", report.Findings)
+	if found := to.findings(); strings.Contains(found, "transaction-hanging") || strings.Contains(found, "transaction is open") {
+		t.Errorf("the source's transaction is taken for a fault: %s", found)
 	}
 	must(t, transactor.EndTransaction(t.Context(), kgo.TryCommit))
 	to.awaitCopy(from, "txn", 0)
@@ -252,7 +250,9 @@ func TestASourceThatHasLostOrReplacedRecordsIsNoticed(t *testing.T) {
 	for _, topic := range []string{"cut", "regrown", "again", "hidden"} {
 		to.awaitCopy(from, topic, 0)
 	}
+	to.awaitNoFinding("mirror")
 	to.run("stop old")
+	to.awaitNoFinding("mirror")
 	must(t, transactor.EndTransaction(t.Context(), kgo.TryCommit))
 	from.read("hidden", "d")
 	from.deleteBefore("hidden", 5)
@@ -281,6 +281,7 @@ func TestASourceThatHasLostOrReplacedRecordsIsNoticed(t *testing.T) {
 			t.Errorf("%s has changed: it goes from %d to %d", topic, got.start, got.end)
 		}
 	}
+	contains(t, to.findings(), `warning mirror-failing Mirror "old"`, "again-0: the topic has been deleted", "klamm mirror status old")
 
 	// Both remedies work.
 	_, err = to.admin.DeleteTopic(t.Context(), "regrown")

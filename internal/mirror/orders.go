@@ -71,12 +71,9 @@ func (s *Service) Do(ctx context.Context, command Command) (mirrors []Status, er
 	return orderSteward.Call(ctx, s.Brokers, steward(image), o)
 }
 
-func (s *Service) obey(ctx context.Context, o order) (mirrors []Status, err error) {
+func (s *Service) obey(ctx context.Context, o order) (_ []Status, err error) {
 	if o.Verb == Describe && o.Name == "" {
-		for _, one := range s.current() {
-			mirrors = append(mirrors, one.describe(ctx))
-		}
-		return mirrors, nil
+		return s.describeAll(ctx), nil
 	}
 	var status Status
 	switch one := s.session(o.Name); {

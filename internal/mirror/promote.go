@@ -17,54 +17,6 @@ import (
 // quietTime is for how long the source's partitions must stand still. Lag alone could be 0 between two writes.
 const quietTime = time.Second
 
-func statusOf(mirror *meta.Mirror) Status {
-	status := Status{
-		Name: mirror.Name, State: Running, Source: mirror.Bootstrap, SourceClusterID: mirror.ClusterID,
-		Include: mirror.Include, Exclude: mirror.Exclude, BytesPerSecond: mirror.BytesPerSecond, Lag: Unknown,
-		Partitions: []PartitionStatus{}, Promoted: []string{}, Problems: []string{}, Notes: []string{}, MissingUsers: []User{},
-	}
-	if mirror.Stopped {
-		status.State = Stopped
-	}
-	return status
-}
-
-func (s *session) describe(ctx context.Context) Status {
-	topics := s.View.Image().MirroredTopics(s.name)
-	partitions := s.surveyLeaders(ctx, topics, 0)
-	s.surveySource(ctx, topics, partitions)
-	found := s.latest.Load()
-	if found == nil {
-		found = &findings{problems: []problem{{"", "The source's topics, ACLs and groups have not been read yet."}}}
-	}
-	return s.judge(found, partitions, nil)
-}
-
-// judge counts the problems of some topics or, with none, of all.
-func (s *session) judge(found *findings, partitions []*surveyed, topics []string) Status {
-	status := statusOf(s.mirror)
-	status.Notes, status.MissingUsers = append(status.Notes, found.notes...), append(status.MissingUsers, found.users...)
-	for _, p := range found.problems {
-		if !s.mirror.Stopped && (p.topic == "" || len(topics) == 0 || slices.Contains(topics, p.topic)) {
-			status.Problems = append(status.Problems, p.text)
-		}
-	}
-	if s.mirror.Stopped {
-		status.Problems = append(status.Problems, `The mirror is stopped; "klamm mirror start `+s.name+`" resumes it.`)
-	}
-	status.Ready, status.Lag = len(status.Problems) == 0, 0
-	for _, p := range partitions {
-		one := PartitionStatus{p.topic, p.partition, p.sourceEnd, p.Committed, lag(p.MirrorProgress, p.sourceEnd), p.obstacle()}
-		status.Partitions, status.Ready = append(status.Partitions, one), status.Ready && one.Obstacle == ""
-		if one.Lag == Unknown || status.Lag == Unknown {
-			status.Lag = Unknown
-		} else {
-			status.Lag += one.Lag
-		}
-	}
-	return status
-}
-
 // chosen returns the named topics or, with no names, all.
 func (s *session) chosen(names []string) (topics []*meta.Topic, err error) {
 	image := s.View.Image()

@@ -164,24 +164,3 @@ func lag(p peer.MirrorProgress, sourceEnd int64) int64 {
 	}
 	return max(0, sourceEnd-max(p.Committed, p.SourceStart))
 }
-
-// obstacle is empty only if the partition is committed here exactly as it is at the source, with no transaction open.
-func (p *surveyed) obstacle() string {
-	switch {
-	case p.Problem != "":
-		return p.Problem
-	case p.sourceErr != nil:
-		return p.sourceErr.Error()
-	case p.Committed == p.End && p.End > p.sourceEnd:
-		return "the source's high watermark has gone back"
-	case p.End != p.sourceEnd || p.Start < p.SourceStart:
-		return Copying
-	case p.Committed != p.End:
-		return "the replicas here are not in sync"
-	case p.SourceEpoch != p.route.epoch || p.SourceStart == Unknown:
-		return "it has not been compared with the source's leader yet"
-	case p.OpenTransaction:
-		return "a transaction is open"
-	}
-	return ""
-}
