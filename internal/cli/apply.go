@@ -57,7 +57,9 @@ func applyCommand() *cobra.Command {
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			set, err := a.read(cmd)
+			set, err := readInput(cmd.Context(), func() (*resources.Set, error) {
+				return resources.Read(a.files, cmd.InOrStdin(), a.cluster)
+			})
 			if err != nil {
 				return unchanged(err)
 			}
@@ -83,22 +85,6 @@ func applyCommand() *cobra.Command {
 }
 
 func unchanged(err error) error { return fmt.Errorf("nothing was changed:\n%w", err) }
-
-func (a *application) read(cmd *cobra.Command) (*resources.Set, error) {
-	var set *resources.Set
-	done := make(chan error, 1)
-	go func() { // a read from a pipe cannot be interrupted
-		var err error
-		set, err = resources.Read(a.files, cmd.InOrStdin(), a.cluster)
-		done <- err
-	}()
-	select {
-	case <-cmd.Context().Done():
-		return nil, context.Cause(cmd.Context())
-	case err := <-done:
-		return set, err
-	}
-}
 
 // plan has the cluster validate every resource. It goes on after a problem, so that one run shows them all.
 func (a *application) plan(ctx context.Context, cluster *client.Client, set *resources.Set) ([]*applied, error) {

@@ -30,20 +30,18 @@ func upgradeCommand(flags *common) *cobra.Command {
 		Example: `  klamm cluster upgrade --dry-run
   klamm cluster upgrade`,
 		Args: cobra.NoArgs,
-		RunE: flags.connected(func(cmd *cobra.Command, cluster *client.Client, _ []string) error {
-			return cluster.Ask(cmd.Context(), func(ctx context.Context) error {
-				active, highest, err := featureLevels(ctx, cluster)
-				if err != nil {
-					return err
-				}
-				if u.From = active; !cmd.Flags().Changed("level") {
-					u.To = highest
-				}
-				if err := u.request(ctx, cluster, int32(flags.timeout.Milliseconds())); err != nil {
-					return err
-				}
-				return flags.print(cmd.OutOrStdout(), u, u.text())
-			})
+		RunE: flags.asking(func(ctx context.Context, cmd *cobra.Command, cluster *client.Client) error {
+			active, highest, err := featureLevels(ctx, cluster)
+			if err != nil {
+				return err
+			}
+			if u.From = active; !cmd.Flags().Changed("level") {
+				u.To = highest
+			}
+			if err := u.request(ctx, cluster, int32(flags.timeout.Milliseconds())); err != nil {
+				return err
+			}
+			return flags.print(cmd.OutOrStdout(), u, u.text())
 		}),
 	}
 	cmd.Flags().Int16Var(&u.To, "level", 0, "the `LEVEL` to go to, if not the highest that a broker runs")

@@ -47,21 +47,19 @@ func groupListCommand(flags *common) *cobra.Command {
 		Short:   "List groups",
 		Example: "  klamm group list",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return flags.administer(cmd, func(ctx context.Context, admin *kadm.Client) error {
-				groups, err := admin.ListGroups(ctx)
-				if err != nil {
-					err = fmt.Errorf("some groups may be missing: %w", err)
-				}
-				summaries, rows := []groupSummary{}, table{{"NAME", "TYPE", "PROTOCOL TYPE", "STATE", "COORDINATOR"}}
-				for _, g := range groups.Sorted() {
-					kind := strings.ToLower(cmp.Or(g.GroupType, survey.Classic))
-					summaries = append(summaries, groupSummary{g.Group, kind, g.ProtocolType, g.State, g.Coordinator})
-					rows = append(rows, []any{g.Group, kind, cmp.Or(g.ProtocolType, "-"), g.State, g.Coordinator})
-				}
-				return errors.Join(err, flags.print(cmd.OutOrStdout(), summaries, rows.String()))
-			})
-		},
+		RunE: flags.asking(func(ctx context.Context, cmd *cobra.Command, cluster *client.Client) error {
+			groups, err := cluster.Admin.ListGroups(ctx)
+			if err != nil {
+				err = fmt.Errorf("some groups may be missing: %w", err)
+			}
+			summaries, rows := []groupSummary{}, table{{"NAME", "TYPE", "PROTOCOL TYPE", "STATE", "COORDINATOR"}}
+			for _, g := range groups.Sorted() {
+				kind := strings.ToLower(cmp.Or(g.GroupType, survey.Classic))
+				summaries = append(summaries, groupSummary{g.Group, kind, g.ProtocolType, g.State, g.Coordinator})
+				rows = append(rows, []any{g.Group, kind, cmp.Or(g.ProtocolType, "-"), g.State, g.Coordinator})
+			}
+			return errors.Join(err, flags.print(cmd.OutOrStdout(), summaries, rows.String()))
+		}),
 	}
 }
 

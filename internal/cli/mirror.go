@@ -149,24 +149,16 @@ func (d *mirrorDefinition) command(cmd *cobra.Command, name string) (command mir
 		command.RefreshMillis = new(d.refresh.Milliseconds())
 	}
 	if given("throttle") {
-		var rate float64
-		if d.throttle != "none" {
-			if rate, err = mirrorThrottle().parse(d.throttle); err != nil {
-				return command, err
-			}
+		rate, err := parseThrottle(d.throttle)
+		if err != nil {
+			return command, err
 		}
-		command.BytesPerSecond = new(int64(rate))
+		command.BytesPerSecond = &rate
 	}
 	if given("source") || given("source-config") {
 		command.Source, err = d.readSource()
 	}
 	return command, err
-}
-
-func mirrorThrottle() quotaKind {
-	kind := quotaKinds()[0]
-	kind.flag = "throttle"
-	return kind
 }
 
 func (d *mirrorDefinition) readSource() (*mirror.Source, error) {

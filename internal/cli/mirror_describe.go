@@ -24,7 +24,7 @@ func describeMirror(status mirror.Status, partitions bool) string {
 	summary := table{
 		{"Mirror", status.Name}, {"State", status.State},
 		{"Source", fmt.Sprintf("%s (cluster %s)", strings.Join(status.Source, ","), status.SourceClusterID)},
-		{"Throttle", mirrorThrottle().format(float64(status.BytesPerSecond))},
+		{"Throttle", throttleKind().format(float64(status.BytesPerSecond))},
 		{"Lag", knownOffset(status.Lag)}, {"Ready", ready},
 	}
 	rows := mirroredTopics(status.Partitions)

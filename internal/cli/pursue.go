@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -36,23 +35,17 @@ func (m *moveFlags) register(cmd *cobra.Command) {
 }
 
 func (m *moveFlags) mover(cluster *client.Client) (*balance.Mover, error) {
-	var rate float64
-	if text := strings.TrimSpace(m.throttle); !strings.EqualFold(text, "none") {
-		size := quotaKinds()[0]
-		size.flag = "throttle"
-		var err error
-		if rate, err = size.parse(text); err != nil {
-			return nil, err
-		}
-	}
+	rate, err := parseThrottle(m.throttle)
 	switch {
+	case err != nil:
+		return nil, err
 	case m.maxMoves < 1 || m.maxMoves > balance.MaxMoves:
 		return nil, fmt.Errorf("--max-moves is %d; use a number from 1 to %d", m.maxMoves, balance.MaxMoves)
 	case m.sample < 0 || m.sample > 24*time.Hour:
 		return nil, fmt.Errorf("--sample is %s; use a time from 0 to 24h", m.sample)
 	}
 	return &balance.Mover{
-		Client: cluster.Client, Rate: int64(rate), MovesPerBroker: m.maxMoves, StallTime: balance.DefaultStallTime,
+		Client: cluster.Client, Rate: rate, MovesPerBroker: m.maxMoves, StallTime: balance.DefaultStallTime,
 	}, nil
 }
 

@@ -114,3 +114,19 @@ func (k quotaKind) format(value float64) string {
 	}
 	return strconv.FormatFloat(value/chosen.size, 'f', -1, 64) + chosen.name + k.per
 }
+
+// throttleKind writes --throttle as a quota of bytes is written.
+func throttleKind() quotaKind {
+	kind := quotaKinds()[0]
+	kind.flag = "throttle"
+	return kind
+}
+
+// parseThrottle returns bytes per second, or 0 for none.
+func parseThrottle(text string) (int64, error) {
+	if text = strings.TrimSpace(text); strings.EqualFold(text, "none") {
+		return 0, nil
+	}
+	rate, err := throttleKind().parse(text)
+	return int64(rate), err
+}

@@ -127,6 +127,7 @@ func TestExitCodesTellCausesApartOnlyIfAsked(t *testing.T) {
 		{"topic list" + at + s.as("ann", "wrong", 256), 5, "refused the login"},
 		{"topic delete orders" + at + s.asRoot, 6, "klamm topic list"},
 		{"group describe billing" + at + s.asRoot, 6, "klamm group list"},
+		{"txn describe billing" + at + s.asRoot, 6, "klamm txn list"},
 		{"topic create orders -r 2" + at + s.asRoot, 1, "INVALID_REPLICATION_FACTOR"},
 	} {
 		t.Setenv("KLAMM_DETAILED_EXIT_CODES", "")

@@ -18,16 +18,6 @@ func topicCommand() *cobra.Command {
 	return cmd
 }
 
-// administer connects, and runs work under the timeout.
-func (c *common) administer(cmd *cobra.Command, work func(context.Context, *kadm.Client) error) error {
-	cluster, err := c.connect(cmd, client.Config{})
-	if err != nil {
-		return err
-	}
-	defer cluster.Close()
-	return cluster.Ask(cmd.Context(), func(ctx context.Context) error { return work(ctx, cluster.Admin) })
-}
-
 type topicSummary struct {
 	Name       string `json:"name"`
 	Partitions int    `json:"partitions"`
@@ -47,24 +37,22 @@ func listCommand(flags *common) *cobra.Command {
 		Example: `  klamm topic list
   klamm topic list -b broker1:9092 --json`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return flags.administer(cmd, func(ctx context.Context, admin *kadm.Client) error {
-				topics, err := admin.ListTopicsWithInternal(ctx)
-				if err != nil {
-					return fmt.Errorf("listing topics: %w", err)
-				}
-				if !internal {
-					topics.FilterInternal()
-				}
-				summaries, rows := []topicSummary{}, table{{"NAME", "PARTITIONS", "REPLICAS"}}
-				for _, topic := range topics.Sorted() {
-					summary := summarize(topic)
-					summaries = append(summaries, summary)
-					rows = append(rows, []any{summary.Name, summary.Partitions, summary.Replicas})
-				}
-				return flags.print(cmd.OutOrStdout(), summaries, rows.String())
-			})
-		},
+		RunE: flags.asking(func(ctx context.Context, cmd *cobra.Command, cluster *client.Client) error {
+			topics, err := cluster.Admin.ListTopicsWithInternal(ctx)
+			if err != nil {
+				return fmt.Errorf("listing topics: %w", err)
+			}
+			if !internal {
+				topics.FilterInternal()
+			}
+			summaries, rows := []topicSummary{}, table{{"NAME", "PARTITIONS", "REPLICAS"}}
+			for _, topic := range topics.Sorted() {
+				summary := summarize(topic)
+				summaries = append(summaries, summary)
+				rows = append(rows, []any{summary.Name, summary.Partitions, summary.Replicas})
+			}
+			return flags.print(cmd.OutOrStdout(), summaries, rows.String())
+		}),
 	}
 	cmd.Flags().BoolVar(&internal, "internal", false, "list the cluster's own topics too")
 	return cmd

@@ -37,8 +37,8 @@ func createCommand(flags *common) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return flags.administer(cmd, func(ctx context.Context, admin *kadm.Client) error {
-				responses, err := admin.CreateTopics(ctx, c.partitions, c.replicas, configs, distinct(topics)...)
+			return flags.asking(func(ctx context.Context, cmd *cobra.Command, cluster *client.Client) error {
+				responses, err := cluster.Admin.CreateTopics(ctx, c.partitions, c.replicas, configs, distinct(topics)...)
 				if err != nil {
 					return fmt.Errorf("creating topics: %w", err)
 				}
@@ -47,7 +47,7 @@ func createCommand(flags *common) *cobra.Command {
 					outcomes = append(outcomes, c.outcome(response))
 				}
 				return flags.report(cmd, outcomes)
-			})
+			})(cmd, topics)
 		},
 	}
 	f := cmd.Flags()
@@ -92,8 +92,8 @@ func deleteCommand(flags *common) *cobra.Command {
   klamm topic delete clicks views --if-exists`,
 		Args: someTopics,
 		RunE: func(cmd *cobra.Command, topics []string) error {
-			return flags.administer(cmd, func(ctx context.Context, admin *kadm.Client) error {
-				responses, err := admin.DeleteTopics(ctx, distinct(topics)...)
+			return flags.asking(func(ctx context.Context, cmd *cobra.Command, cluster *client.Client) error {
+				responses, err := cluster.Admin.DeleteTopics(ctx, distinct(topics)...)
 				if err != nil {
 					return fmt.Errorf("deleting topics: %w", err)
 				}
@@ -102,7 +102,7 @@ func deleteCommand(flags *common) *cobra.Command {
 					outcomes = append(outcomes, deletionOutcome(response, ifExists))
 				}
 				return flags.report(cmd, outcomes)
-			})
+			})(cmd, topics)
 		},
 	}
 	cmd.Flags().BoolVar(&ifExists, "if-exists", false, "accept a topic that does not exist")

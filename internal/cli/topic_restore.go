@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kadm"
 
+	"github.com/klamm-io/klamm/internal/cli/client"
 	"github.com/klamm-io/klamm/internal/config"
 )
 
@@ -29,11 +28,8 @@ offsets and settings. Nothing is copied: the topic reads the old objects, and ne
 				return err
 			}
 			configs[config.RestoreKey] = new(cmp.Or(from, names[0]))
-			return flags.administer(cmd, func(ctx context.Context, admin *kadm.Client) error {
-				if deadline, bounded := ctx.Deadline(); bounded {
-					admin.SetTimeoutMillis(int32(min(time.Until(deadline), time.Hour).Milliseconds()))
-				}
-				responses, err := admin.CreateTopics(ctx, brokerDefault, c.replicas, configs, names[0])
+			return flags.asking(func(ctx context.Context, cmd *cobra.Command, cluster *client.Client) error {
+				responses, err := cluster.Admin.CreateTopics(ctx, brokerDefault, c.replicas, configs, names[0])
 				if err != nil {
 					return fmt.Errorf("restoring the topic: %w", err)
 				}
@@ -42,7 +38,7 @@ offsets and settings. Nothing is copied: the topic reads the old objects, and ne
 					result.Status = "restored"
 				}
 				return flags.report(cmd, []outcome{result})
-			})
+			})(cmd, names)
 		},
 	}
 	f := cmd.Flags()

@@ -107,7 +107,7 @@ func readTransaction(ctx context.Context, cluster *client.Client, id string) (t 
 		return cmp.Or(err, t.Err)
 	}); {
 	case errors.Is(err, kerr.TransactionalIDNotFound):
-		return t, fmt.Errorf(`transactional id %q does not exist; see "klamm txn list"`, id)
+		return t, reword(err, `transactional id %q does not exist; see "klamm txn list"`, id)
 	case err != nil:
 		return t, fmt.Errorf("describing transactional id %q: %w", id, client.ExplainNoTransactions(err))
 	}

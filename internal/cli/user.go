@@ -58,20 +58,9 @@ func readPassword(ctx context.Context, input io.Reader) (string, error) {
 	if isTerminal(input) {
 		return "", errors.New("pass the password on standard input, from a file or a pipe: klamm user set USER < FILE")
 	}
-	var text []byte
-	done := make(chan error, 1)
-	go func() { // a read from a pipe cannot be interrupted
-		var err error
-		text, err = io.ReadAll(io.LimitReader(input, 2*maxPasswordBytes))
-		done <- err
-	}()
-	select {
-	case <-ctx.Done():
-		return "", context.Cause(ctx)
-	case err := <-done:
-		if err != nil {
-			return "", fmt.Errorf("reading the password: %w", err)
-		}
+	text, err := readInput(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(input, 2*maxPasswordBytes)) })
+	if err != nil {
+		return "", fmt.Errorf("reading the password: %w", err)
 	}
 	password := strings.TrimRight(strings.TrimPrefix(string(text), byteOrderMark), "\r\n")
 	if password == "" || len(password) > maxPasswordBytes || strings.ContainsAny(password, "\r\n") {

@@ -216,7 +216,7 @@ func TestGapsAndDeletionsAtTheSourceAreFollowed(t *testing.T) {
 	from.deleteBefore("short", 4)
 	to.awaitRefusal("promote old", "is stopped")
 	to.awaitRefusal("delete old", "still has 2 topic(s)")
-	to.run("start old")
+	to.run("start old --throttle None")
 	to.awaitCopy(from, "short", 0)
 	from.deleteBefore("short", 5)
 	to.awaitCopy(from, "short", 0)
