@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/cli/client"
+	"github.com/klamm-io/klamm/internal/survey"
 )
 
 // A brokerChoice is the value of --broker. Its zero value stands for all brokers.
@@ -82,10 +83,22 @@ func askBrokers[Row any](
 	return append([]Row{}, slices.Concat(answers...)...), errors.Join(failures...)
 }
 
-// printPartly prints the rows that there are, and returns the failure that has kept others away.
-func (c *common) printPartly(cmd *cobra.Command, result any, rows table, failure error) error {
-	if failure != nil && len(rows) == 1 {
-		return failure
-	}
-	return errors.Join(c.print(cmd.OutOrStdout(), result, rows.String()), failure)
+// registeredBrokers maps each broker to whether it is fenced. It too catches up first, or it might miss one
+// that has just come back.
+func registeredBrokers(ctx context.Context, cluster *client.Client) (fenced map[int32]bool, err error) {
+	fenced = map[int32]bool{}
+	return fenced, cluster.Ask(ctx, func(ctx context.Context) error {
+		seed := cluster.SeedBrokers()[0]
+		if _, err := survey.DescribeQuorum(ctx, seed); err != nil {
+			return err
+		}
+		response, err := survey.DescribeCluster(ctx, seed)
+		if err != nil {
+			return err
+		}
+		for _, broker := range response.Brokers {
+			fenced[broker.NodeID] = broker.IsFenced
+		}
+		return nil
+	})
 }

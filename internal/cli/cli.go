@@ -6,12 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-io/klamm/internal/cli/client"
@@ -139,59 +137,4 @@ func (c *common) asking(
 	return c.connected(func(cmd *cobra.Command, cluster *client.Client, _ []string) error {
 		return cluster.Ask(cmd.Context(), func(ctx context.Context) error { return work(ctx, cmd, cluster) })
 	})
-}
-
-// refusedWithout is refused for a request that needs a right on the cluster.
-func refusedWithout(right string, code int16, message *string) error {
-	return needing(right, refused(code, message))
-}
-
-// needing is refusedWithout for an error that has been read already.
-func needing(right string, err error) error {
-	if denied := kerr.ClusterAuthorizationFailed; errors.Is(err, denied) {
-		return reword(denied, "this needs %s on the cluster; log in with a --command-config that has it (%s)", right, denied.Message)
-	}
-	return err
-}
-
-func exactArgs(count int, advice string) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if len(args) != count {
-			return fmt.Errorf("%s: %s", advice, cmd.UseLine())
-		}
-		return nil
-	}
-}
-
-// oneName takes an empty argument, such as an unset shell variable, for a missing one.
-func oneName(advice string) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if slices.Contains(args, "") {
-			args = nil
-		}
-		return exactArgs(1, advice)(cmd, args)
-	}
-}
-
-func someArgs(advice string) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if len(args) == 0 || slices.Contains(args, "") {
-			return fmt.Errorf("%s: %s", advice, cmd.UseLine())
-		}
-		return nil
-	}
-}
-
-func someTopics(cmd *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		return fmt.Errorf("name a topic: %s", cmd.UseLine())
-	}
-	return nil
-}
-
-func oneTopic(cmd *cobra.Command, args []string) error {
-	if len(args) > 1 {
-		return fmt.Errorf("name one topic, not %d: %s", len(args), cmd.UseLine())
-	}
-	return someTopics(cmd, args)
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -168,13 +167,6 @@ func (d *dump) printText(path string, b dumpedBatch, records []*kgo.Record) erro
 		_, err = fmt.Fprintln(d.out)
 	}
 	return err
-}
-
-func millisText(millis int64) string {
-	if millis < 0 {
-		return "-"
-	}
-	return time.UnixMilli(millis).UTC().Format("2006-01-02T15:04:05.000Z")
 }
 
 func quotedOrNull(field []byte) string {

@@ -3,13 +3,17 @@ package cli
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"strings"
 	"text/tabwriter"
+	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/spf13/cobra"
 
 	"github.com/klamm-io/klamm/internal/phrase"
 )
@@ -97,3 +101,40 @@ func (c *common) print(out io.Writer, result any, text string) error {
 func printable(text, allowed string) string   { return phrase.Printable(text, allowed) }
 func counted(count int64, noun string) string { return phrase.Counted(count, noun) }
 func nodeList(nodes []int32) string           { return phrase.Nodes(nodes) }
+
+func orDash[T any](value *T) any {
+	if value == nil {
+		return "-"
+	}
+	return *value
+}
+
+// sizeText takes a negative size for an unknown one.
+func sizeText(bytes int64) string {
+	if bytes < 0 {
+		return "-"
+	}
+	return phrase.Bytes(bytes)
+}
+
+func millisText(millis int64) string {
+	if millis < 0 {
+		return "-"
+	}
+	return time.UnixMilli(millis).UTC().Format("2006-01-02T15:04:05.000Z")
+}
+
+func noteIf(dryRun bool) string {
+	if dryRun {
+		return dryRunNote
+	}
+	return ""
+}
+
+// printPartly prints the rows that there are, and returns the failure that has kept others away.
+func (c *common) printPartly(cmd *cobra.Command, result any, rows table, failure error) error {
+	if failure != nil && len(rows) == 1 {
+		return failure
+	}
+	return errors.Join(c.print(cmd.OutOrStdout(), result, rows.String()), failure)
+}

@@ -2,13 +2,11 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/internal/cli/client"
 )
@@ -79,88 +77,4 @@ func chosenPartitions(ctx context.Context, cluster *client.Client, topics select
 		}
 	}
 	return partitions, nil
-}
-
-func electCommand(flags *common) *cobra.Command {
-	var topics selection
-	cmd := &cobra.Command{
-		Use:   "elect",
-		Short: "Have each partition led by its first replica again",
-		Example: `  klamm partition elect
-  klamm partition elect --topic orders:0,3`,
-		Args: cobra.NoArgs,
-		RunE: flags.asking(func(ctx context.Context, cmd *cobra.Command, cluster *client.Client) error {
-			chosen, err := topics.resolve(ctx, cluster)
-			if err != nil {
-				return err
-			}
-			results, err := cluster.Admin.ElectLeaders(ctx, kadm.ElectPreferredReplica, chosen)
-			if err != nil {
-				return fmt.Errorf("electing leaders: %w", err)
-			}
-			outcomes := []outcome{}
-			for topic, partitions := range results {
-				for partition, result := range partitions {
-					switch name := partitionOf(topic, partition).Name(); {
-					case result.Err == nil:
-						outcomes = append(outcomes, outcome{Name: name, Status: "elected"})
-					case errors.Is(result.Err, kerr.PreferredLeaderNotAvailable):
-						outcomes = append(outcomes, failed(name, reword(result.Err,
-							"%s: its first replica is down or out of sync; run this again once it is back in the ISR", name)))
-					case !errors.Is(result.Err, kerr.ElectionNotNeeded):
-						outcomes = append(outcomes, failed(name, refusal(topic, result.Err, result.ErrMessage)))
-					}
-				}
-			}
-			return flags.report(cmd, outcomes)
-		}),
-	}
-	topics.register(cmd, "only")
-	return cmd
-}
-
-type producerState struct {
-	topicPartition
-	ProducerID    int64  `json:"producer_id"`
-	ProducerEpoch int16  `json:"producer_epoch"`
-	LastSequence  int32  `json:"last_sequence"`
-	LastTimestamp int64  `json:"last_timestamp"`
-	OpenSince     *int64 `json:"transaction_first_offset"`
-}
-
-func producersCommand(flags *common) *cobra.Command {
-	return &cobra.Command{
-		Use:   "producers TOPIC",
-		Short: "List the idempotent and transactional producers that partitions remember",
-		Example: `  klamm partition producers orders
-  klamm partition producers orders:0,3 --json`,
-		Args: oneTopic,
-		RunE: flags.connected(func(cmd *cobra.Command, cluster *client.Client, args []string) error {
-			return cluster.Ask(cmd.Context(), func(ctx context.Context) error {
-				chosen, err := selection(args).resolve(ctx, cluster)
-				if err != nil {
-					return err
-				}
-				described, failure := cluster.Admin.DescribeProducers(ctx, chosen)
-				states, rows := []producerState{}, table{{"TOPIC", "PARTITION", "PRODUCER", "EPOCH", "SEQUENCE", "LAST WRITE", "OPEN SINCE"}}
-				for _, partition := range described.SortedPartitions() {
-					at := partitionOf(partition.Topic, partition.Partition)
-					if partition.Err != nil {
-						failure = errors.Join(failure, fmt.Errorf("%s: %w", at.Name(), partition.Err))
-					}
-					for _, p := range partition.ActiveProducers.Sorted() {
-						state := producerState{at, p.ProducerID, p.ProducerEpoch, p.LastSequence, p.LastTimestamp, nil}
-						if p.CurrentTxnStartOffset >= 0 {
-							state.OpenSince = &p.CurrentTxnStartOffset
-						}
-						states = append(states, state)
-						rows = append(rows, []any{
-							p.Topic, p.Partition, p.ProducerID, p.ProducerEpoch, p.LastSequence, millisText(p.LastTimestamp), orDash(state.OpenSince),
-						})
-					}
-				}
-				return flags.printPartly(cmd, states, rows, failure)
-			})
-		}),
-	}
 }

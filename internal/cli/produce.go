@@ -159,13 +159,6 @@ func (p *producer) inspectTopic(cmd *cobra.Command) error {
 	})
 }
 
-func checkPartition(topic string, partition int32, count int) error {
-	if partition < 0 || int(partition) >= count {
-		return fmt.Errorf("topic %q has no partition %d; use 0 to %d", topic, partition, count-1)
-	}
-	return nil
-}
-
 // deliver sends lines until the input ends or the command is interrupted, and waits for those it has sent.
 func (p *producer) deliver(cmd *cobra.Command, cluster *client.Client) (written int64, err error) {
 	delivery := cluster.StartDelivery(context.WithoutCancel(cmd.Context()))

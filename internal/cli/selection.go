@@ -70,3 +70,10 @@ func sortedPartitions(set kadm.TopicsSet) []topicPartition {
 	}
 	return partitions
 }
+
+func checkPartition(topic string, partition int32, count int) error {
+	if partition < 0 || int(partition) >= count {
+		return fmt.Errorf("topic %q has no partition %d; use 0 to %d", topic, partition, count-1)
+	}
+	return nil
+}

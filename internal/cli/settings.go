@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -145,13 +144,6 @@ func settingsTable(settings []configDescription) table {
 	return rows
 }
 
-func noteIf(dryRun bool) string {
-	if dryRun {
-		return dryRunNote
-	}
-	return ""
-}
-
 func clusterConfigCommand(flags *common) *cobra.Command {
 	var broker brokerChoice
 	cmd := flags.settingsCommand(&cobra.Command{
@@ -175,82 +167,4 @@ func groupConfigCommand(flags *common) *cobra.Command {
 		Example: `  klamm group config billing --all
   klamm group config billing consumer.session.timeout.ms=60000`,
 	}, 1, byName(kmsg.ConfigResourceTypeGroupConfig))
-}
-
-func telemetryCommand() *cobra.Command {
-	cmd, flags := commandGroup("telemetry", "Subscribe to the metrics that clients push")
-	cmd.AddCommand(flags.settingsCommand(&cobra.Command{
-		Use:   "config NAME [KEY=VALUE...]",
-		Short: "Show, create or change a subscription; one whose last setting is deleted is gone",
-		Example: `  klamm telemetry config producers metrics=org.apache.kafka.producer. interval.ms=30000
-  klamm telemetry config producers --delete metrics --delete interval.ms`,
-	}, 1, byName(kmsg.ConfigResourceTypeClientMetrics)),
-		&cobra.Command{
-			Use: "list", Short: "List subscriptions", Example: "  klamm telemetry list", Args: cobra.NoArgs,
-			RunE: flags.asking(func(ctx context.Context, cmd *cobra.Command, cluster *client.Client) error {
-				request := kmsg.NewPtrListConfigResourcesRequest()
-				request.ResourceTypes = []int8{int8(kmsg.ConfigResourceTypeClientMetrics)}
-				response, err := request.RequestWith(ctx, cluster)
-				if err == nil {
-					err = refusedWithout("DescribeConfigs", response.ErrorCode, nil)
-				}
-				if err != nil {
-					return err
-				}
-				names, rows := []map[string]string{}, table{{"NAME"}}
-				for _, listed := range response.ConfigResources {
-					names, rows = append(names, map[string]string{"name": listed.Name}), append(rows, []any{listed.Name})
-				}
-				return flags.print(cmd.OutOrStdout(), names, rows.String())
-			}),
-		})
-	return cmd
-}
-
-type loggerLevel struct {
-	Broker int32  `json:"broker"`
-	Logger string `json:"logger"`
-	Level  string `json:"level"`
-}
-
-func logLevelCommand(flags *common) *cobra.Command {
-	var broker brokerChoice
-	var edit settingsEdit
-	cmd := &cobra.Command{
-		Use:   "log-level [LOGGER=LEVEL...]",
-		Short: "Show or change what brokers log, until they restart",
-		Example: `  klamm cluster log-level
-  klamm cluster log-level kafka.request.logger=debug --broker 2
-  klamm cluster log-level root=warn --delete kafka.request.logger`,
-		RunE: flags.connected(func(cmd *cobra.Command, cluster *client.Client, args []string) error {
-			edit.pairs = nil
-			for _, pair := range args {
-				logger, level, isPair := strings.Cut(pair, "=")
-				if !isPair {
-					logger, level = "root", pair
-				}
-				edit.pairs = append(edit.pairs, logger+"="+strings.ToUpper(level))
-			}
-			levels, failure := askBrokers(cmd.Context(), cluster, broker,
-				func(ctx context.Context, id int32, whom kmsg.Requestor) (levels []loggerLevel, err error) {
-					loggers := configurable{kmsg.ConfigResourceTypeBrokerLogger, strconv.Itoa(int(id))}
-					if err := loggers.alter(ctx, whom, edit); err != nil {
-						return nil, err
-					}
-					described, err := loggers.describe(ctx, whom, true)
-					for _, each := range described {
-						levels = append(levels, loggerLevel{id, each.Key, fmt.Sprint(orDash(each.Value))})
-					}
-					return levels, err
-				})
-			rows := table{{"BROKER", "LOGGER", "LEVEL"}}
-			for _, each := range levels {
-				rows = append(rows, []any{each.Broker, each.Logger, each.Level})
-			}
-			return flags.printPartly(cmd, levels, rows, failure)
-		}),
-	}
-	broker.register(cmd)
-	cmd.Flags().StringArrayVar(&edit.deleted, "delete", nil, "a `LOGGER` that is to follow root again; may be repeated")
-	return cmd
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -118,48 +116,4 @@ func deletionOutcome(response kadm.DeleteTopicResponse, ifExists bool) outcome {
 	default:
 		return failed(response.Topic, refusal(response.Topic, response.Err, response.ErrMessage))
 	}
-}
-
-// An outcome is what became of one topic or group of several.
-type outcome struct {
-	Name   string `json:"name"`
-	Status string `json:"status"`
-	Error  string `json:"error,omitempty"`
-	cause  error
-}
-
-func failed(name string, err error) outcome {
-	return outcome{Name: name, Status: "failed", Error: err.Error(), cause: err}
-}
-
-// report prints every outcome, and returns the failures.
-func (c *common) report(cmd *cobra.Command, outcomes []outcome) error {
-	slices.SortFunc(outcomes, func(a, b outcome) int { return strings.Compare(a.Name, b.Name) })
-	rows := table{{"NAME", "STATUS"}}
-	var failures []error
-	for _, each := range outcomes {
-		rows = append(rows, []any{each.Name, each.Status})
-		if each.Error != "" {
-			failures = append(failures, reworded{each.Error, each.cause})
-		}
-	}
-	return errors.Join(append(failures, c.print(cmd.OutOrStdout(), outcomes, rows.String()))...)
-}
-
-// refusal words a broker's error about a topic. The broker's own message says more than the code's description.
-func refusal(topic string, err error, message string) error {
-	var code *kerr.Error
-	switch {
-	case errors.Is(err, kerr.UnknownTopicOrPartition):
-		return client.NoTopic(topic)
-	case message != "" && errors.As(err, &code):
-		return reword(err, "topic %q: %s (%s)", topic, printable(strings.TrimSuffix(message, "."), ""), code.Message)
-	default:
-		return fmt.Errorf("topic %q: %w", topic, err)
-	}
-}
-
-// distinct drops repeats, which a broker would refuse.
-func distinct(names []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(names)))
 }

@@ -115,10 +115,3 @@ func (d *topicDescription) text() string {
 	}
 	return sections(summary, partitions, offline, settingsTable(d.Configs))
 }
-
-func orDash[T any](value *T) any {
-	if value == nil {
-		return "-"
-	}
-	return *value
-}

@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/internal/await"
 	"github.com/klamm-io/klamm/internal/meta"
 )
 
@@ -202,4 +204,21 @@ func (open *openTransactions) dropEnded(ctx context.Context, cluster *kgo.Client
 		return o.Status == StatusHanging && !stillOpen[start{o.At(), o.FirstOffset}]
 	})
 	return err
+}
+
+const fencePollGap = 50 * time.Millisecond
+
+// Fence does what a new producer of a transactional id would, so that its coordinator aborts what is open.
+func Fence(ctx context.Context, cluster *kgo.Client, t kadm.DescribedTransaction) error {
+	request := kmsg.NewPtrInitProducerIDRequest()
+	request.TransactionalID, request.TransactionTimeoutMillis = &t.TxnID, t.TimeoutMillis
+	for {
+		response, err := request.RequestWith(ctx, cluster)
+		if err == nil {
+			err = kerr.ErrorForCode(response.ErrorCode)
+		}
+		if !errors.Is(err, kerr.ConcurrentTransactions) || !await.Sleep(ctx, fencePollGap) {
+			return err
+		}
+	}
 }

@@ -5,33 +5,12 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/klamm-io/klamm/internal/await"
 	"github.com/klamm-io/klamm/internal/meta"
 )
-
-const fencePollGap = 50 * time.Millisecond
-
-// Fence does what a new producer of a transactional id would, so that its coordinator aborts what is open.
-func Fence(ctx context.Context, cluster *kgo.Client, t kadm.DescribedTransaction) error {
-	request := kmsg.NewPtrInitProducerIDRequest()
-	request.TransactionalID, request.TransactionTimeoutMillis = &t.TxnID, t.TimeoutMillis
-	for {
-		response, err := request.RequestWith(ctx, cluster)
-		if err == nil {
-			err = kerr.ErrorForCode(response.ErrorCode)
-		}
-		if !errors.Is(err, kerr.ConcurrentTransactions) || !await.Sleep(ctx, fencePollGap) {
-			return err
-		}
-	}
-}
 
 // SetPassword sets every mechanism, so that no earlier password goes on working by another.
 func SetPassword(ctx context.Context, broker kmsg.Requestor, user, password string, iterations int32) error {
