@@ -42,13 +42,24 @@ func call[Request any, Pointer requestPointer[Request], Response kmsg.Response](
 		return response
 	}
 	return decodeAnd(func(s *session, message Pointer) kmsg.Response {
-		c := s.accessCall()
-		s.call.turn = s.server.turns.toAnswer(message, c.Image)
-		_ = s.call.turn.take(context.Background()) // it fails only with its context
-		response := rule(c, message, next)
+		s.call.await(s.server.turns.toAnswer(message))
+		response := rule(s.accessCall(), message, next)
 		response.SetVersion(s.call.Version)
 		return response
 	})
+}
+
+// metadata holds no turn to answer while it waits for the controller.
+func (s *session) metadata(request *kmsg.MetadataRequest) kmsg.Response {
+	build := s.server.admin.PrepareMetadata(s.server.stopping, s.caller, request)
+	s.call.await(s.server.turns.toBuildMetadata(request, namedPartitions(request, s.server.view.Image())))
+	return build()
+}
+
+// await takes a turn that lasts until the reply is encoded.
+func (c *pendingCall) await(t turn) {
+	_ = t.take(context.Background()) // it fails only with its context
+	c.turn = t
 }
 
 // decodeAnd makes a start function that decodes and answers on a goroutine. A call that parks has no answer yet.

@@ -2,39 +2,54 @@ package apis
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"reflect"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/internal/peer"
 	"github.com/klamm-io/klamm/internal/wire"
 )
 
-// maxItems has room for as many topics and partitions as a Produce or a Fetch. Size alone bounds too little: an item
-// of one byte takes several hundred to decode and answer.
-const maxItems = 2 * wire.MaxPartitions
+// Size alone bounds too little: an item of one byte takes several hundred to decode and answer. So a request may have
+// one item for each itemMemoryBytes of the node's memory, within these bounds.
+const (
+	// leastItemLimit has room for as many topics and partitions as a Produce or a Fetch.
+	leastItemLimit = 2 * wire.MaxPartitions
+	// usualItemLimit has room for the largest request, filled with partitions' numbers.
+	usualItemLimit  = bulkRequestBytes / 4
+	itemMemoryBytes = 1 << 10
+)
 
-var errTooManyItems = fmt.Errorf("it has more than %d items, such as topics, partitions and tagged fields", maxItems)
+var errTooManyItems = errors.New("items, such as topics, partitions and tagged fields")
+
+func itemLimit(memoryLimit int64) int {
+	return int(min(max(memoryLimit/itemMemoryBytes, leastItemLimit), usualItemLimit))
+}
 
 // An itemCounter reads over a request without decoding it.
 type itemCounter struct {
 	kbin.Reader
-	flexible bool
-	items    int
+	flexible     bool
+	items, limit int
 }
 
 // A shape reads over one field.
 type shape func(*itemCounter)
 
 // countItems returns how many tagged fields and elements of lists a request has, without allocating for them.
-func (r *request) countItems() (int, error) {
-	if r.route.key.Request() == nil || r.Version > r.route.last { // neither is decoded by kmsg
+func (r *request) countItems(limit int) (int, error) {
+	// Produce and Fetch come here only to be refused before a login, when they are small. Fetch has tagged fields that
+	// shapeOf would take for plain ones. The others are not decoded by kmsg.
+	if r.route.maxBytes == 0 || r.route.key == peer.HelloKey || r.Version > r.route.last {
 		return 0, nil
 	}
-	c := itemCounter{Reader: kbin.Reader{Src: r.rest}}
-	if r.route.shapes[r.Version]()(&c); c.items > maxItems {
-		return 0, fmt.Errorf("a %s request is refused: %w", r.route.name, errTooManyItems)
+	c := itemCounter{Reader: kbin.Reader{Src: r.rest}, limit: limit}
+	if r.route.shapes[r.Version]()(&c); c.items > limit {
+		return 0, fmt.Errorf("a %s request has more than %d %w; up to %d, that limit follows the node's memory",
+			r.route.name, limit, errTooManyItems, usualItemLimit)
 	}
 	if err := c.Complete(); err != nil {
 		return 0, r.malformed(err)
@@ -72,7 +87,7 @@ func (c *itemCounter) skipTags() {
 // another counts an item, and reports whether to go on.
 func (c *itemCounter) another() bool {
 	c.items++
-	return c.Ok() && c.items <= maxItems
+	return c.Ok() && c.items <= c.limit
 }
 
 // shapeOf learns all that follows a request's client id from kmsg, which has no schema to ask: a field is in a version

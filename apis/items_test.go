@@ -2,6 +2,7 @@ package apis
 
 import (
 	"errors"
+	"math"
 	"reflect"
 	"slices"
 	"testing"
@@ -66,7 +67,7 @@ func FuzzItems(f *testing.F) {
 				f.Add(int16(key), version, seed.rest)
 				if len(seed.rest) > 0 {
 					seed.rest = seed.rest[:len(seed.rest)-1]
-					if _, err := seed.countItems(); err == nil {
+					if _, err := seed.countItems(leastItemLimit); err == nil {
 						f.Errorf("%s v%d: the counter stops before the last byte", route.name, version)
 					}
 				}
@@ -79,7 +80,7 @@ func FuzzItems(f *testing.F) {
 			return
 		}
 		r, message := &request{Header: wire.Header{Version: version}, route: route, rest: rest}, route.key.Request()
-		counted, err := r.countItems()
+		counted, err := r.countItems(leastItemLimit)
 		if decode(r, message) != nil {
 			return
 		}
@@ -97,17 +98,17 @@ func TestItemsAreCountedUpToTheirLimit(t *testing.T) {
 		message kmsg.Request
 		want    error
 	}{
-		"names at the limit": {&kmsg.DeleteGroupsRequest{Version: 2, Groups: make([]string, maxItems)}, nil},
-		"one more name":      {&kmsg.DeleteGroupsRequest{Version: 2, Groups: make([]string, maxItems+1)}, errTooManyItems},
-		"one tag":            {&kmsg.DeleteGroupsRequest{Version: 2, Groups: make([]string, maxItems), UnknownTags: tagged}, errTooManyItems},
+		"names at the limit": {&kmsg.DeleteGroupsRequest{Version: 2, Groups: make([]string, leastItemLimit)}, nil},
+		"one more name":      {&kmsg.DeleteGroupsRequest{Version: 2, Groups: make([]string, leastItemLimit+1)}, errTooManyItems},
+		"one tag":            {&kmsg.DeleteGroupsRequest{Version: 2, Groups: make([]string, leastItemLimit), UnknownTags: tagged}, errTooManyItems},
 		"partitions of many topics": {&kmsg.DescribeProducersRequest{Topics: slices.Repeat(
-			[]kmsg.DescribeProducersRequestTopic{{Partitions: make([]int32, 1000)}}, maxItems/1000)}, errTooManyItems},
+			[]kmsg.DescribeProducersRequestTopic{{Partitions: make([]int32, 1000)}}, leastItemLimit/1000)}, errTooManyItems},
 		"owned partitions": {&kmsg.ConsumerGroupHeartbeatRequest{
-			Topics: []kmsg.ConsumerGroupHeartbeatRequestTopic{{Partitions: make([]int32, maxItems+1)}}}, nil},
+			Topics: []kmsg.ConsumerGroupHeartbeatRequestTopic{{Partitions: make([]int32, leastItemLimit+1)}}}, nil},
 		"replicas": {&kmsg.AlterPartitionAssignmentsRequest{Topics: []kmsg.AlterPartitionAssignmentsRequestTopic{{
-			Partitions: []kmsg.AlterPartitionAssignmentsRequestTopicPartition{{Replicas: make([]int32, maxItems+1)}}}}}, nil},
+			Partitions: []kmsg.AlterPartitionAssignmentsRequestTopicPartition{{Replicas: make([]int32, leastItemLimit+1)}}}}}, nil},
 	} {
-		if _, err := routes[kmsg.Key(c.message.Key())].requestOf(c.message).countItems(); !errors.Is(err, c.want) {
+		if _, err := routes[kmsg.Key(c.message.Key())].requestOf(c.message).countItems(leastItemLimit); !errors.Is(err, c.want) {
 			t.Errorf("%s: got %v, want %v", name, err, c.want)
 		}
 	}
@@ -127,15 +128,42 @@ func TestEveryReplyFitsItsMeasure(t *testing.T) {
 }
 
 func TestARequestsTurnGoesByItsItemsToo(t *testing.T) {
-	route, all := decodedRoutes()[kmsg.DeleteGroups], newTurns(0)
+	route, all := decodedRoutes()[kmsg.DeleteGroups], newTurns(0, 0)
 	for groups, want := range map[int]turn{
-		freeItems:     {},
-		freeItems + 1: {all.dense, freeItems + 1},
-		maxItems:      {all.large, bulkRequestBytes / maxItems * maxItems},
+		freeItems:      {},
+		freeItems + 1:  {all.dense, freeItems + 1},
+		leastItemLimit: {all.large, bulkRequestBytes / leastItemLimit * leastItemLimit},
 	} {
 		got, err := all.toDecode(route.requestOf(&kmsg.DeleteGroupsRequest{Version: 2, Groups: make([]string, groups)}))
 		if err != nil || got != want {
 			t.Errorf("%d groups: got %v and %v, want %v", groups, got, err, want)
+		}
+	}
+}
+
+func TestTheLimitOnItemsFollowsMemory(t *testing.T) {
+	route := decodedRoutes()[kmsg.OffsetFetch]
+	r := route.requestOf(&kmsg.OffsetFetchRequest{Version: 7, Topics: []kmsg.OffsetFetchRequestTopic{{Partitions: make([]int32, 1_000_000)}}})
+	for memory, want := range map[int64]error{384 << 20: errTooManyItems, 1 << 30: nil, math.MaxInt64: nil} {
+		all := newTurns(0, memory)
+		got, err := all.toDecode(r)
+		if !errors.Is(err, want) {
+			t.Errorf("in %d bytes: got %v, want %v", memory, err, want)
+		}
+		if memory == math.MaxInt64 && (got.weight != int64(len(r.rest)) || all.replyBytes != wire.MaxReplyBytes) {
+			t.Errorf("with no limit on memory, the request weighs %d and its reply may take %d", got.weight, all.replyBytes)
+		}
+	}
+}
+
+// Any request may come to be counted, since any is decoded for its refusal before a login.
+func TestNoWellFormedRequestIsCountedAsMalformed(t *testing.T) {
+	for _, row := range new(Server).table() {
+		route := newRoute(row, metrics.NewSet(), nil)
+		for version := row.oldest; version <= row.last && row.key != peer.HelloKey; version++ {
+			if _, err := route.requestOf(filled(row.key, version)).countItems(leastItemLimit); err != nil {
+				t.Errorf("%s v%d: %v", row.name, version, err)
+			}
 		}
 	}
 }

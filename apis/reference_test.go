@@ -52,7 +52,7 @@ func TestReferenceOfLimitsIsCurrent(t *testing.T) {
 		"partitions": wire.MaxPartitions, "pipeline": pipelineDepth, "blamed": maxBlamed, "producers": maxDescribedProducers,
 		"ranges": maxRanges, "fileRanges": maxFileRanges, "copyKiB": copyBelowBytes >> 10, "sessions": sessionsPerConnection,
 		"largeKiB": largeRequestBytes >> 10, "bulkMiB": bulkRequestBytes >> 20, "replyMiB": wire.MaxReplyBytes >> 20,
-		"items": maxItems, "freeItems": freeItems, "denseItems": denseItems,
+		"items": usualItemLimit, "leastItems": leastItemLimit, "freeItems": freeItems,
 		"wide": wideReplyTurns, "widePartitions": widePartitions, "reports": narrowReportTurns,
 		"topicWait": topicWait.Milliseconds(), "topicWaitInterval": topicWaitInterval.Seconds(),
 	})+end+after)

@@ -5,6 +5,7 @@ package apis
 import (
 	"cmp"
 	"context"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 
@@ -109,7 +110,7 @@ func newServer(stopping context.Context, served role, options ControllerOptions)
 		entrances:   newEntrances(options.Doors, options.Metrics),
 		strangers:   newStrangerAllowance(),
 		quotas:      quota.NewLedger(options.View),
-		turns:       newTurns(options.View.Settings().Broker.Network.MemoryBudget),
+		turns:       newTurns(options.View.Settings().Broker.Network.MemoryBudget, debug.SetMemoryLimit(-1)),
 	}
 }
 

@@ -7,7 +7,7 @@ import (
 	"github.com/klamm-io/klamm/internal/peer"
 )
 
-// Each API that kmsg decodes has a cap on its size, besides maxItems. The bulk one is for requests that may list every
+// Each API that kmsg decodes has a cap on its size, besides that on its items. The bulk one is for requests that may list every
 // partition of a large cluster.
 const (
 	plainRequestBytes = 1 << 20
@@ -60,7 +60,7 @@ func (s *Server) table() []api {
 			"For consumers. A fetch session lives as long as its connection."},
 		{kmsg.ListOffsets, "ListOffsets", 1, 11, onBroker, bulk, call(access.ListOffsets, s.listOffsets),
 			"Describe on each topic", ""},
-		{kmsg.Metadata, "Metadata", 0, 13, onBroker, bulk, call(access.InHandler, admin.Metadata),
+		{kmsg.Metadata, "Metadata", 0, 13, onBroker, bulk, selfGuarded(decodeAnd((*session).metadata).start),
 			"Describe on each topic; to create one, Create on it or the cluster",
 			"An auto-created topic comes back with its leaders."},
 		{kmsg.OffsetCommit, "OffsetCommit", 2, 10, onBroker, bulk, call(access.OffsetCommit, groups.OffsetCommit),

@@ -15,8 +15,11 @@ const (
 	// Requests above this size take turns, so that together they are never more than one of the largest.
 	largeRequestBytes = 16 << 10
 	// Smaller ones with more than freeItems take turns of their own, so that a commit waits behind no large request.
+	// Together they have a denseShare of the items that one request may have.
 	freeItems  = 256
-	denseItems = 50_000
+	denseShare = 8
+	// scarceMemoryBytes is the limit on memory under which the default budget is less than usual.
+	scarceMemoryBytes = 768 << 20
 	// Replies above this size take turns to be encoded.
 	largeReplyBytes = 1 << 20
 	// smallBudgetsReplyBytes bounds a listing, which cannot be cut short, where wide replies are halved.
@@ -31,6 +34,10 @@ const (
 // turns bounds the memory of calls in progress, which the budget sees only once their replies are built.
 type turns struct {
 	large, dense *semaphore.Weighted
+	itemLimit    int
+	// Clients need Metadata most in a failover, when commits and tools hold their turns for seconds. So it has its own
+	// for dense requests, and for wide replies on named topics.
+	denseMetadata, refreshes *semaphore.Weighted
 	// A report may wait for a coordinator or a disk, so it holds up no listing of the metadata.
 	listings, reports *semaphore.Weighted
 	// encoding counts the bytes of large replies, whose parts often share their memory until they are encoded.
@@ -40,14 +47,18 @@ type turns struct {
 	replyBytes int
 }
 
-// newTurns allows one wide reply at a time, of half the size, if the budget has no room for two whole ones.
-func newTurns(budget int64) turns {
+// newTurns allows one wide reply at a time, of half the size, if memory is scarce and the budget has no room for two
+// whole ones.
+func newTurns(budget, memoryLimit int64) turns {
+	items := itemLimit(memoryLimit)
+	dense := int64(items / denseShare)
 	t := turns{
-		large: semaphore.NewWeighted(bulkRequestBytes), dense: semaphore.NewWeighted(denseItems),
+		large: semaphore.NewWeighted(bulkRequestBytes), dense: semaphore.NewWeighted(dense), itemLimit: items,
+		denseMetadata: semaphore.NewWeighted(dense), refreshes: semaphore.NewWeighted(narrowReportTurns),
 		listings: semaphore.NewWeighted(narrowReportTurns), reports: semaphore.NewWeighted(narrowReportTurns),
 		wide: narrowReportTurns / wideReplyTurns, replyBytes: wire.MaxReplyBytes,
 	}
-	if budget < wideReplyTurns*wire.MaxReplyBytes {
+	if memoryLimit < scarceMemoryBytes && budget < wideReplyTurns*wire.MaxReplyBytes {
 		t.wide, t.replyBytes = narrowReportTurns, wire.MaxReplyBytes/2
 	}
 	t.encoding = semaphore.NewWeighted(int64(t.replyBytes))
@@ -79,11 +90,13 @@ func (t *turns) toDecode(r *request) (turn, error) {
 	if size <= freeItems {
 		return turn{}, nil
 	}
-	switch items, err := r.countItems(); {
+	switch items, err := r.countItems(t.itemLimit); {
 	case err != nil:
 		return turn{}, err
 	case size > largeRequestBytes:
-		return turn{t.large, int64(max(size, bulkRequestBytes/maxItems*items))}, nil
+		return turn{t.large, int64(min(max(size, bulkRequestBytes/t.itemLimit*items), bulkRequestBytes))}, nil
+	case items > freeItems && r.route.key == kmsg.Metadata:
+		return turn{t.denseMetadata, int64(items)}, nil
 	case items > freeItems:
 		return turn{t.dense, int64(items)}, nil
 	default:
@@ -93,15 +106,11 @@ func (t *turns) toDecode(r *request) (turn, error) {
 
 // toAnswer returns the turn of a request that may be small and yet have a reply as large as the cluster. None of these
 // waits for a client.
-func (t *turns) toAnswer(message kmsg.Request, image *meta.Image) turn {
+func (t *turns) toAnswer(message kmsg.Request) turn {
 	switch message := message.(type) {
 	case *kmsg.DescribeConfigsRequest, *kmsg.ListConfigResourcesRequest, *kmsg.DescribeACLsRequest,
 		*kmsg.DescribeClientQuotasRequest, *kmsg.DescribeUserSCRAMCredentialsRequest, *kmsg.DescribeDelegationTokenRequest:
 		return turn{t.listings, t.wide}
-	case *kmsg.MetadataRequest:
-		if isWideMetadata(message, image) {
-			return turn{t.listings, t.wide}
-		}
 	case *kmsg.ListGroupsRequest, *kmsg.ListTransactionsRequest, *kmsg.DescribeLogDirsRequest,
 		*kmsg.ListPartitionReassignmentsRequest, *kmsg.DescribeShareGroupOffsetsRequest:
 		return t.report(1)
@@ -161,7 +170,21 @@ func fetchesAllOffsets(request *kmsg.OffsetFetchRequest) bool {
 	return request.Topics == nil
 }
 
-func isWideMetadata(request *kmsg.MetadataRequest, image *meta.Image) bool {
+// toBuildMetadata is toAnswer for Metadata, which takes its turn once it has done with the controller.
+func (t *turns) toBuildMetadata(request *kmsg.MetadataRequest, partitions int) turn {
+	switch {
+	case request.Topics == nil, request.Version == 0 && len(request.Topics) == 0:
+		return turn{t.listings, t.wide}
+	case partitions <= widePartitions:
+		return turn{}
+	case request.IncludeTopicAuthorizedOperations: // a tool's, which may wait for the authorizer
+		return turn{t.listings, t.wide}
+	default:
+		return turn{t.refreshes, t.wide}
+	}
+}
+
+func namedPartitions(request *kmsg.MetadataRequest, image *meta.Image) int {
 	partitions := 0
 	for _, asked := range request.Topics {
 		topic := image.TopicByID(asked.TopicID)
@@ -172,5 +195,5 @@ func isWideMetadata(request *kmsg.MetadataRequest, image *meta.Image) bool {
 			partitions += len(topic.Partitions)
 		}
 	}
-	return partitions > widePartitions || request.Topics == nil || request.Version == 0 && len(request.Topics) == 0
+	return partitions
 }

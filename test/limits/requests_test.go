@@ -23,7 +23,7 @@ import (
 	"github.com/klamm-io/klamm/test/internal/broker"
 )
 
-// The limits of docs/limits.md on a request's items, and on the partitions of a Produce or a Fetch.
+// The limits of docs/limits.md on a request's items in this little memory, and on the partitions of a Produce or a Fetch.
 const (
 	maxItems      = 400_000
 	maxPartitions = 200_000

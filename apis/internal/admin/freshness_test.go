@@ -52,3 +52,16 @@ func TestALaggingBrokerAnswersReadsButIsNoBarrier(t *testing.T) {
 			kerr.RequestTimedOut.Code)
 	})
 }
+
+// A wide reply is built in a turn, which others wait for.
+func TestMetadataWaitsOnlyWhileItIsPrepared(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n, gate := lagging(t)
+		defer close(gate)
+		start := time.Now()
+		build := n.PrepareMetadata(t.Context(), n.caller, &kmsg.MetadataRequest{Version: 12, Topics: named("a")})
+		n.equal("the wait to prepare", time.Since(start), time.Second)
+		n.codes(build().Topics, kerr.UnknownTopicOrPartition)
+		n.equal("the whole wait", time.Since(start), time.Second)
+	})
+}

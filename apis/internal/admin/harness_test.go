@@ -127,3 +127,7 @@ func named(names ...string) []kmsg.MetadataRequestTopic {
 	}
 	return topics
 }
+
+func (n *node) Metadata(ctx context.Context, caller admin.Caller, request *kmsg.MetadataRequest) *kmsg.MetadataResponse {
+	return n.PrepareMetadata(ctx, caller, request)()
+}

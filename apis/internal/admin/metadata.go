@@ -11,15 +11,19 @@ import (
 	"github.com/klamm-io/klamm/internal/uuid"
 )
 
-// Metadata serves versions 0 to 13. From v1 an empty list of topics no longer means all of them; v4 lets a client
+// PrepareMetadata does all that a Metadata request needs of the controller, and returns what builds its reply.
+//
+// It serves versions 0 to 13. From v1 an empty list of topics no longer means all of them; v4 lets a client
 // refuse auto-creation; v7 adds leader epochs, v8 authorized operations and v10 topic ids; v12 looks topics up by id.
-func (h *Handlers) Metadata(ctx context.Context, caller Caller, request *kmsg.MetadataRequest) *kmsg.MetadataResponse {
+func (h *Handlers) PrepareMetadata(
+	ctx context.Context, caller Caller, request *kmsg.MetadataRequest,
+) (build func() *kmsg.MetadataResponse) {
 	response := kmsg.NewPtrMetadataResponse()
 	response.Version = request.Version
 	names, ids, ok := requestedTopics(request)
 	if !ok {
 		response.Topics = refuseTopics(request.Topics)
-		return response
+		return func() *kmsg.MetadataResponse { return response }
 	}
 	all := request.Topics == nil || request.Version == 0 && len(request.Topics) == 0
 	names, hidden := split(names, func(name string) bool { return mayDescribe(ctx, caller, name) })
@@ -31,27 +35,29 @@ func (h *Handlers) Metadata(ctx context.Context, caller Caller, request *kmsg.Me
 		absences = h.autoCreate(ctx, caller, names)
 	}
 
-	view := h.view(caller)
-	response.Brokers, response.ClusterID, response.ControllerID = view.brokers, &view.ClusterID, view.controllerID
-	if all {
-		response.Topics = make([]kmsg.MetadataResponseTopic, 0, view.TopicCount())
-		for topic := range view.Topics() {
-			if seesTopic(ctx, caller, topic.Name) {
-				response.Topics = append(response.Topics, view.topicMetadata(topic, request))
+	return func() *kmsg.MetadataResponse {
+		view := h.view(caller)
+		response.Brokers, response.ClusterID, response.ControllerID = view.brokers, &view.ClusterID, view.controllerID
+		if all {
+			response.Topics = make([]kmsg.MetadataResponseTopic, 0, view.TopicCount())
+			for topic := range view.Topics() {
+				if seesTopic(ctx, caller, topic.Name) {
+					response.Topics = append(response.Topics, view.topicMetadata(topic, request))
+				}
 			}
 		}
+		for _, name := range names {
+			response.Topics = append(response.Topics, view.metadataByName(name, absences[name], request))
+		}
+		for _, id := range ids {
+			response.Topics = append(response.Topics, view.metadataByID(ctx, caller, id, request))
+		}
+		for _, name := range hidden {
+			response.Topics = append(response.Topics, unlisted(&name, uuid.UUID{}, kerr.TopicAuthorizationFailed))
+		}
+		addOperations(ctx, caller, request, response)
+		return response
 	}
-	for _, name := range names {
-		response.Topics = append(response.Topics, view.metadataByName(name, absences[name], request))
-	}
-	for _, id := range ids {
-		response.Topics = append(response.Topics, view.metadataByID(ctx, caller, id, request))
-	}
-	for _, name := range hidden {
-		response.Topics = append(response.Topics, unlisted(&name, uuid.UUID{}, kerr.TopicAuthorizationFailed))
-	}
-	addOperations(ctx, caller, request, response)
-	return response
 }
 
 func addOperations(ctx context.Context, caller Caller, request *kmsg.MetadataRequest, response *kmsg.MetadataResponse) {
