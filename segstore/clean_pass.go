@@ -194,11 +194,12 @@ func (c *cleaning) read(s *segment, visit func(batch.View) error) error {
 func readSealed(s *segment, source io.Reader, buffer batch.View, visit func(batch.View) error) (batch.View, error) {
 	for position, offset := int64(0), s.base; position < s.size; {
 		b, flaw, err := readBatch(source, buffer, s.size-position, offset, s.end-offset)
-		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		switch {
+		case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
 			flaw = errCutShort
-		} else if isLoss(err) {
+		case isLoss(err):
 			flaw = err
-		} else if err != nil {
+		case err != nil:
 			return b, err
 		}
 		if flaw == nil && position+int64(len(b)) == s.size && b.NextOffset() != s.end {

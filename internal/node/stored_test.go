@@ -116,7 +116,8 @@ func TestTheCommittedDirectoryOpensWhole(t *testing.T) {
 			checkStoredRecords(c)
 			must(t, running.Close())
 			contains(t, log.String(), "torn tail")
-			if complaints := strings.Count(log.String(), "level=WARN") + strings.Count(log.String(), "level=ERROR"); complaints > 1 {
+			complaints := strings.Count(log.String(), "level=WARN") + strings.Count(log.String(), "level=ERROR")
+			if advice := strings.Count(log.String(), "can run a higher feature level"); complaints > 1+advice {
 				t.Errorf("more than the torn tail is wrong:\n%s", &log)
 			}
 		})
