@@ -14,7 +14,7 @@ import (
 
 // FuzzReplay has a coordinator take over whatever record it accepts, time it out, and load what it has written.
 func FuzzReplay(f *testing.F) {
-	for state := range kmsg.TransactionState(storedStates) {
+	for state := range storedStates {
 		f.Add(keyOf("id"), (&kmsg.TxnMetadataValue{
 			Version: valueVersion, ProducerID: 7, ProducerEpoch: 1, TimeoutMillis: 1000, State: state,
 			Topics: []kmsg.TxnMetadataValueTopic{{Topic: "a", Partitions: []int32{0, 1}}},

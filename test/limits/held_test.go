@@ -79,7 +79,7 @@ func ownCgroup(t *testing.T) (string, error) {
 	if own == nil {
 		return "", errors.New("the test is in none")
 	}
-	group, err := os.MkdirTemp(filepath.Join(mount, string(own[1])), "klamm-limits-")
+	group, err := os.MkdirTemp(filepath.Join(mount, string(own[1])), "klamm-limits-") //nolint:usetesting // it is a cgroup
 	if err != nil {
 		return "", err
 	}
