@@ -107,7 +107,8 @@ func TestUpgradesScalingAndVolumes(t *testing.T) {
 	c.install(values...)
 	o := startOrders(c)
 
-	values = append(values, "--set-json", `config={"log.retention.ms":172800000}`)
+	// With no reserve, the drain below does not depend on how full this machine's disk is.
+	values = append(values, "--set-json", `config={"log.retention.ms":172800000,"klamm.balance.disk.reserve.percent":0}`)
 	before := c.addresses()
 	c.install(values...)
 	c.await("the roll", func() bool {
