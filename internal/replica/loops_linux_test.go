@@ -1,8 +1,10 @@
 package replica
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -127,5 +129,47 @@ func TestALeaderWithFullSocketsStepsDownAndDropsWhatItHadQueued(t *testing.T) {
 		b3.in.open()
 		b2.write("b")
 		w.wantCopies(b2, "a b")
+	})
+}
+
+// A socket refers to a file's pages until its peer has read them, and takes the rest of a range from the file only
+// then. So the records that replace truncated ones must be written somewhere else.
+func TestAStalledSocketNeverCarriesWhatReplacedTruncatedRecords(t *testing.T) {
+	wired(t, t.TempDir(), func(w *wiredRig, b1, b2, b3 *broker) {
+		w.tapping = true
+		w.script(true, false) // however slow the machine, the ISR stays
+		kept := w.begin(b1)
+		b3.in.shut()
+		kept += b1.burst(100_000) // more than the relay takes out of the socket
+		w.eventually("broker 2 has what is kept", func() bool { return b2.log().End() == b1.log().End() })
+		b2.in.shut()
+		before := b1.Stats().BytesOut
+		b1.burst(500_000)
+		w.eventually("both streams are past the cut", func() bool { return b1.Stats().BytesOut > before+2*500_000 })
+		b1.flood()
+
+		b3.lagging = true
+		w.change(func(p *meta.Partition) { p.Leader, p.LeaderEpoch = 2, p.LeaderEpoch+1 })
+		b2.in.open()
+		const mark = "replacement"
+		content := kept
+		for range 4 {
+			value := strings.Repeat(mark, 40_000)
+			b2.write(value)
+			content += " " + value
+		}
+		w.eventually("broker 1 has replaced its tail", func() bool { return b1.log().LastEpoch() == 1 && b1.log().End() == b2.log().End() })
+
+		slot := b3.slot()
+		b3.in.open()
+		w.eventually("the old subscription is over", func() bool { return b3.slot() != slot })
+		w.mu.Lock()
+		carried := bytes.Contains(w.tapped, []byte(mark))
+		w.mu.Unlock()
+		equal(w, "the old stream has carried new records", carried, false)
+		equal(w, "last epoch of the stalled follower", b3.log().LastEpoch(), 0)
+		b3.lagging = false
+		w.commit()
+		w.wantCopies(b2, content)
 	})
 }

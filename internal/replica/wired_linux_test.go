@@ -42,6 +42,19 @@ type wiredRig struct {
 	// These are guarded by mu. cuts is after how many bytes from the leader each of broker 3's next streams ends.
 	cuts    []int64
 	sockets []string
+	// tapped is all that broker 1 has streamed to broker 3, once tapping is set.
+	tapping bool
+	tapped  []byte
+}
+
+// tap notes what is written to it in its rig.
+type tap struct{ *wiredRig }
+
+func (t tap) Write(data []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.tapped = append(t.tapped, data...)
+	return len(data), nil
 }
 
 type wiredTest func(w *wiredRig, b1, b2, b3 *broker)
@@ -111,7 +124,11 @@ func (w *wiredRig) relay(follower *broker, leaderID int32) (net.Conn, error) {
 		_, _ = toLeader.Close(), toFollower.Close()
 	}
 	gated := gatedConn{toLeader, &follower.network}
-	w.relays.Go(func() { carry(toFollower, io.LimitReader(gated, limit)) })
+	fromLeader := io.LimitReader(gated, limit)
+	if w.tapping && leaderID == 1 && follower.run.ID == 3 {
+		fromLeader = io.TeeReader(fromLeader, tap{w})
+	}
+	w.relays.Go(func() { carry(toFollower, fromLeader) })
 	w.relays.Go(func() { carry(gated, toFollower) })
 	w.relays.Go(func() { leader.ServeFollower(far) })
 	return near, nil
