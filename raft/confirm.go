@@ -30,7 +30,7 @@ func (n *Node) Confirm(ctx context.Context) error {
 	case err := <-result:
 		return err
 	case <-n.done:
-		return cmp.Or(n.err, ErrStopped)
+		return cmp.Or(n.err, errStopped)
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}

@@ -1,7 +1,6 @@
 package raft
 
 import (
-	"context"
 	"errors"
 	"io/fs"
 	"strings"
@@ -25,9 +24,8 @@ func (c *cluster) wantStuck(id int32, reason string) {
 
 func (c *cluster) clusterID(id int32) string {
 	c.t.Helper()
-	clusterID, err := c.hosts[id].AwaitClusterID(context.Background())
-	must(c.t, err)
-	return clusterID
+	c.await("a log", func() bool { return len(c.hosts[id].Status().Members) > 0 })
+	return c.hosts[id].Status().ClusterID
 }
 
 func TestFoundingWaitsForAllAndAgreesOnAnID(t *testing.T) {

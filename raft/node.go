@@ -1,6 +1,10 @@
 // Package raft keeps a log of opaque entries on a quorum and feeds the committed ones to a state machine. It drives
 // etcd's raft over a store of its own, and sees to founding the quorum and to changing its members.
 //
+// Node is the handle, and Machine what its owner provides. One goroutine, the driver, owns all state: start at its loop
+// in driver.go. It stores through writer.go, applies through apply.go, and without a leader looks for one in search.go.
+// Format, Read and Recover need no running node.
+//
 // It is a part of the broker, not a library: its API may change in any release.
 package raft
 
@@ -18,8 +22,7 @@ import (
 
 const maxWaitingEvents = 1024
 
-// ErrStopped says that the node was closed.
-var ErrStopped = errors.New("the metadata log has been closed")
+var errStopped = errors.New("the metadata log has been closed")
 
 // An event is work for the driver's goroutine. An error stops the node.
 type event func(*driver) error
@@ -29,7 +32,6 @@ type Node struct {
 	proposals *queue
 	events    chan event
 	status    atomic.Pointer[Status]
-	joined    chan struct{} // closed once the directory belongs to a quorum
 
 	leave, abort func()
 	done         chan struct{}
@@ -47,7 +49,7 @@ func Open(options Options) (*Node, error) {
 	ctx, abort := context.WithCancel(context.Background())
 	leave := make(chan struct{})
 	node := &Node{
-		proposals: newQueue(), events: make(chan event, maxWaitingEvents), joined: make(chan struct{}),
+		proposals: newQueue(), events: make(chan event, maxWaitingEvents),
 		leave: sync.OnceFunc(func() { close(leave) }), abort: abort, done: make(chan struct{}),
 	}
 	driver := newDriver(ctx, options, node, store)
@@ -66,18 +68,6 @@ func (n *Node) Propose(term uint64, entry []byte) error { return n.proposals.add
 
 // Status describes the quorum as this node last saw it. It never waits. The caller must not change Members.
 func (n *Node) Status() Status { return *n.status.Load() }
-
-// AwaitClusterID returns the cluster's id once this node has founded or joined a quorum, now or in an earlier run.
-func (n *Node) AwaitClusterID(ctx context.Context) (string, error) {
-	select {
-	case <-n.joined:
-		return n.Status().ClusterID, nil
-	case <-n.done:
-		return "", cmp.Or(n.err, ErrStopped)
-	case <-ctx.Done():
-		return "", context.Cause(ctx)
-	}
-}
 
 // Receive takes what another node gave to Transport.Send. It never waits, and does not keep the bytes.
 func (n *Node) Receive(message []byte) {
@@ -148,7 +138,7 @@ func call[T any](ctx context.Context, n *Node, work func(*driver) (T, error)) (n
 		case value := <-result:
 			return value, nil
 		case <-n.done:
-			return none, cmp.Or(n.err, ErrStopped)
+			return none, cmp.Or(n.err, errStopped)
 		case <-ctx.Done():
 			return none, context.Cause(ctx)
 		}

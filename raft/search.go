@@ -32,17 +32,6 @@ type reply struct {
 	duplicateSince time.Time
 }
 
-// founders are those with which this node would found a quorum.
-func (d *driver) founders() []Member {
-	if formatted := d.store.log.header.Founders; len(formatted) > 0 {
-		return formatted
-	}
-	if _, listed := findNode(d.Voters, d.NodeID); !listed || d.Mode == JoinOnly {
-		return nil
-	}
-	return d.Voters
-}
-
 func (d *driver) introduction() *envelope {
 	_, static := findNode(d.Voters, d.NodeID)
 	letter := &envelope{From: d.identity, Listed: static || len(d.founders()) > 0}
@@ -172,58 +161,4 @@ func (d *driver) survey() ([]identity, error) {
 		return nil, fmt.Errorf("no leader has been heard, and %w", failure)
 	}
 	return nil, errors.New("no leader has been heard: one needs most voters to be up, with the logs they had")
-}
-
-func (d *driver) surveyFounders() ([]identity, error) {
-	own := d.introduction()
-	found := []identity{d.identity}
-	for _, listed := range d.founders() {
-		if listed.NodeID == d.NodeID {
-			continue
-		}
-		switch r := d.search.replies[listed.Address]; {
-		case r.envelope == nil:
-			return nil, fmt.Errorf("founding needs every voter, node %d too: %w",
-				listed.NodeID, cmp.Or(r.err, fmt.Errorf("%s has not answered yet", listed.Address)))
-		case r.From.NodeID != listed.NodeID:
-			return nil, fmt.Errorf("%s is listed as node %d, but is node %d",
-				listed.Address, listed.NodeID, r.From.NodeID)
-		case !listed.DirectoryID.IsZero() && r.From.DirectoryID != listed.DirectoryID:
-			return nil, wrongDirectory(listed, r.From.DirectoryID)
-		case !slices.Equal(r.Founders, own.Founders):
-			return nil, fmt.Errorf("node %d lists the voters %v, and this node %v",
-				listed.NodeID, r.Founders, own.Founders)
-		default:
-			found = append(found, r.From)
-		}
-	}
-	if _, err := agreedClusterID(found); err != nil {
-		return nil, err
-	}
-	if own.Founders[0] != d.NodeID || d.writer.done != nil {
-		return nil, fmt.Errorf("node %d is about to found the quorum", own.Founders[0])
-	}
-	return found, nil
-}
-
-// found writes on the driver's goroutine, which has no heartbeats to keep yet.
-func (d *driver) found(founders []identity) error {
-	content, err := foundingLog(founders, d.store.state)
-	if err != nil {
-		return err
-	}
-	if err := d.store.replace(content); err != nil {
-		return fmt.Errorf("found the quorum: %w", err)
-	}
-	d.Logger.Info("Founded the metadata quorum", "cluster", content.header.ClusterID, "voters", len(founders))
-	if err := d.store.load(content, nil); err != nil {
-		return err
-	}
-	if err := d.reload(); err != nil {
-		return err
-	}
-	if err := d.drain(); err != nil {
-		return err
-	}
-	return d.campaign()
 }

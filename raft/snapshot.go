@@ -165,7 +165,6 @@ func (d *driver) startInstall() error {
 		}
 		d.Logger.Info("Installed a metadata snapshot from the leader",
 			"index", received.Index, "bytes", len(received.data))
-		d.announceJoined()
 		if err := d.store.load(content, received); err != nil {
 			return err
 		}

@@ -143,7 +143,6 @@ func (d *driver) startAppend(batch []*pb.Message) error {
 
 func (d *driver) stored(batch []*pb.Message, state *pb.HardState) error {
 	d.store.state = state
-	d.announceJoined()
 	for _, m := range batch {
 		if err := d.store.Append(m.GetEntries()); err != nil {
 			return err
