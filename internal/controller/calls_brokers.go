@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/peer"
 )
 
@@ -83,12 +82,6 @@ func (c *Controller) fetch(ctx context.Context, after uint64, entitled func(*mac
 		err = c.notActive()
 	}
 	return update, err
-}
-
-// Image is the metadata that this controller has applied, whether it is active or not.
-func (c *Controller) Image() *meta.Image {
-	image, _ := c.state()
-	return image
 }
 
 // AllocateProducerIDs implements peer.Controller.

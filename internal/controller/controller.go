@@ -2,6 +2,10 @@
 //
 // A decision is made against all that has been proposed, so that many share one sync, but nobody hears of it until
 // it is committed.
+//
+// Start at commit.go, which every call in calls.go goes through. A decision does no I/O, and the decide_ files hold its
+// rules; whatever changes a partition does so through a draft, whose settle elects. The machine is the committed state.
+// Two goroutines act unasked: watch times the brokers' heartbeats, and tend carries out the verdicts and other chores.
 package controller
 
 import (
@@ -138,6 +142,12 @@ func (c *Controller) state() (*meta.Image, *tenure) {
 	c.machine.mu.Lock()
 	defer c.machine.mu.Unlock()
 	return c.machine.image(), c.machine.tenure
+}
+
+// Image is the metadata that this controller has applied, whether it is active or not.
+func (c *Controller) Image() *meta.Image {
+	image, _ := c.state()
+	return image
 }
 
 // Done is closed when the controller has stopped, by Close or because its log failed.

@@ -20,6 +20,8 @@ const (
 	maxConfigBytes = 256 << 10
 	// maxConfiguredGroups is how many groups may have settings of their own.
 	maxConfiguredGroups = 100_000
+	// maxSubscriptions bounds the work of a request about a client's metrics, which is matched against them all.
+	maxSubscriptions = 256
 )
 
 func (d *decision) alterConfig(request peer.Alteration) peer.Result {
@@ -52,6 +54,26 @@ func (d *decision) alterGroup(request peer.Alteration) error {
 	}
 	if err = d.emit(meta.ConfigureGroup(request.Group, values)); err == nil {
 		d.account.note("Altered the settings of a group", "group", request.Group, "keys", keysOf(request))
+	}
+	return err
+}
+
+// alterSubscription creates a subscription with its first setting, and removes it with its last.
+func (d *decision) alterSubscription(request peer.Alteration) error {
+	if err := d.image().RequireLevel(meta.LevelSecurity, "subscriptions to client metrics"); err != nil {
+		return err
+	}
+	current := d.image().Subscription(request.Subscription)
+	values, err := d.altered(current, request)
+	if err != nil || maps.Equal(values, current) {
+		return err
+	}
+	if current == nil && d.image().SubscriptionCount() >= maxSubscriptions {
+		return wire.Errorf(kerr.PolicyViolation,
+			"There are %d subscriptions to client metrics, which is the limit; delete some.", maxSubscriptions)
+	}
+	if err = d.emit(meta.Subscribe(request.Subscription, values)); err == nil {
+		d.account.note("Altered a subscription to client metrics", "name", request.Subscription, "keys", keysOf(request))
 	}
 	return err
 }

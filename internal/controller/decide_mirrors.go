@@ -2,7 +2,6 @@ package controller
 
 import (
 	"cmp"
-	"context"
 	"math"
 	"slices"
 
@@ -21,11 +20,6 @@ const (
 	// maxMirroredEpoch leaves room for this cluster's own elections and recoveries.
 	maxMirroredEpoch = math.MaxInt32 / 4 * 3
 )
-
-// AlterMirror implements peer.Mirrors.
-func (c *Controller) AlterMirror(ctx context.Context, change peer.MirrorChange) (peer.Reply, error) {
-	return c.reply(ctx, false, func(d *decision) ([]peer.Result, error) { return d.alterMirror(change) })
-}
 
 func (d *decision) alterMirror(change peer.MirrorChange) (results []peer.Result, err error) {
 	defer func() {

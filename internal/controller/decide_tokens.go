@@ -73,21 +73,6 @@ func (d *decision) after(ms int64) int64 {
 	return now + min(ms, math.MaxInt64-now)
 }
 
-// expiredTokens looks at the start of a tenure, and then once in each delegation.token.expiry.check.interval.ms.
-func (c *Controller) expiredTokens(t *tenure) (ids []string) {
-	now := time.Now()
-	if now.Sub(t.swept) < c.settings.Broker.Security.Tokens.CheckInterval {
-		return nil
-	}
-	t.swept = now
-	for token := range t.tip.Tokens() {
-		if token.Expired(now) {
-			ids = append(ids, token.ID)
-		}
-	}
-	return ids
-}
-
 func (d *decision) removeTokens(ids []string) {
 	for _, id := range ids {
 		d.write(meta.RemoveToken(id))

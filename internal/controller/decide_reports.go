@@ -1,15 +1,78 @@
 package controller
 
 import (
+	"fmt"
+	"maps"
 	"slices"
 	"time"
+
+	"github.com/klamm-io/klamm/internal/meta"
+	"github.com/klamm-io/klamm/internal/peer"
 )
 
 // damageMemory is how long a report of damage counts. Brokers repeat it every second.
 const damageMemory = 5 * time.Second
 
+// reports is what brokers have said of their logs that are damaged or have no leader, by broker. They repeat it every
+// second, so it is kept in memory only.
+type reports map[peer.PartitionID]map[int32]report
+
+type report struct {
+	peer.LogReport
+	brokerEpoch int64
+	heard       time.Time
+}
+
 func (r report) tellsOfDamage(now time.Time) bool {
 	return r.Damaged && now.Sub(r.heard) < damageMemory
+}
+
+// prune drops the reports that can no longer count.
+func (r reports) prune(image *meta.Image, now time.Time) {
+	for id, byBroker := range r {
+		if topic := image.TopicByID(id.Topic); topic == nil || topic.Partitions[id.Partition].Leader != meta.NoLeader {
+			maps.DeleteFunc(byBroker, func(_ int32, r report) bool { return !r.tellsOfDamage(now) })
+		}
+		if len(byBroker) == 0 {
+			delete(r, id)
+		}
+	}
+}
+
+func (d *decision) hear(run peer.Run, log peer.LogReport) {
+	if d.reports[log.PartitionID] == nil {
+		d.reports[log.PartitionID] = map[int32]report{}
+	}
+	d.reports[log.PartitionID][run.ID] = report{log, run.Epoch, d.now}
+}
+
+func (d *decision) reportLogs(run peer.Run, logs []peer.LogReport) error {
+	if _, err := currentRun(d.image(), run); err != nil {
+		return err
+	}
+	failed, reported := fmt.Sprintf("its log on broker %d failed", run.ID), "its replicas have reported their logs"
+	for _, log := range logs {
+		p, err := d.identified(log.PartitionID)
+		switch {
+		case err != nil || !slices.Contains(p.Replicas, run.ID): // The broker has yet to learn of a removal.
+		case log.Failed:
+			p.takeOffline(run.ID)
+			p.save(failed)
+		case log.Damaged:
+			d.hear(run, log)
+			p.relieve(run.ID)
+			p.save(fmt.Sprintf("its log on broker %d is damaged", run.ID))
+		case log.LeaderEpoch != p.LeaderEpoch:
+		case log.Repaired:
+			delete(d.reports[log.PartitionID], run.ID)
+			p.readmit(run.ID)
+			p.save(fmt.Sprintf("its log on broker %d has been repaired", run.ID))
+		case !p.hasLeader():
+			d.hear(run, log)
+			p.save(reported)
+		}
+	}
+	return nil
 }
 
 // isSound reports whether a replica is not known to be damaged.
