@@ -1,10 +1,12 @@
 package member
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -23,6 +25,8 @@ const (
 	minReplyTime = time.Second
 )
 
+var errUnanswered = errors.New("its heartbeat is still unanswered")
+
 // contact is what the broker knows of the quorum.
 type contact struct {
 	answered time.Time           // when an active controller last did
@@ -36,7 +40,7 @@ type beater struct {
 	address string
 	news    chan struct{}
 	stop    context.CancelFunc
-	refused bool // its last dial was; sendHeartbeats owns it
+	trouble error // why its last heartbeat reached no active controller; sendHeartbeats owns it
 }
 
 // An echo is the outcome of one heartbeat.
@@ -98,10 +102,19 @@ func (h *heartbeats) isolate() {
 	next := *h.contact.Load()
 	next.isolated = true
 	h.contact.Store(&next)
-	h.options.Logger.Warn("No active controller has answered for a session timeout",
-		"reason", h.options.Controller.Trouble())
+	h.options.Logger.Warn("No active controller has answered for a session timeout", "reason", h.troubles())
 	h.options.Broker.SetIsolated(true)
 	h.add(h.options.Controller.Addresses()) // the voters that it knows may all have been replaced
+}
+
+// troubles says what has become of the heartbeats to each controller.
+func (h *heartbeats) troubles() string {
+	var troubles []string
+	for address, b := range h.beaters {
+		troubles = append(troubles, fmt.Sprintf("%s: %v", address, cmp.Or(b.trouble, errUnanswered)))
+	}
+	slices.Sort(troubles)
+	return strings.Join(troubles, "; ")
 }
 
 func (h *heartbeats) hear(e echo) {
@@ -109,7 +122,9 @@ func (h *heartbeats) hear(e echo) {
 		h.end(fmt.Errorf("the controller has ended this run of broker %d: %w", h.run.ID, e.err))
 		return
 	}
-	e.from.refused = errors.Is(e.err, syscall.ECONNREFUSED)
+	if e.from.trouble = e.err; e.err == nil && !e.reply.Active {
+		e.from.trouble = &peer.NotActive{Leader: e.reply.Leader}
+	}
 	h.add(e.addresses)
 	next := *h.contact.Load()
 	if e.reply.Active {
@@ -127,7 +142,7 @@ func (h *heartbeats) hear(e echo) {
 	}
 	refusing := 0
 	for _, address := range h.voters {
-		if h.beaters[address].refused {
+		if errors.Is(h.beaters[address].trouble, syscall.ECONNREFUSED) {
 			refusing++
 		}
 	}

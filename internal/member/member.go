@@ -1,5 +1,5 @@
 // Package member is a broker's membership of its cluster: it registers, sends heartbeats, follows the metadata log,
-// and hands over before it stops.
+// and hands over before it stops. Start does the first, and runs sendHeartbeats and follow until Close.
 package member
 
 import (
@@ -69,9 +69,9 @@ func Start(ctx context.Context, options Options) (*Member, error) {
 		producerIDs: make(chan peer.ProducerIDs, 1),
 		news:        make(chan struct{}, 1),
 	}
+	m.current.Store(&view{image: &meta.Image{}, settings: options.Settings, replaced: make(chan struct{})})
 	m.producerIDs <- peer.ProducerIDs{}
 	m.stockProducerIDs(ctx)
-	m.current.Store(&view{image: &meta.Image{}, settings: options.Settings, replaced: make(chan struct{})})
 	m.contact.Store(&contact{answered: time.Now()})
 	m.running, m.end = context.WithCancelCause(context.Background())
 	options.Broker.Begin(registered.Epoch)

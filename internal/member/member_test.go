@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -253,6 +255,34 @@ func TestWithNoQuorumABrokerIsIsolatedButGoesOn(t *testing.T) {
 		check(r.T, b.Await(r.within(time.Second), r.create("a", 1)))
 		if isolation = append(isolation, b.isolated.Load()); !slices.Equal(isolation, []bool{false, true, true, false}) {
 			t.Errorf("isolation went %v", isolation)
+		}
+	})
+}
+
+// deaf is a voter whose other calls work, so that none of them knows of any trouble.
+type deaf struct {
+	*voter
+	failing *atomic.Bool
+}
+
+func (d deaf) Heartbeat(ctx context.Context, beat peer.Heartbeat) (peer.HeartbeatReply, error) {
+	if d.failing.Load() {
+		return peer.HeartbeatReply{}, errors.New("it is deaf")
+	}
+	return d.voter.Heartbeat(ctx, beat)
+}
+
+func TestAnIsolatedBrokerSaysWhatBecameOfItsHeartbeats(t *testing.T) {
+	withQuorum(t, 1, func(r *rig) {
+		var log strings.Builder
+		own, b := deaf{r.voters[0], new(atomic.Bool)}, r.broker(1)
+		b.options.Controller = r.client(peer.ClientOptions{Host: r.host(101), Local: own, Address: own.address})
+		b.options.Logger = slog.New(slog.NewTextHandler(&log, nil))
+		b.start()
+		own.failing.Store(true)
+		time.Sleep(2 * session)
+		if b.Close(); !strings.Contains(log.String(), `reason="this node: it is deaf"`) {
+			r.Errorf("it logged: %s", &log)
 		}
 	})
 }

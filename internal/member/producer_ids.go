@@ -16,7 +16,7 @@ func (m *Member) NextProducerID(ctx context.Context) (int64, error) {
 	}
 	defer func() { m.producerIDs <- unused }()
 
-	if unused.First == unused.End || unused.First < m.producerIDFloor() {
+	if unused.First == unused.End || unused.First < m.Image().ProducerIDFloor {
 		block, err := m.options.Controller.AllocateProducerIDs(ctx, m.run.ID, m.run.Epoch)
 		if err != nil {
 			return 0, err
@@ -33,12 +33,4 @@ func (m *Member) stockProducerIDs(ctx context.Context) {
 	if !m.options.Settings.Broker.Quorum.Alone {
 		_, _ = m.NextProducerID(ctx)
 	}
-}
-
-// producerIDFloor is 0 for the first block, which is taken before there is an image.
-func (m *Member) producerIDFloor() int64 {
-	if current := m.current.Load(); current != nil {
-		return current.image.ProducerIDFloor
-	}
-	return 0
 }

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -82,7 +83,7 @@ func FetchBackup(
 			return &Backup{Image: update.Image, Taken: time.Now()}, i == 0, nil
 		}
 	}
-	return nil, false, fmt.Errorf("no controller gave its metadata within %s: %w", wait, client.Trouble())
+	return nil, false, fmt.Errorf("no controller gave its metadata within %s: %w", wait, cmp.Or(client.Trouble(), err))
 }
 
 // ReadLog reads the metadata log in a controller's metadata.log.dir. It changes nothing, and the node may be running.
