@@ -44,6 +44,7 @@ type driver struct {
 
 func newDriver(ctx context.Context, options Options, node *Node, store *store) *driver {
 	d := &driver{Options: options, ctx: ctx, node: node, store: store, contacts: map[uint64]contact{}}
+	d.snapshots.scrubs = time.Tick(scrubInterval)
 	d.restoreIdentity()
 	d.publish()
 	return d
@@ -122,6 +123,8 @@ func (d *driver) loop(leave <-chan struct{}) (err error) {
 			err = event(d)
 		case <-d.snapshots.retry:
 			d.snapshots.retry = nil
+		case <-d.scrubWanted():
+			d.scrub()
 		}
 	}
 	return err

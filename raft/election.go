@@ -29,7 +29,7 @@ type timers struct {
 	term, vote, leader uint64
 }
 
-// setTicking returns the ticks. A lone leader has nobody to time out on, and keeps no timer.
+// setTicking returns the ticks. A lone leader has nobody to time out on, and needs none.
 func (t *timers) setTicking(on bool) <-chan time.Time {
 	switch {
 	case on && t.ticker == nil:

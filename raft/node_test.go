@@ -122,13 +122,15 @@ func TestProposalsShareASync(t *testing.T) {
 	})
 }
 
-func TestIdleNodeLeavesTheDiskAlone(t *testing.T) {
+func TestIdleNodeOnlyReadsItsDisk(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		files := memdisk.New()
 		v := start(t, files, 1)
 		synctest.Wait()
 		files.Intercept(func(op memdisk.Op) error {
-			t.Errorf("idle, yet: %v", op)
+			if op.Kind != memdisk.Read {
+				t.Errorf("idle, yet: %v", op)
+			}
 			return nil
 		})
 		time.Sleep(time.Hour)

@@ -21,12 +21,14 @@ const (
 
 // A snapshotter is the driver's state for taking snapshots, one at a time.
 type snapshotter struct {
-	bytesSince int64         // of entries applied since the last snapshot
-	timeSince  time.Duration // that the machine has taken for entries, since the last snapshot was begun
-	saving     bool
+	bytesSince int64            // of entries applied since the last snapshot
+	timeSince  time.Duration    // that the machine has taken for entries, since the last snapshot was begun
+	owed       bool             // from when one is due until the log behind it has been dropped
+	busy       bool             // a goroutine saves the snapshot, or scrubs the files
 	saved      uint64           // the index of a snapshot behind which the log is yet to be dropped
 	covered    int64            // how much of bytesSince that snapshot covers
 	retry      <-chan time.Time // set for a while after a failure
+	scrubs     <-chan time.Time
 }
 
 // capture returns a function that makes a snapshot of the present state, on another goroutine.
@@ -39,13 +41,18 @@ func (d *driver) capture() func() (*snapshot, error) {
 	}
 }
 
+// filesAtRest reports whether neither file is being replaced or scrubbed.
+func (d *driver) filesAtRest() bool {
+	return !d.snapshots.busy && d.snapshots.saved == 0 && !d.installing()
+}
+
 func (d *driver) maybeSnapshot() {
 	s := &d.snapshots
-	due := s.bytesSince >= max(1, d.SnapshotBytes) || s.timeSince >= maxReplayTime
-	if !due || s.saving || s.saved != 0 || s.retry != nil || d.installing() {
+	s.owed = s.owed || s.bytesSince >= max(1, d.SnapshotBytes) || s.timeSince >= maxReplayTime
+	if !s.owed || s.retry != nil || !d.filesAtRest() {
 		return
 	}
-	s.saving, s.covered, s.timeSince = true, s.bytesSince, 0
+	s.busy, s.covered, s.timeSince = true, s.bytesSince, 0
 	index, take := d.applied, d.capture()
 	d.spawn(func() event {
 		snapshot, err := take()
@@ -53,7 +60,7 @@ func (d *driver) maybeSnapshot() {
 			err = snapshot.save(d.Files, d.Dir)
 		}
 		return func(d *driver) error {
-			if s.saving = false; err != nil {
+			if s.busy = false; err != nil {
 				d.snapshotFailed(err)
 			} else {
 				s.saved = index
@@ -97,7 +104,7 @@ func (d *driver) startCompaction() (err error) {
 			d.snapshotFailed(failure)
 			return nil
 		}
-		s.bytesSince -= s.covered
+		s.bytesSince, s.owed = s.bytesSince-s.covered, false
 		if err := d.store.Compact(keepAfter); !errors.Is(err, etcd.ErrCompacted) {
 			return err
 		}

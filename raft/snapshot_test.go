@@ -92,6 +92,28 @@ func (s sluggish) Apply(index uint64, entry []byte) error {
 	return s.list.Apply(index, entry)
 }
 
+func TestASnapshotThatSlowReplayAskedForIsRetriedToo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		files, machine := memdisk.New(), &list{changed: make(chan struct{}, 1)}
+		node, err := Open(Options{Files: files, Dir: testDir, NodeID: testNodeID, Machine: sluggish{machine}})
+		must(t, err)
+		v := voter{node, machine}
+		defer v.mustClose(t)
+		var attempts atomic.Int64
+		files.Intercept(func(op memdisk.Op) error {
+			if op.Kind == memdisk.Create && attempts.Add(1) == 1 {
+				return syscall.ENOSPC
+			}
+			return nil
+		})
+		v.mustCommit(t, numbered(10, 10)...)
+		time.Sleep(snapshotRetryDelay + time.Second)
+		if kept := len(storedLog(t, files).entries); kept != 0 {
+			t.Errorf("the log kept %d entries", kept)
+		}
+	})
+}
+
 func TestEntriesThatAreSlowToReplayGiveWayToASnapshot(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		files, entries, machine := memdisk.New(), numbered(23, 10), &list{changed: make(chan struct{}, 1)}

@@ -79,7 +79,7 @@ func (d *driver) startWrite() error {
 		switch {
 		case d.snapshots.saved != 0:
 			return d.startCompaction()
-		case count == 0 && d.snapshots.saving: // both would write the snapshot file
+		case count == 0 && d.snapshots.busy: // the snapshot file is in use
 			return nil
 		case count == 0:
 			return d.startInstall()

@@ -44,6 +44,21 @@ func TestAWipedNodeRejoinsAndSoDoesOneThatLostOnlyItsMetadata(t *testing.T) {
 	c.expectFilled(1)
 }
 
+func TestAVoterWithARottenLogNamesTheWayBack(t *testing.T) {
+	c := startCluster(t, 3)
+	c.Stop(2)
+	dir := filepath.Join(c.Dir(2), "metadata")
+	log, err := os.ReadFile(filepath.Join(dir, "log"))
+	must(t, err)
+	log[len(log)-1] ^= 1
+	must(t, os.WriteFile(filepath.Join(dir, "log"), log, 0o600))
+	contains(t, fmt.Sprint(c.StartWith(c.ctx, 2)), filepath.Join(dir, "log")+": damaged", "move that directory away")
+
+	must(t, os.Rename(dir, filepath.Join(t.TempDir(), "rotten")))
+	c.Restart(2)
+	c.awaitVoters(c.Address(1), 1, 2, 3)
+}
+
 func (c *cluster) recoverQuorum(id int32, backup *node.Backup) {
 	c.t.Helper()
 	plan, err := node.PlanRecovery(disk.OS{}, c.settings(id), backup)
