@@ -26,7 +26,7 @@ type Partition struct {
 	// LastKnownELR is those that would be in the ELR, had they not stopped uncleanly or failed.
 	LastKnownELR     []int32
 	Adding, Removing []int32
-	// Offline is the replicas whose log has failed, until their broker registers again.
+	// Offline is the replicas whose log has failed or is damaged, until it is repaired or their broker registers again.
 	Offline []int32
 }
 

@@ -1,4 +1,3 @@
-// Package peer declares the calls that one role of a cluster makes to another.
 package peer
 
 import (
@@ -15,6 +14,7 @@ import (
 // committed. After an error the change may or may not have been made; errors.As finds the *kerr.Error for clients.
 // A controller that is not active answers with a *NotActive. The callee may keep its arguments, and neither side
 // changes what it has passed to the other.
+// A new call also needs a method in methods.go, and its place in the handlers there.
 type Controller interface {
 	// RegisterBroker starts a new run of a broker, fenced. INCONSISTENT_CLUSTER_ID, UNSUPPORTED_VERSION and
 	// INVALID_REGISTRATION are final; DUPLICATE_BROKER_REGISTRATION lasts until the other run's session has ended.
@@ -30,8 +30,8 @@ type Controller interface {
 	// AlterPartitions changes ISRs. The error of a result is a definite refusal, which also holds for every earlier
 	// copy of the request; an error of the call is not.
 	AlterPartitions(ctx context.Context, leader Run, changes []ISRChange) (Reply, error)
-	// ReportLogs is sent at once and then every second, for each failed log that is not yet listed as offline and for
-	// each of the broker's partitions that has no leader.
+	// ReportLogs is sent at once and then every second, for each failed log that is not yet listed as offline, for
+	// each damaged or repaired one, and for each of the broker's partitions that has no leader.
 	ReportLogs(ctx context.Context, broker Run, reports []LogReport) error
 
 	CreateTopics(ctx context.Context, topics []NewTopic, validateOnly bool) (Reply, error)
