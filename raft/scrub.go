@@ -23,10 +23,12 @@ func (d *driver) scrubWanted() <-chan time.Time {
 // scrub has damage mended by a snapshot, which replaces both files. Appends go on meanwhile.
 func (d *driver) scrub() {
 	log := *d.store.log
+	first, _ := d.store.FirstIndex()
+	withSnapshot := log.header.After > 0 || first > 1 // a crash may have come between the first one and its compaction
 	d.snapshots.busy = true
 	d.spawn(func() event {
 		err := scrubLog(d.Files, logPath(d.Dir), log.markPosition, log.end)
-		if err == nil && log.header.After > 0 {
+		if err == nil && withSnapshot {
 			err = scrubSnapshot(d.Files, snapshotPath(d.Dir))
 		}
 		return func(d *driver) error {

@@ -1,6 +1,7 @@
 package raft
 
 import (
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -32,6 +33,33 @@ func TestRotUnderARunningNodeIsMendedFromMemory(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestASnapshotIsScrubbedThoughTheLogWasNeverCutBehindIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		files := memdisk.New()
+		v := start(t, files, 1000)
+		files.Intercept(func(op memdisk.Op) error {
+			if op.Kind == memdisk.Create && strings.HasPrefix(op.Path, logPath(testDir)) {
+				return syscall.ENOSPC
+			}
+			return nil
+		})
+		entries := numbered(1, 5000)
+		v.mustCommit(t, entries...)
+		synctest.Wait()
+		v.mustClose(t)
+		files.Intercept(nil)
+		if after := storedLog(t, files).header.After; after != 0 {
+			t.Fatalf("the log was cut behind %d", after)
+		}
+
+		v = start(t, files, 0)
+		defer v.mustClose(t)
+		must(t, files.Flip(snapshotPath(testDir), 40, 1))
+		time.Sleep(scrubInterval + time.Second)
+		wantEntries(t, recovered(t, files.Crash(nil)), entries)
+	})
 }
 
 func TestAppendsDuringAScrubAreNotTakenForDamage(t *testing.T) {
