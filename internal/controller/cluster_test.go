@@ -36,6 +36,7 @@ type cluster struct {
 
 	mu          sync.Mutex
 	controllers map[int32]*Controller
+	options     map[int32]Options
 	conditions  map[int32]condition
 	beats       map[int32]peer.Heartbeat
 	replies     map[int32]peer.HeartbeatReply
@@ -45,7 +46,7 @@ type cluster struct {
 func inCluster(t *testing.T, test func(*testing.T, *cluster), overrides ...string) {
 	synctest.Test(t, func(t *testing.T) {
 		c := &cluster{
-			t: t, controllers: map[int32]*Controller{}, conditions: map[int32]condition{},
+			t: t, controllers: map[int32]*Controller{}, options: map[int32]Options{}, conditions: map[int32]condition{},
 			beats: map[int32]peer.Heartbeat{}, replies: map[int32]peer.HeartbeatReply{},
 		}
 		for id := range int32(3) {
@@ -93,7 +94,7 @@ func (c *cluster) open(id int32, overrides []string) {
 	if err != nil {
 		c.t.Fatal(err)
 	}
-	c.locked(func() { c.controllers[id] = controller })
+	c.locked(func() { c.controllers[id], c.options[id] = controller, o })
 	c.t.Cleanup(func() { _ = controller.Abort() })
 }
 
@@ -363,6 +364,37 @@ func TestVotersComeAndGo(t *testing.T) {
 			}
 		}
 	})
+}
+
+// dawdler is a log that takes its time, and so lets other goroutines see each step of a start.
+type dawdler struct{}
+
+func (dawdler) Write(line []byte) (int, error) {
+	time.Sleep(time.Millisecond)
+	return len(line), nil
+}
+
+func TestAVoterWhoseSettingsNameNoOtherHoldsNoCallAtItsStart(t *testing.T) {
+	inCluster(t, func(t *testing.T, c *cluster) {
+		id := c.active().Status().Self.NodeID%3 + 1
+		c.set(id, killed)
+		if err := c.controllers[id].Abort(); err != nil {
+			t.Fatal(err)
+		}
+		o := c.options[id]
+		o.Settings = loadSettings(t, fmt.Sprint("node.id=", id))
+		o.Logger = slog.New(slog.NewTextHandler(dawdler{}, &slog.HandlerOptions{Level: slog.LevelDebug}))
+		restarted, err := Open(o)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer func() { _ = restarted.Abort() }()
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		if _, err := restarted.RegisterBroker(ctx, registration(id)); !errors.Is(err, kerr.NotController) {
+			t.Errorf("got %v, want to be sent elsewhere", err)
+		}
+	}, snapshotSetting+"1")
 }
 
 func BenchmarkFailover(b *testing.B) {

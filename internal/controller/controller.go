@@ -45,7 +45,7 @@ type Options struct {
 	FirstUsers []meta.Credential
 
 	// Address is where other nodes reach this controller, and Transport leads to their Receive and Answer. A node
-	// without a controller listener has neither.
+	// without a controller listener has no address, and needs no transport.
 	Address   string
 	Transport raft.Transport
 	// Dial connects to a broker whose heartbeat is late, only to see whether it is refused. Nil leaves that out.

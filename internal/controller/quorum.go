@@ -36,8 +36,9 @@ func (c *Controller) roll() roll {
 			r.voters = append(r.voters, voterOf(member.Member))
 		}
 	}
+	// The members are unknown until the log has been replayed, and others may have joined a node that has an address.
 	r.sole = len(r.voters) == 1 && r.voters[0].Directory == status.Self.DirectoryID ||
-		len(r.voters) == 0 && c.settings.Broker.Quorum.Alone
+		len(r.voters) == 0 && c.settings.Broker.Quorum.Alone && status.Self.Address == ""
 	return r
 }
 
