@@ -84,26 +84,26 @@ func (t *producerTable) markChanged(id int64, known *producer) {
 // rewind forgets the batches from an offset on, given the first of them of each producer. Where that leaves none,
 // the producer must go on with that first one. It cannot retry an earlier batch: too many have followed it.
 // A marker's epoch stays in force, since its coordinator had committed that.
+//
+// The headers are unchecked, so every producer is looked at: one that kept a dropped batch would have its retry
+// acknowledged and not written.
 func (t *producerTable) rewind(offset int64, firsts map[int64]batch.View) {
-	for id, first := range firsts {
-		known := t.byID[id]
-		if known == nil {
-			continue
-		}
+	for id, known := range t.byID {
 		for known.count > 0 && known.batches[known.count-1].offset >= offset {
 			known.count--
-		}
-		if known.count == 0 {
-			known.epoch = first.ProducerEpoch()
-		}
-		if known.count == 0 && first.BaseSequence() >= 0 {
-			known.count = 1
-			known.batches[0] = producedBatch{firstSequence: -1, lastSequence: first.BaseSequence() - 1, offset: offset - 1}
+			t.markChanged(id, known)
 		}
 		if known.marker != nil && known.marker.offset >= offset {
 			known.marker = &lastMarker{offset: -1, coordinatorEpoch: known.marker.coordinatorEpoch, decision: -1}
+			t.markChanged(id, known)
 		}
-		t.markChanged(id, known)
+		if first := firsts[id]; first != nil && known.count == 0 {
+			if known.epoch = first.ProducerEpoch(); first.BaseSequence() >= 0 {
+				known.count = 1
+				known.batches[0] = producedBatch{firstSequence: -1, lastSequence: first.BaseSequence() - 1, offset: offset - 1}
+			}
+			t.markChanged(id, known)
+		}
 	}
 }
 

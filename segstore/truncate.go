@@ -1,7 +1,6 @@
 package segstore
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -117,13 +116,28 @@ func (l *Log) batchAt(offset int64) (in *segment, position, base int64, err erro
 	if err := r.readHeader(header, position, offset); err != nil {
 		return nil, 0, 0, err
 	}
-	// A cut must leave the log ending with a batch, and a gap before this one would not.
-	if base = header.BaseOffset(); l.hasGaps() && base > r.segment.base {
-		if before, _, err := r.locate(base-1, 0); err != nil || before == position {
-			return nil, 0, 0, cmp.Or(err, ErrCompacted)
-		}
+	base = header.BaseOffset()
+	return r.segment, position, base, r.checkCut(position, base)
+}
+
+// checkCut has the index confirm the offset in a batch's header, which no checksum covers and which is to become the
+// log's end. That must be the end of a batch, so there may be no gap before this one either.
+func (r *reader) checkCut(position, base int64) (err error) {
+	at, before := int64(-1), int64(-1)
+	if r.segment.base <= base && base < r.end {
+		at, _, err = r.locate(base, 0)
 	}
-	return r.segment, position, base, nil
+	if err == nil && at == position && base > r.segment.base {
+		before, _, err = r.locate(base-1, 0)
+	}
+	switch {
+	case err != nil || at == position && before != position:
+		return err
+	case at == position && r.log.hasGaps():
+		return ErrCompacted
+	default:
+		return r.corruption(position, fmt.Errorf("a batch has offset %d", base))
+	}
 }
 
 // survey returns the header of each producer's first batch from an offset on. A marker gives way to the records that

@@ -1,6 +1,7 @@
 package segstore_test
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -9,7 +10,9 @@ import (
 	"syscall"
 	"testing"
 	"testing/synctest"
+	"time"
 
+	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/disk/memdisk"
 	"github.com/klamm-io/klamm/segstore"
 )
@@ -222,5 +225,41 @@ func TestCopyMustGoOnFromTheEnd(t *testing.T) {
 		}
 		r.must(replica.AppendCopy(stored, now()))
 		r.wantContent(replica, stored)
+	})
+}
+
+func TestARottenOffsetDoesNotMoveACut(t *testing.T) {
+	const records = 1000 // so that the index has each batch to itself
+	for name, c := range map[string]struct {
+		cut  int64
+		bits byte
+	}{"lowered": {records, 8}, "raised": {records + 10, 1}} {
+		t.Run(name, func(t *testing.T) {
+			scenario(t, func(t *testing.T, r *rig) {
+				log := r.open().log("t")
+				kept := send(log, sequenced(1, 0, 0, records).Bytes())
+				r.must(errors.Join(kept.Err, send(log, sequenced(1, 0, records, records).Bytes()).Err, log.Sync()))
+				r.must(r.disk.Flip(r.segments("t")[0], int64(len(kept.Batch)+7), c.bits))
+				r.disk.Evict()
+				r.wantErr(log.Truncate(c.cut), disk.ErrCorrupt)
+				equal(t, "end", log.End(), 2*records)
+				pass(time.Second)
+				r.wantDamageAt(log, records)
+			})
+		})
+	}
+}
+
+func TestTheRetryOfADroppedBatchIsWrittenThoughItsHeaderHadRotted(t *testing.T) {
+	scenario(t, func(t *testing.T, r *rig) {
+		const producerIDEnd = 51
+		log := r.open().log("t")
+		kept, dropped := send(log, sequenced(1, 0, 0, 1).Bytes()), sequenced(1, 0, 1, 1).Bytes()
+		r.must(errors.Join(kept.Err, send(log, dropped).Err, log.Sync()))
+		r.must(r.disk.Flip(r.segments("t")[0], int64(len(kept.Batch)+producerIDEnd-1), 2))
+		r.disk.Evict()
+		r.must(log.Truncate(1))
+		r.must(send(log, dropped).Err)
+		equal(t, "end", log.End(), 2)
 	})
 }
