@@ -63,7 +63,8 @@ func (l *Log) Mend(d Damage, batches []byte) error {
 
 // fitting returns the first of the batches that belong in a damaged stretch. An offset and a leader epoch name the same
 // records in every replica, but compaction may have left other ones of them. So unless the batches fill the stretch of
-// a log that has never been compacted, each must show by what is left on the disk that it is the same.
+// a log that has never been compacted, each must show by what is left on the disk that it is the same. So must
+// one that would replace sound records: recovery may have guessed their epoch wrong.
 func (l *Log) fitting(d Damage, batches batch.View) []byte {
 	l.mu.Lock()
 	w, size := window{log: l, segment: d.segment}, d.segment.size
@@ -74,14 +75,16 @@ func (l *Log) fitting(d Damage, batches batch.View) []byte {
 	}
 	start := point{uint32(d.From - d.segment.base), uint32(d.Position)}
 	at, flaw := w.walk(batches, start, point{uint32(d.To - d.segment.base), uint32(d.end)})
-	if batches = batches[:at.position-start.position]; flaw == nil && !l.hasGaps() {
-		return batches
-	}
+	batches, fills := batches[:at.position-start.position], flaw == nil && !l.hasGaps()
 	old, _ := cached(d.segment, d.Position, int64(len(batches))) // what cannot be read proves nothing
 	fits := 0
 	for fits < len(batches) {
 		b := firstOf(batches[fits:])
-		if fits+len(b) > len(old) || !isSameBatch(b, old[fits:][:len(b)]) {
+		var was batch.View
+		if fits+len(b) <= len(old) {
+			was = old[fits:][:len(b)]
+		}
+		if isSame := was != nil && isSameBatch(b, was); !isSame && (!fills || was.Verify() == nil) {
 			break
 		}
 		fits += len(b)

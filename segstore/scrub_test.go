@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/klamm-io/klamm/internal/batch"
+	"github.com/klamm-io/klamm/internal/batch/batchtest"
 	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/disk/memdisk"
 	"github.com/klamm-io/klamm/segstore"
@@ -310,13 +311,7 @@ func TestRecoveryDoesNotBelieveAnEpochThatTheNextBatchesContradict(t *testing.T)
 		t.Run(name, func(t *testing.T) {
 			scenario(t, func(t *testing.T, r *rig) {
 				log, twin := r.open().log("t"), r.log("u")
-				var stored []byte
-				for offset, epoch := range c.epochs {
-					b := batch.View(plain(1).Bytes())
-					b.SetBaseOffset(int64(offset))
-					b.SetLeaderEpoch(epoch)
-					stored = append(stored, b...)
-				}
+				stored := withEpochs("v", c.epochs...)
 				r.must(errors.Join(log.AppendCopy(stored, now()), twin.AppendCopy(stored, now()), log.Sync(), twin.Sync()))
 				r.must(r.disk.Flip(r.segments("t")[0], c.rotten*int64(len(stored)/len(c.epochs))+15, c.bits))
 				log = r.cutPower().open().log("t")
@@ -328,4 +323,33 @@ func TestRecoveryDoesNotBelieveAnEpochThatTheNextBatchesContradict(t *testing.T)
 			})
 		})
 	}
+}
+
+// Epochs 1, 5, 5 with the last lowered look the same as 1, 1, 1 with the second raised.
+func TestMendingNeverReplacesSoundRecordsWithOthers(t *testing.T) {
+	scenario(t, func(t *testing.T, r *rig) {
+		log, diverged := r.open().log("t"), r.log("u")
+		r.must(log.AppendCopy(withEpochs("a", 1, 5, 5), now()))
+		r.must(diverged.AppendCopy(withEpochs("b", 1, 1, 1), now()))
+		r.must(errors.Join(log.Sync(), diverged.Sync()))
+		file := r.segments("t")[0]
+		r.must(r.disk.Flip(file, int64(len(withEpochs("a", 1, 5))+15), 4))
+		log = r.cutPower().open().log("t")
+		pass(time.Second)
+		r.wantDamageAt(log, 1)
+		before := string(r.readFile(file))
+		equal(t, "refused", mendFrom(log, r.log("u")) != nil, true)
+		equal(t, "the file is as it was", string(r.readFile(file)) == before, true)
+	})
+}
+
+// withEpochs returns a batch of one value for each leader epoch, from offset 0 on.
+func withEpochs(value string, epochs ...int32) (batches []byte) {
+	for offset, epoch := range epochs {
+		b := batch.View(batchtest.Batch{Timestamp: now(), Records: batchtest.Values(value)}.Bytes())
+		b.SetBaseOffset(int64(offset))
+		b.SetLeaderEpoch(epoch)
+		batches = append(batches, b...)
+	}
+	return batches
 }
