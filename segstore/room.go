@@ -62,6 +62,10 @@ func (l *Log) prepare(b batch.View, now int64) error {
 		return err
 	}
 	defer file.Release()
+	if room == 0 && active.size > 0 && !file.Cached(active.size-1, 1) {
+		// A write into the middle of a page reads it first, and would do so with appending held.
+		_ = file.Warm(active.size-1, 1) // if that cannot be done, the write says so
+	}
 	from, needed := max(room, active.size), active.size+int64(len(b))
 	if needed <= room {
 		return nil

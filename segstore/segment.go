@@ -90,8 +90,9 @@ type segment struct {
 	flushed, syncedSize int64
 	// listed says that the directory entry is durable; changed, that the catalog's summary is out of date.
 	listed, changed bool
-	// cold says that the latest reader had to go to the device. It needs no lock.
-	cold atomic.Bool
+	// coldAt is how far the latest reader that waited for the device has got, or 0 if all ahead of it was in memory.
+	// It needs no lock.
+	coldAt atomic.Int64
 }
 
 func newSegment(id segmentID, file *disk.Handle, now int64) *segment {

@@ -1,31 +1,45 @@
 package segstore
 
-// readAheadBytes is more than the kernel reads ahead of a reader, at the settings that people use.
-const readAheadBytes = 16 << 20
+// The kernel counts pages as cached while it is still reading them ahead, and a read near the edge of what it has
+// makes it read on. So an event loop takes a range only if the file is also in memory well past it.
+const (
+	// readAheadBytes is more than the kernel reads ahead of a reader, at the settings that people use.
+	readAheadBytes = 16 << 20
+	// probeBytes is how often a reader looks that far ahead in a segment that has not been found cold.
+	probeBytes = 1 << 20
+)
 
 // warm makes sure that a range is in the page cache. What has not been written out yet still is.
 func (r *reader) warm(position, length int64) error {
 	switch {
 	case position >= r.flushed || r.isSettled(position, length):
 		return nil
-	case r.mayBlock:
-		return r.unreadable(position, r.file.Warm(position, length))
-	default:
+	case !r.mayBlock:
 		return ErrWouldBlock
+	}
+	if err := r.file.Warm(position, length); err != nil {
+		return r.unreadable(position, err)
+	}
+	coldAt := position + length
+	if ahead := r.ahead(coldAt); ahead <= 0 || r.file.Cached(coldAt, ahead) && r.file.Warm(coldAt, ahead) == nil {
+		coldAt = 0
+	}
+	r.segment.coldAt.Store(coldAt)
+	return nil
+}
+
+// isSettled reports whether a range can be read without waiting.
+func (r *reader) isSettled(position, length int64) bool {
+	end, coldAt := position+length, r.segment.coldAt.Load()
+	switch ahead := r.ahead(end); {
+	case coldAt > 0 && max(position-coldAt, coldAt-position) < readAheadBytes:
+		return false
+	case ahead > 0 && (coldAt > 0 || position/probeBytes != end/probeBytes) && !r.file.Cached(end+ahead-1, 1):
+		return false
+	default:
+		return r.file.Cached(position, length)
 	}
 }
 
-// isSettled reports whether a range can be read without waiting. Pages count as cached while the kernel is still
-// reading them ahead, and touching them makes it read on. So once a segment has been found cold, a range is trusted
-// only when all that follows it for a good way is cached too.
-func (r *reader) isSettled(position, length int64) bool {
-	cold := r.segment.cold.Load()
-	if cold {
-		length = max(length, min(length+readAheadBytes, r.flushed-position))
-	}
-	cached := r.file.Cached(position, length)
-	if cached == cold {
-		r.segment.cold.Store(!cached)
-	}
-	return cached
-}
+// ahead is how much the kernel might read from the device on its own after a position.
+func (r *reader) ahead(position int64) int64 { return min(readAheadBytes, r.flushed-position) }
