@@ -40,6 +40,7 @@ type Step struct {
 	Image       *meta.Image
 	Settings    *config.Settings
 	LeaderEpoch int32
+	Room        *Room
 
 	fold *Fold
 }

@@ -27,8 +27,11 @@ type Options[M Machine] struct {
 	Topic    string
 	Replicas *replica.Manager
 	// New returns an empty machine.
-	New    func(partition int32) M
-	Logger *slog.Logger
+	New func(partition int32) M
+	// Footprint estimates a machine's memory, which counts against the Room. It is asked after every step.
+	Footprint func(M) int64
+	Room      *Room
+	Logger    *slog.Logger
 }
 
 // Runtime keeps a machine for each partition of an internal topic that this broker leads.

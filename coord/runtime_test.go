@@ -26,6 +26,8 @@ import (
 	"github.com/klamm-io/klamm/segstore"
 )
 
+const recordFootprint = 1 << 20
+
 // journal is a machine that remembers all that it is shown.
 type journal struct {
 	seen  []string
@@ -71,6 +73,7 @@ type broker struct {
 	replicas *replica.Manager
 	image    *meta.Image
 	state    meta.Partition
+	room     *coord.Room
 	// jumped is how far the wall clock has been set from the bubble's.
 	jumped atomic.Int64
 }
@@ -91,8 +94,10 @@ func withBroker(t *testing.T, run func(t *testing.T, b *broker)) {
 		b.replicas = replica.NewManager(replica.Options{Store: store, NodeID: 1, Controller: silentController{}, Logger: logger})
 		defer b.replicas.Close()
 		b.replicas.Begin(1)
+		b.room = coord.NewRoom(300*recordFootprint, logger)
 		b.Runtime = coord.New(coord.Options[*journal]{
 			Topic: meta.OffsetsTopic, Replicas: b.replicas, Logger: logger, New: func(int32) *journal { return new(journal) },
+			Footprint: func(j *journal) int64 { return int64(len(j.seen)) * recordFootprint }, Room: b.room,
 		})
 		defer b.Close()
 		b.state = meta.Partition{Leader: 1, Replicas: []int32{1, 2}, ISR: []int32{1}, MinISR: 1}
@@ -315,5 +320,31 @@ func TestAStepsExpiryTimeFollowsAJumpOfTheClockOnlyOnceItHasLasted(t *testing.T)
 			time.Sleep(time.Hour)
 			b.elect(1)
 		}
+	})
+}
+
+func TestAMachineTakesRoomWhileItIsLoadedAndLoadsWithoutAny(t *testing.T) {
+	withBroker(t, func(t *testing.T, b *broker) {
+		check := func(wantNew, wantGrowth error) {
+			t.Helper()
+			b.want(b.room.CheckNew(kerr.PolicyViolation), wantNew)
+			b.want(b.room.CheckGrowth(kerr.PolicyViolation), wantGrowth)
+		}
+		write := func(records int) {
+			for range records {
+				b.want(b.write("a"), nil)
+			}
+		}
+		write(99)
+		check(nil, nil)
+		write(1)
+		check(kerr.PolicyViolation, nil)
+		write(100)
+		check(kerr.PolicyViolation, kerr.PolicyViolation)
+		b.elect(meta.NoLeader)
+		check(nil, nil)
+		b.elect(1)
+		check(kerr.PolicyViolation, kerr.PolicyViolation)
+		b.wantSeen(strings.Repeat("a ", 199) + "a")
 	})
 }

@@ -49,6 +49,7 @@ type shard[M Machine] struct {
 	pending batch.Builder
 	shared  int // steps since the last flush
 	alarmAt time.Time
+	taken   int64 // of the room
 }
 
 func newShard[M Machine](ctx context.Context, r *Runtime[M], t *tenure[M]) *shard[M] {
@@ -140,13 +141,20 @@ func (s *shard[M]) exclusively(change func() error) (end int64, err error) {
 		s.flush(nil, nil)
 	}
 	s.setAlarm()
+	s.take(s.runtime.options.Footprint(s.machine))
 	return s.fold.End, err
+}
+
+func (s *shard[M]) take(footprint int64) {
+	s.runtime.options.Room.Take(footprint - s.taken)
+	s.taken = footprint
 }
 
 func (s *shard[M]) runStep(producerID int64, op func(*Step)) {
 	v := s.runtime.view.Load()
 	step := Step{
 		Now: time.Now(), ExpiryTime: s.partition.Log().ExpiryTime(), Image: v.image, Settings: v.settings, LeaderEpoch: s.epoch,
+		Room: s.runtime.options.Room,
 	}
 	if err := s.fold.Run(step, producerID, op); err != nil {
 		s.drop(err)

@@ -33,6 +33,7 @@ func (s *shard[M]) run() error {
 	}
 	s.mu.Lock() // the step under way may still start work
 	s.machine, s.fold = *new(M), nil
+	s.take(0)
 	s.mu.Unlock()
 	s.workers.Wait()
 	return context.Cause(s.alive)

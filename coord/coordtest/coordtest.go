@@ -4,6 +4,7 @@ package coordtest
 import (
 	"bytes"
 	"context"
+	"log/slog"
 	"slices"
 	"time"
 	"unsafe"
@@ -36,6 +37,7 @@ type Driver[M coord.Machine] struct {
 	fold       *coord.Fold
 	started    []func(context.Context)
 	jumped     time.Duration
+	room       *coord.Room
 }
 
 // New loads a machine from an empty log, in a cluster with no topics. Settings are written key=value.
@@ -70,6 +72,7 @@ func (d *Driver[M]) DoInTransaction(producerID int64, op func(*coord.Step)) {
 	d.t.Helper()
 	step := coord.Step{
 		Now: d.Now, ExpiryTime: d.Now.Round(0).Add(-max(0, d.jumped)), Image: d.Image, Settings: d.Settings, LeaderEpoch: d.LeaderEpoch,
+		Room: d.room,
 	}
 	d.check(d.fold.Run(step, producerID, op))
 }
@@ -161,6 +164,13 @@ func (d *Driver[M]) Compact() {
 func (d *Driver[M]) Started() (work []func(context.Context)) {
 	work, d.started = d.started, nil
 	return work
+}
+
+// FillRoom has other machines take a share of the broker's memory, for the steps from now on.
+func (d *Driver[M]) FillRoom(percent int64) {
+	const memory = 1 << 30
+	d.room = coord.NewRoom(memory, slog.New(slog.DiscardHandler))
+	d.room.Take(memory * percent / 100)
 }
 
 // Follow tells the machine that topics have changed. The methods that change the image do not.

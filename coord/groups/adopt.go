@@ -33,7 +33,7 @@ func (c *Coordinator) AdoptOffsets(ctx context.Context, source peer.MirroredOffs
 func (m *machine) adopt(s *coord.Step, id string, offsets []peer.MirroredOffset, kept []peer.PartitionID) ([]peer.PartitionID, error) {
 	g, fates := m.find(id), topicFates{image: s.Image}
 	if g == nil {
-		if err := m.checkRoom(id); err != nil {
+		if err := m.checkRoom(s, id); err != nil {
 			return nil, err
 		}
 		g = &group{}

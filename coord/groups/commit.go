@@ -66,7 +66,9 @@ func (m *machine) commit(s *coord.Step, c *commit) {
 	if c.fail(err); err != nil {
 		return
 	}
-	m.entry(c.group).lingers = true
+	g, isFull := m.entry(c.group), s.Room.CheckGrowth(kerr.InvalidCommitOffsetSize) != nil
+	g.lingers = true
+	m.weigh(g)
 	now, expiresAt := s.Now.UnixMilli(), int64(never)
 	if c.retentionMillis != never {
 		expiresAt = now + min(c.retentionMillis, 1<<62)
@@ -74,6 +76,10 @@ func (m *machine) commit(s *coord.Step, c *commit) {
 	for _, p := range c.partitions {
 		if p.isTooLong(s) {
 			*p.code = kerr.OffsetMetadataTooLarge.Code
+			continue
+		}
+		if isFull && p.outgrows(g) {
+			*p.code = kerr.InvalidCommitOffsetSize.Code
 			continue
 		}
 		m.writeOffset(s, c.group, p.topic, p.partition, offset{
@@ -127,7 +133,7 @@ func (m *machine) checkCommit(s *coord.Step, c *commit) error {
 		return kerr.UnknownMemberID
 	case c.generation >= 0:
 		return kerr.GroupIDNotFound
-	case g == nil && m.checkRoom(c.group) != nil:
+	case g == nil && m.checkRoom(s, c.group) != nil:
 		return kerr.InvalidCommitOffsetSize // clients know no better code for a commit that cannot be stored
 	default:
 		return nil

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/coord"
@@ -23,7 +24,7 @@ func (c *Coordinator) ConsumerGroupHeartbeat(
 	if err == nil {
 		badPattern := consumer.CheckPattern(c.image.Load(), request)
 		err = c.runtime.Do(ctx, request.Group, func(m *machine, s *coord.Step) {
-			if refusal = cmp.Or(m.checkHeartbeat(s, request), badPattern); refusal != nil {
+			if refusal = cmp.Or(m.checkHeartbeat(s, caller, request), badPattern); refusal != nil {
 				return
 			}
 			if response = m.consumerHeartbeat(s, caller, request); response.MemberID != nil && request.MemberEpoch >= 0 && caller.Pass != nil {
@@ -54,18 +55,20 @@ func (c *Coordinator) review(ctx context.Context, caller wire.Caller, id, member
 }
 
 // checkHeartbeat changes nothing, so that a refused member leaves the group the kind that it was.
-func (m *machine) checkHeartbeat(s *coord.Step, request *kmsg.ConsumerGroupHeartbeatRequest) error {
+func (m *machine) checkHeartbeat(s *coord.Step, caller wire.Caller, request *kmsg.ConsumerGroupHeartbeatRequest) error {
 	switch g := m.find(request.Group); {
 	case g != nil && g.isConsumer():
-		return g.consumer.Admit(s, request)
+		return g.consumer.Admit(s, caller, request)
 	case request.MemberEpoch != 0, g != nil && g.isModern(): // only a member that joins makes a consumer group
 		return checkType(g, request.Group, consumerType)
 	case g == nil:
-		return m.checkRoom(request.Group)
+		return m.checkRoom(s, request.Group)
 	case !g.isEmpty():
-		return consumer.CanUpgrade(s.Settings, g.classic.Export(), request)
+		if err := consumer.CanUpgrade(s.Settings, g.classic.Export(), request); err != nil {
+			return err
+		}
 	}
-	return nil
+	return s.Room.CheckGrowth(kerr.GroupMaxSizeReached)
 }
 
 func (m *machine) consumerHeartbeat(

@@ -33,6 +33,7 @@ type Options struct {
 	Replicas *replica.Manager
 	Brokers  *peer.Switchboard
 	Shares   *sharestate.Coordinator
+	Room     *coord.Room
 	Logger   *slog.Logger
 	// Enlist checks that partitions are in a producer's open transaction, or adds them to it.
 	Enlist func(ctx context.Context, id string, producer batch.Producer, partitions []peer.TopicPartition, add bool) []error
@@ -53,7 +54,8 @@ func New(options Options) *Coordinator {
 	c := &Coordinator{options: options}
 	c.runtime = coord.New(coord.Options[*machine]{
 		Topic: meta.OffsetsTopic, Replicas: options.Replicas, Logger: options.Logger,
-		New: func(int32) *machine { return newMachine(options.Logger, &c.counts) },
+		New:       func(int32) *machine { return newMachine(options.Logger, &c.counts) },
+		Footprint: (*machine).footprint, Room: options.Room,
 	})
 	return c
 }

@@ -38,6 +38,7 @@ type kind interface {
 		perPartition func(uuid.UUID, int32) error, err error)
 	CheckFetch(memberID *string, epoch int32) error
 	Delete(*coord.Step)
+	Footprint() int
 }
 
 // classicSpeaker is a kind that serves the classic protocol. That two do lets a group migrate while it runs.
@@ -56,6 +57,7 @@ type group struct {
 	share    *share.Group
 	streams  *streams.Group
 	offsets  map[string]map[int32]*slot // by topic and partition
+	bytes    int                        // as last weighed
 
 	// lingers keeps a group that holds nothing until it is deleted or expires, as Kafka does: one that has lost its
 	// last offset, or whose first request came to nothing.

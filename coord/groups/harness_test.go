@@ -143,6 +143,7 @@ func (d *driver) wantNothingStored() {
 	d.Compact()
 	equal(d.t, "records left", len(d.Log), 0)
 	equal(d.t, "groups in memory", len(d.Machine.groups), 0)
+	equal(d.t, "footprint", d.Machine.footprint(), 0)
 }
 
 func (d *driver) deleteGroup(id string) (err error) {
@@ -215,10 +216,15 @@ func heartbeatOf(id string, epoch int32) *kmsg.ConsumerGroupHeartbeatRequest {
 
 func (d *driver) heartbeat(id string, epoch int32, want error) (newEpoch int32) {
 	d.t.Helper()
+	return d.beat(heartbeatOf(id, epoch), want)
+}
+
+func (d *driver) beat(request *kmsg.ConsumerGroupHeartbeatRequest, want error) (newEpoch int32) {
+	d.t.Helper()
 	d.Do(func(s *coord.Step) {
-		err := d.Machine.checkHeartbeat(s, heartbeatOf(id, epoch))
+		err := d.Machine.checkHeartbeat(s, wire.Caller{}, request)
 		if err == nil {
-			newEpoch = d.Machine.consumerHeartbeat(s, wire.Caller{}, heartbeatOf(id, epoch)).MemberEpoch
+			newEpoch = d.Machine.consumerHeartbeat(s, wire.Caller{}, request).MemberEpoch
 		}
 		wantError(d.t, "heartbeat", err, want)
 	})

@@ -81,7 +81,7 @@ func (m *machine) join(
 	case request.MemberID != "" && (g == nil || g.isConsumer() || g.isStreams()):
 		err = kerr.UnknownMemberID
 	case g == nil:
-		err = m.checkRoom(request.Group)
+		err = m.checkRoom(s, request.Group)
 	case g.isConsumer(), g.isStreams(): // an empty one gives way
 		g.kind().Delete(s)
 	}

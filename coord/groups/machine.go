@@ -47,6 +47,8 @@ type machine struct {
 	full bool
 	// replayed counts the bytes of records, which tells a step how much it has written.
 	replayed int64
+	// bytes is the footprint of the groups and their slots.
+	bytes int64
 
 	sweeper    sweeper
 	key, value []byte // for encoding
@@ -87,6 +89,7 @@ func (m *machine) Replay(e coord.Entry) (err error) {
 	if !m.serving && e.Value == nil { // in a step, whoever is writing must go on seeing its own records
 		m.settle(g)
 	}
+	m.weigh(g)
 	return err
 }
 
@@ -175,14 +178,15 @@ func (m *machine) settle(g *group) (exists bool) {
 	if exists = g.exists(); !exists {
 		delete(m.groups, g.id)
 	}
+	m.weigh(g)
 	return exists
 }
 
 // checkRoom returns why there cannot be a new group.
-func (m *machine) checkRoom(id string) error {
+func (m *machine) checkRoom(s *coord.Step, id string) error {
 	wasFull := m.full
 	if m.full = len(m.groups) >= maxGroups; !m.full {
-		return nil
+		return s.Room.CheckNew(kerr.GroupMaxSizeReached)
 	}
 	if !wasFull {
 		m.logger.Warn("Refusing new groups in a full partition of the offsets topic; delete those not in use",

@@ -59,7 +59,7 @@ func (g *group) slot(topic string, partition int32) *slot {
 }
 
 func (t *slot) drop() {
-	t.pending = nil
+	t.pending, t.isCommitted = nil, false
 	if delete(t.group.offsets[t.topic], t.partition); len(t.group.offsets[t.topic]) == 0 {
 		delete(t.group.offsets, t.topic)
 	}
@@ -93,6 +93,7 @@ func (m *machine) replayOffset(g *group, e coord.Entry) error {
 	}
 	if e.Value == nil {
 		if slot := g.offsets[topic][partition]; slot != nil {
+			m.bytes -= slot.footprint()
 			slot.drop()
 		}
 		return nil
@@ -103,6 +104,7 @@ func (m *machine) replayOffset(g *group, e coord.Entry) error {
 	}
 	value.position, g.lingers = e.Offset, true
 	slot := g.slot(topic, partition)
+	m.bytes -= slot.footprint()
 	if value.metadata == slot.committed.metadata { // most clients send the same every time
 		value.metadata = slot.committed.metadata
 	} else {
@@ -116,6 +118,7 @@ func (m *machine) replayOffset(g *group, e coord.Entry) error {
 		slot.pending = append(slot.pending, pendingOffset{value, e.ProducerID})
 		m.open[e.ProducerID] = append(m.open[e.ProducerID], slot)
 	}
+	m.bytes += slot.footprint()
 	return nil
 }
 
@@ -127,12 +130,15 @@ func (m *machine) EndTransaction(producerID int64, committed bool) {
 		if i < 0 { // deleted meanwhile
 			continue
 		}
+		m.bytes -= slot.footprint()
 		if ended := slot.pending[i].offset; committed && (!slot.isCommitted || ended.position > slot.committed.position) {
 			slot.committed, slot.isCommitted = ended, true
 		}
 		if slot.pending = slices.Delete(slot.pending, i, i+1); len(slot.pending) == 0 && !slot.isCommitted {
 			slot.drop()
+			m.weigh(slot.group)
 		}
+		m.bytes += slot.footprint()
 	}
 	delete(m.open, producerID)
 }

@@ -38,7 +38,8 @@ func loading(t *testing.T) *Coordinator {
 	c := &Coordinator{}
 	c.runtime = coord.New(coord.Options[*machine]{
 		Topic: meta.OffsetsTopic, Replicas: replicas, Logger: logger,
-		New: func(int32) *machine { <-t.Context().Done(); return newMachine(logger, &c.counts) },
+		New:       func(int32) *machine { <-t.Context().Done(); return newMachine(logger, &c.counts) },
+		Footprint: (*machine).footprint,
 	})
 	t.Cleanup(func() {
 		c.Close()

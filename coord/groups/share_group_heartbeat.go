@@ -47,7 +47,7 @@ func (c *Coordinator) onShare(ctx context.Context, id string, create bool, op fu
 	var refusal error
 	err := c.runtime.Do(ctx, id, func(m *machine, s *coord.Step) {
 		if g := m.find(id); g == nil && create {
-			refusal = m.checkRoom(id)
+			refusal = m.checkRoom(s, id)
 		} else {
 			refusal = checkType(g, id, shareType)
 		}

@@ -51,7 +51,7 @@ func (m *machine) streamsHeartbeat(
 	case heartbeat.MemberEpoch != 0: // only a member that joins makes a streams group
 		err = checkType(g, id, streamsType)
 	case g == nil:
-		err = m.checkRoom(id)
+		err = m.checkRoom(s, id)
 	case g.isClassic() && g.isEmpty():
 		g.classic.Delete(s)
 	case g.kind() != nil:

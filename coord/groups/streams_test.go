@@ -20,9 +20,14 @@ func driveStreams(t *testing.T, settings ...string) *driver {
 // stream is a heartbeat of the member "m" of the streams group "g", which reads "a".
 func (d *driver) stream(epoch int32, want error) {
 	d.t.Helper()
+	d.streamAs("g", "m", epoch, want)
+}
+
+func (d *driver) streamAs(id, memberID string, epoch int32, want error) {
+	d.t.Helper()
 	none := []kmsg.TaskIDs{}
 	request := &kmsg.StreamsGroupHeartbeatRequest{
-		Group: "g", MemberID: "m", MemberEpoch: epoch, ActiveTasks: none, StandbyTasks: none, WarmupTasks: none,
+		Group: id, MemberID: memberID, MemberEpoch: epoch, ActiveTasks: none, StandbyTasks: none, WarmupTasks: none,
 	}
 	if epoch == 0 {
 		request.Topology = &kmsg.StreamsGroupHeartbeatRequestTopology{

@@ -31,6 +31,7 @@ const (
 type Options struct {
 	Replicas *replica.Manager
 	Brokers  *peer.Switchboard
+	Room     *coord.Room
 	Logger   *slog.Logger
 }
 
@@ -47,7 +48,7 @@ func New(options Options) *Coordinator {
 	c := &Coordinator{brokers: options.Brokers}
 	c.runtime = coord.New(coord.Options[*machine]{
 		Topic: meta.ShareStateTopic, Replicas: options.Replicas, Logger: options.Logger,
-		New: func(int32) *machine { return newMachine() },
+		New: func(int32) *machine { return newMachine() }, Footprint: (*machine).footprint, Room: options.Room,
 	})
 	peer.LoadShare.Handle(c.brokers, func(ctx context.Context, load peer.ShareLoad) (state *peer.ShareState, err error) {
 		err = c.do(ctx, load.SharePartition, func(m *machine, s *coord.Step, k key) (refusal error) {

@@ -14,6 +14,8 @@ import (
 const (
 	// maxStates is how many a partition of the topic may hold.
 	maxStates = 100_000
+	// About what a state and each of its runs take in memory.
+	stateBytes, runBytes = 192, 32
 	// sweepBytes is about how many bytes of keys one step may delete.
 	sweepBytes = 256 << 10
 	sweepPause = time.Millisecond
@@ -22,6 +24,7 @@ const (
 // machine is the states of one partition of the topic.
 type machine struct {
 	states  map[key]*record
+	bytes   int64
 	sweeper coord.Timer
 }
 
@@ -34,14 +37,25 @@ func (m *machine) Replay(e coord.Entry) error {
 		return err
 	}
 	if e.Value == nil {
+		m.bytes -= m.states[k].footprint(k)
 		delete(m.states, k)
 		return nil
 	}
 	r, err := readRecord(e.Value)
 	if err == nil {
+		m.bytes += r.footprint(k) - m.states[k].footprint(k)
 		m.states[k] = r
 	}
 	return err
+}
+
+func (m *machine) footprint() int64 { return m.bytes }
+
+func (rec *record) footprint(k key) int64 {
+	if rec == nil {
+		return 0
+	}
+	return int64(stateBytes + len(k.group) + runBytes*len(rec.Runs))
 }
 
 // EndTransaction implements coord.Machine. The topic has no transactions.
@@ -99,6 +113,10 @@ func (m *machine) renew(s *coord.Step, k key, state *peer.ShareState) error {
 	case m.states[k] == nil && len(m.states) >= maxStates:
 		return wire.Errorf(kerr.PolicyViolation,
 			"A partition of the share groups' state is at its limit of %d; delete the groups not in use.", maxStates)
+	case m.states[k] == nil:
+		if err := s.Room.CheckGrowth(kerr.PolicyViolation); err != nil {
+			return err
+		}
 	}
 	m.store(s, k, state)
 	return nil

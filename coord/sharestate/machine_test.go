@@ -54,6 +54,23 @@ func (h harness) holds(want *peer.ShareState) {
 	}
 }
 
+func TestAFullBrokerRefusesOnlyNewStates(t *testing.T) {
+	h := newHarness(t)
+	h.FillRoom(50)
+	h.load(10, 1, kerr.PolicyViolation)
+	h.FillRoom(40)
+	h.load(10, 1, nil)
+	h.FillRoom(50)
+	state := *h.load(11, 1, nil)
+	state.Sequence, state.Runs = 1, []peer.ShareRun{{First: 9, Last: 11, Deliveries: 2}}
+	h.save(state, nil)
+	kept := h.Machine.footprint()
+	h.expect(nil, func(s *coord.Step) error { return h.Machine.reset(s, h.key, nil) })
+	if left := h.Machine.footprint(); kept == 0 || left != 0 {
+		t.Errorf("the state took %d bytes, and %d after its deletion", kept, left)
+	}
+}
+
 func TestOnlyTheLatestLoaderSavesAndLateCopiesChangeNothing(t *testing.T) {
 	h := newHarness(t)
 	early := *h.load(10, 1, nil)

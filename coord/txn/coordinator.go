@@ -37,6 +37,7 @@ type Options struct {
 	NextProducerID func(context.Context) (int64, error)
 	// WriteOffsetsMarker ends a transaction in a partition of the offsets topic, whose coordinator must see that.
 	WriteOffsetsMarker func(ctx context.Context, partition, leaderEpoch int32, marker batch.Marker) error
+	Room               *coord.Room
 	Logger             *slog.Logger
 }
 
@@ -60,7 +61,8 @@ func New(options Options) *Coordinator {
 	c.view.Store(&view{image: new(meta.Image), replaced: make(chan struct{})})
 	c.runtime = coord.New(coord.Options[*machine]{
 		Topic: meta.TransactionsTopic, Replicas: options.Replicas, Logger: options.Logger,
-		New: func(int32) *machine { return newMachine(options.Logger, c.deliver) },
+		New:       func(int32) *machine { return newMachine(options.Logger, c.deliver) },
+		Footprint: (*machine).footprint, Room: options.Room,
 	})
 	peer.Enlist.Handle(options.Brokers, c.enlistHere)
 	peer.WriteMarkers.Handle(options.Brokers, c.writeMarkers)

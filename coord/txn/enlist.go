@@ -18,6 +18,8 @@ import (
 const (
 	// maxPartitionBytes bounds a transaction's partitions at about 250,000, or 4,000 topics with the longest names.
 	maxPartitionBytes = 1_000_000
+	// A list of partitions up to this footprint is taken on a full broker too, so that ordinary transactions go on.
+	smallListBytes = 1 << 10
 	// Another broker's call is held in spells, and queues again for its connection after each. Otherwise a few
 	// transactions that wait for an offline partition would take the connections from all others.
 	holdSpell = 200 * time.Millisecond
@@ -113,6 +115,11 @@ func (m *machine) add(s *coord.Step, t *transaction, partitions []peer.TopicPart
 	if set.bytes() > maxPartitionBytes {
 		return wire.Errorf(kerr.PolicyViolation, "The transaction's list of partitions would take %d bytes, and the "+
 			"limit is %d.", set.bytes(), maxPartitionBytes)
+	}
+	if set.footprint() > smallListBytes {
+		if err := s.Room.CheckGrowth(kerr.PolicyViolation); err != nil {
+			return err
+		}
 	}
 	begins := r.State != ongoing
 	if begins {

@@ -41,7 +41,7 @@ func initRequest(id string, timeoutMillis int32, claimed batch.Producer, unusedI
 		case (claimed.ID == noID) != (claimed.Epoch == -1):
 			err = kerr.InvalidRequest
 		case t == nil:
-			err = m.checkRoom(id)
+			err = m.checkRoom(s, id)
 		default:
 			err = m.vacate(s, t, claimed)
 		}
@@ -60,9 +60,9 @@ func initRequest(id string, timeoutMillis int32, claimed batch.Producer, unusedI
 	}
 }
 
-func (m *machine) checkRoom(id string) error {
+func (m *machine) checkRoom(s *coord.Step, id string) error {
 	if m.room >= footprint(id) {
-		return nil
+		return s.Room.CheckNew(kerr.PolicyViolation)
 	}
 	if !m.warnedOfRoom {
 		m.warnedOfRoom = true

@@ -33,6 +33,7 @@ type machine struct {
 	open         map[*transaction]struct{}
 	counts       [storedStates]int
 	room         int  // what is left of maxMachineBytes
+	listBytes    int  // the footprints of the lists of partitions
 	warnedOfRoom bool // since the last look for expired ids
 	expiry       coord.Timer
 }
@@ -88,6 +89,7 @@ func decode(value []byte) (record, error) {
 func (m *machine) tally(t *transaction, sign int) {
 	m.counts[t.State] += sign
 	m.room -= sign * footprint(t.id)
+	m.listBytes += sign * partitionSet(t.Topics).footprint()
 	if sign > 0 && t.isOpen() {
 		m.open[t] = struct{}{}
 	} else {
@@ -96,6 +98,9 @@ func (m *machine) tally(t *transaction, sign int) {
 }
 
 func footprint(id string) int { return len(id) + idOverheadBytes }
+
+// footprint estimates the machine's memory, for coord.Room.
+func (m *machine) footprint() int64 { return int64(maxMachineBytes - m.room + m.listBytes) }
 
 // EndTransaction has nothing to do, since this topic is never part of a transaction.
 func (*machine) EndTransaction(int64, bool) {}

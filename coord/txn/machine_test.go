@@ -85,6 +85,33 @@ func TestAFullMachineRefusesNewIDsUntilSomeExpire(t *testing.T) {
 	r.expect(t, r.init("more", 1000, nobody()), nil)
 }
 
+func TestAFullBrokerRefusesNewIDsAndThenLargeTransactions(t *testing.T) {
+	r := newRig(t)
+	r.AddTopic("wide", 1000)
+	wide := make([]peer.TopicPartition, 1000)
+	for i := range wide {
+		wide[i] = peer.TopicPartition{Topic: "wide", Partition: int32(i)}
+	}
+	r.expect(t, r.init("tx", 1000, nobody()), nil)
+	r.FillRoom(40)
+	r.expect(t, r.init("new", 1000, nobody()), kerr.PolicyViolation)
+	r.FillRoom(50)
+	r.Reload()
+	p := r.expect(t, r.init("tx", 1000, nobody()), nil)
+	r.expect(t, r.enlist("tx", p, true, a0()), nil)
+	r.expect(t, r.enlist("tx", p, true, wide...), kerr.PolicyViolation)
+	r.FillRoom(40)
+	r.expect(t, r.enlist("tx", p, true, wide...), nil)
+	if got := r.Machine.footprint(); got < 4*int64(len(wide)) {
+		t.Errorf("the open transaction takes %d bytes", got)
+	}
+	r.Advance(time.Second)
+	r.complete(r.announced()[0])
+	if r.Advance(8 * 24 * time.Hour); r.Machine.footprint() != 0 {
+		t.Errorf("%d bytes are taken after the id has expired", r.Machine.footprint())
+	}
+}
+
 func TestTooManyPartitionsAreRefusedAndTheTransactionGoesOn(t *testing.T) {
 	r := newRig(t)
 	all := make([]peer.TopicPartition, maxPartitionBytes/250)

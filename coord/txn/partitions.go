@@ -62,6 +62,9 @@ func (set partitionSet) bytes() (size int) {
 	return size
 }
 
+// footprint is about what the set takes in memory.
+func (set partitionSet) footprint() int { return set.bytes() + 64*len(set) }
+
 // topicOf returns a partition's topic, or nil if the image lacks the partition.
 func topicOf(image *meta.Image, p peer.TopicPartition) *meta.Topic {
 	topic := image.Topic(p.Topic)

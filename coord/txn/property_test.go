@@ -254,7 +254,7 @@ func (w *world) failOver() {
 	}
 	after := w.rig.Machine
 	if !reflect.DeepEqual(before.describe(worldID), after.describe(worldID)) || before.counts != after.counts ||
-		before.room != after.room || len(before.open) != len(after.open) {
+		before.footprint() != after.footprint() || len(before.open) != len(after.open) {
 		w.Fatalf("the machine was %+v, and has loaded as %+v", before, after)
 	}
 }

@@ -2,7 +2,9 @@ package node
 
 import (
 	"context"
+	"runtime/debug"
 
+	"github.com/klamm-io/klamm/coord"
 	"github.com/klamm-io/klamm/coord/groups"
 	"github.com/klamm-io/klamm/coord/queues"
 	"github.com/klamm-io/klamm/coord/sharestate"
@@ -16,19 +18,21 @@ import (
 // of it. Each calls the other: offsets join transactions, and transactions end in the offsets topic.
 func (n *Node) startCoordinators(b *broker) {
 	records := batch.NewValidator(n.settings.Broker.MaxDecompressedBatchBytes)
-	b.shareStates = sharestate.New(sharestate.Options{Replicas: b.replicas, Brokers: b.calls, Logger: n.loggerOf(logging.Coordinators)})
+	logger := n.loggerOf(logging.Coordinators)
+	room := coord.NewRoom(debug.SetMemoryLimit(-1), logger)
+	b.shareStates = sharestate.New(sharestate.Options{Replicas: b.replicas, Brokers: b.calls, Room: room, Logger: logger})
 	b.queues = queues.New(queues.Options{
-		Replicas: b.replicas, Brokers: b.calls, Controller: n.active, States: b.shareStates, Records: records, Logger: n.loggerOf(logging.Coordinators),
+		Replicas: b.replicas, Brokers: b.calls, Controller: n.active, States: b.shareStates, Records: records, Logger: logger,
 	})
 	b.groups = groups.New(groups.Options{
-		Replicas: b.replicas, Brokers: b.calls, Shares: b.shareStates, Logger: n.loggerOf(logging.Coordinators),
+		Replicas: b.replicas, Brokers: b.calls, Shares: b.shareStates, Room: room, Logger: logger,
 		Enlist: func(ctx context.Context, id string, producer batch.Producer, in []peer.TopicPartition, add bool) []error {
 			return b.transactions.Enlist(ctx, id, producer, in, add)
 		},
 	})
 	peer.CheckShare.Handle(b.calls, b.groups.HasGiven)
 	b.transactions = txn.New(txn.Options{
-		Replicas: b.replicas, Brokers: b.calls, WriteOffsetsMarker: b.groups.WriteMarker, Logger: n.loggerOf(logging.Coordinators),
+		Replicas: b.replicas, Brokers: b.calls, WriteOffsetsMarker: b.groups.WriteMarker, Room: room, Logger: logger,
 		NextProducerID: func(ctx context.Context) (int64, error) { return b.member.NextProducerID(ctx) },
 	})
 	n.onClose(func() error {

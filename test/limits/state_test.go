@@ -64,20 +64,63 @@ func TestAPartitionFullOfTransactionalIDs(t *testing.T) {
 	h, padding := startHeld(t, "transaction.state.log.num.partitions=1"), strings.Repeat("x", 32_000)
 	found, err := ask[*kmsg.FindCoordinatorResponse](h.Address, &kmsg.FindCoordinatorRequest{Version: 3, CoordinatorKey: "x", CoordinatorType: 1})
 	broker.Must(t, errors.Join(err, kerr.ErrorForCode(found.ErrorCode)))
-	taken := h.fill(t, kerr.PolicyViolation, func(ctx context.Context, to kmsg.Requestor, i int64) (int16, error) {
-		response, err := (&kmsg.InitProducerIDRequest{
-			TransactionalID: new(fmt.Sprint(padding, i)), TransactionTimeoutMillis: 60_000, ProducerID: -1, ProducerEpoch: -1,
-		}).RequestWith(ctx, to)
-		if err != nil {
-			return 0, err
-		}
-		return response.ErrorCode, nil
-	})
+	taken := h.fill(t, kerr.PolicyViolation, initProducer(padding))
 	if mib := taken * int64(len(padding)) >> 20; mib < 120 || mib > 128 {
 		t.Errorf("%d MiB of ids were taken", mib)
 	}
 	h.leftUnread(t, 1, &kmsg.ListTransactionsRequest{})
 	h.AwaitOutput("a ListTransactions reply would take")
+}
+
+// No partition of the internal topics is near its own limit. The broker must then load all that it has taken.
+func TestABrokerFullOfGroupsAndTransactionalIDs(t *testing.T) {
+	h, padding := startHeld(t), strings.Repeat("x", 4000)
+	found, err := ask[*kmsg.FindCoordinatorResponse](h.Address, &kmsg.FindCoordinatorRequest{Version: 3, CoordinatorKey: "x", CoordinatorType: 1})
+	broker.Must(t, errors.Join(err, kerr.ErrorForCode(found.ErrorCode)))
+	_, err = broker.Admin(t, h.Address).CreateTopic(broker.Context(t), 100, 1, nil, "wide")
+	broker.Must(t, err)
+	commit := func(topic string, partitions int) func(context.Context, kmsg.Requestor, int64) (int16, error) {
+		return func(ctx context.Context, to kmsg.Requestor, i int64) (int16, error) {
+			offsets := kmsg.OffsetCommitRequestTopic{Topic: topic}
+			for index := range int32(partitions) {
+				offsets.Partitions = append(offsets.Partitions, kmsg.OffsetCommitRequestTopicPartition{Partition: index, Metadata: &padding})
+			}
+			response, err := (&kmsg.OffsetCommitRequest{
+				Group: fmt.Sprint(padding, i), Generation: -1, Topics: []kmsg.OffsetCommitRequestTopic{offsets},
+			}).RequestWith(ctx, to)
+			if err != nil {
+				return 0, err
+			}
+			return response.Topics[0].Partitions[0].ErrorCode, nil
+		}
+	}
+	groups := h.fill(t, kerr.InvalidCommitOffsetSize, commit(target, 1))
+	h.AwaitOutput("The coordinators' memory is full")
+	ids := h.fill(t, kerr.PolicyViolation, initProducer(padding))
+	widened := h.fill(t, kerr.InvalidCommitOffsetSize, commit("wide", 100))
+	if groups < 10_000 || ids > 0 || widened == 0 || widened >= groups {
+		t.Errorf("%d groups and then %d ids were taken, and %d groups could grow", groups, ids, widened)
+	}
+	h.Kill()
+	h.Start()
+	h.serves(t)
+	broker.Await(t, "every group", func() bool {
+		listed, err := ask[*kmsg.ListGroupsResponse](h.Address, &kmsg.ListGroupsRequest{})
+		return err == nil && listed.ErrorCode == 0 && int64(len(listed.Groups)) == groups+1
+	})
+	t.Logf("peak after loading: %d MiB", h.lives(t))
+}
+
+func initProducer(prefix string) func(context.Context, kmsg.Requestor, int64) (int16, error) {
+	return func(ctx context.Context, to kmsg.Requestor, i int64) (int16, error) {
+		response, err := (&kmsg.InitProducerIDRequest{
+			TransactionalID: new(fmt.Sprint(prefix, i)), TransactionTimeoutMillis: 60_000, ProducerID: -1, ProducerEpoch: -1,
+		}).RequestWith(ctx, to)
+		if err != nil {
+			return 0, err
+		}
+		return response.ErrorCode, nil
+	}
 }
 
 func joinOf(metadataBytes int) *kmsg.JoinGroupRequest {

@@ -114,3 +114,12 @@ func emptyAssignments(members int) []Assignment {
 	}
 	return assignments
 }
+
+// Footprint is about what an assignment takes in memory.
+func (a Assignment) Footprint() (bytes int) {
+	const mapBytes, topicBytes = 320, 96
+	for _, partitions := range a {
+		bytes += topicBytes + 4*len(partitions)
+	}
+	return bytes + mapBytes*min(1, len(a))
+}

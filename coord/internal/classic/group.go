@@ -42,9 +42,10 @@ type Group struct {
 	deadline coord.Timer // of the joins while preparing, and then of the syncs
 	round    round
 
-	record  kmsg.GroupMetadataValue // as last stored; it shares the members' bytes
-	stored  bool
-	writing bool // what Replay sees is the group's own write, which holds less than memory does
+	record      kmsg.GroupMetadataValue // as last stored; it shares the members' bytes
+	recordBytes int
+	stored      bool
+	writing     bool // what Replay sees is the group's own write, which holds less than memory does
 }
 
 // New returns an empty group that is not stored.

@@ -48,7 +48,7 @@ func (g *Group) Join(
 	if m != nil {
 		p.instanceID = m.instanceID // a static member stays one, even if it leaves its instance id out
 	}
-	if err := g.checkRoom(m, &p); err != nil {
+	if err := g.checkRoom(s, m, &p); err != nil {
 		g.turnAway(s, caller, req.MemberID, call, err)
 		return
 	}

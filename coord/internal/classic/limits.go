@@ -7,6 +7,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/coord"
 )
 
 // The limits of one group. The two budgets together keep its record under 32 MiB.
@@ -70,7 +72,7 @@ func (g *Group) checkSize(maxSize int, m *member) error {
 }
 
 // checkRoom refuses a profile that does not fit. It would take the place of m, which is nil for a newcomer.
-func (g *Group) checkRoom(m *member, p *profile) error {
+func (g *Group) checkRoom(s *coord.Step, m *member, p *profile) error {
 	growth := p.size()
 	if m != nil {
 		growth -= m.size()
@@ -81,8 +83,36 @@ func (g *Group) checkRoom(m *member, p *profile) error {
 	case growth > 0 && g.bytes+growth > maxProfileBytes:
 		return fmt.Errorf("the members' metadata would take %d bytes, and the limit is %d", g.bytes+growth,
 			maxProfileBytes)
+	case growth > 0:
+		return s.Room.CheckGrowth(kerr.GroupMaxSizeReached)
 	}
 	return nil
+}
+
+// checkAssignments refuses those that do not fit. They would take the place of the last generation's.
+func (g *Group) checkAssignments(s *coord.Step, assignments []kmsg.SyncGroupRequestGroupAssignment) error {
+	total, stored := 0, 0
+	for _, a := range assignments {
+		total += len(a.MemberAssignment)
+	}
+	for _, m := range g.record.Members {
+		stored += len(m.Assignment)
+	}
+	switch {
+	case total > maxAssignmentBytes:
+		return fmt.Errorf("the assignments take %d bytes, and the limit is %d", total, maxAssignmentBytes)
+	case total > stored:
+		return s.Room.CheckGrowth(kerr.UnknownServerError)
+	}
+	return nil
+}
+
+// Footprint estimates the group's memory. The record counts whole, since members may have moved on from its bytes.
+func (g *Group) Footprint() int {
+	// About what each takes, with its entries in maps and without its strings.
+	const groupBytes, memberBytes, pendingBytes, nameBytes = 1536, 640, 256 + maxClientPrefix, 64
+	return groupBytes + len(g.protocolType) + g.recordBytes + g.bytes +
+		memberBytes*len(g.members) + pendingBytes*len(g.pending) + nameBytes*len(g.topics.names)
 }
 
 // warn tells the operator why a request was refused, since this protocol's replies have no room for a message.

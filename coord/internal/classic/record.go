@@ -33,7 +33,7 @@ func (g *Group) Replay(e coord.Entry) error {
 		}
 	}
 	g.load(v)
-	g.stored = e.Value != nil
+	g.stored, g.recordBytes = e.Value != nil, len(e.Value)
 	return nil
 }
 
@@ -173,7 +173,7 @@ func (g *Group) storeNewIDs(s *coord.Step) {
 
 func (g *Group) write(s *coord.Step, value []byte) {
 	key := kmsg.GroupMetadataKey{Version: keyType, Group: g.id}
-	g.stored, g.writing = value != nil, true
+	g.stored, g.recordBytes, g.writing = value != nil, len(value), true
 	s.Write(key.AppendTo(nil), value)
 	g.writing = false
 }

@@ -2,7 +2,6 @@ package classic
 
 import (
 	"bytes"
-	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -58,14 +57,9 @@ func (g *Group) checkSync(req *kmsg.SyncGroupRequest) (*member, *kerr.Error) {
 
 // assign takes the leader's assignment. A member that it leaves out gets no bytes.
 func (g *Group) assign(s *coord.Step, assignments []kmsg.SyncGroupRequestGroupAssignment) {
-	total := 0
-	for _, a := range assignments {
-		total += len(a.MemberAssignment)
-	}
-	if total > maxAssignmentBytes {
+	if err := g.checkAssignments(s, assignments); err != nil {
 		code := kerr.UnknownServerError // Kafka's answer when the record is too large
-		g.warn(g.leader.clientID, code, fmt.Errorf("the assignments take %d bytes, and the limit is %d", total,
-			maxAssignmentBytes))
+		g.warn(g.leader.clientID, code, err)
 		g.abandonSyncs(s, code)
 		g.rebalance(s, cause{member: g.leader.id}.is("the assignment is too large"))
 		return

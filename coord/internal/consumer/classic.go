@@ -50,9 +50,12 @@ func (g *Group) join(
 		return err
 	}
 
-	old := g.predecessor(id, instanceID)
+	old, p := g.predecessor(id, instanceID), g.classicProfile(caller, req, metadata)
+	if err := checkGrowth(s, old, func() profile { return p }); err != nil {
+		return err
+	}
 	converts := old != nil && old.classic == nil
-	m, resubscribed := g.enrol(s, id, old, g.classicProfile(caller, req, metadata))
+	m, resubscribed := g.enrol(s, id, old, p)
 	g.assignIfDue(s)
 	g.reconcile(s, m, report{epoch: m.epoch, owned: ownedIn(s.Image, metadata), listed: true}, resubscribed)
 	g.keepAlive(s, m)

@@ -43,6 +43,7 @@ type Group struct {
 	assignorVotes  epochs.Counts[string]
 	claims         epochs.Counts[partition]
 	classicMembers int
+	bytes          int // the footprints of the members, subscriptions and patterns
 }
 
 // New returns a group that is empty and not stored.

@@ -69,7 +69,7 @@ func (h harness) beat(req *heartbeatRequest) *heartbeatResponse {
 	resp, err := new(heartbeatResponse), CheckHeartbeat(h.Settings, req)
 	if err == nil {
 		h.Do(func(s *coord.Step) {
-			if err = cmp.Or(h.Machine.Admit(s, req), CheckPattern(h.Image, req)); err == nil {
+			if err = cmp.Or(h.Machine.Admit(s, caller, req), CheckPattern(h.Image, req)); err == nil {
 				resp = h.Machine.ConsumerHeartbeat(s, caller, req)
 			}
 		})

@@ -21,7 +21,7 @@ type (
 )
 
 // Admit says whether a request that has passed CheckHeartbeat may be served, and changes nothing.
-func (g *Group) Admit(s *coord.Step, req *heartbeatRequest) error {
+func (g *Group) Admit(s *coord.Step, caller wire.Caller, req *heartbeatRequest) error {
 	instanceID := flex.Text(req.InstanceID)
 	if req.MemberEpoch < joinEpoch {
 		_, err := g.find(req.MemberID, req.InstanceID)
@@ -29,6 +29,11 @@ func (g *Group) Admit(s *coord.Step, req *heartbeatRequest) error {
 	}
 	if err := g.checkRoom(s, req.MemberID, instanceID); err != nil {
 		return err
+	}
+	if old := g.predecessor(req.MemberID, instanceID); old != nil || req.MemberEpoch == joinEpoch {
+		if err := checkGrowth(s, old, func() profile { return g.amend(old, caller, req) }); err != nil {
+			return err
+		}
 	}
 	if req.MemberEpoch > joinEpoch {
 		m, err := g.find(req.MemberID, req.InstanceID)

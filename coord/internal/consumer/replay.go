@@ -53,6 +53,7 @@ func (g *Group) replayNamed(kind flex.KeyType, key *kbin.Reader, value []byte) e
 		m = &member{id: name}
 	}
 	var err error
+	before := m.footprint()
 	switch kind {
 	case profileKey:
 		err = g.replayProfile(m, value)
@@ -69,6 +70,7 @@ func (g *Group) replayNamed(kind flex.KeyType, key *kbin.Reader, value []byte) e
 	} else {
 		g.members[name] = m
 	}
+	g.bytes += m.footprint() - before
 	return nil
 }
 
@@ -121,6 +123,7 @@ func (g *Group) countProfile(p *profile, delta int) {
 	default:
 		return
 	}
+	g.bytes += delta * sub.footprint()
 	g.countTopics(sub.names, delta)
 	if sub.pattern != "" {
 		g.patternUsers.Add(sub.pattern, delta)
@@ -174,6 +177,8 @@ func (g *Group) replayPattern(expression string, value []byte) error {
 		if p, err = newPattern(expression); err != nil {
 			return err
 		}
+	} else {
+		g.bytes -= p.footprint()
 	}
 	g.countTopics(p.topics, -1)
 	p.topics = res.topics
@@ -182,6 +187,7 @@ func (g *Group) replayPattern(expression string, value []byte) error {
 		delete(g.patterns, expression)
 	} else {
 		g.patterns[expression] = p
+		g.bytes += p.footprint()
 	}
 	return nil
 }

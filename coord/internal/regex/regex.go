@@ -22,9 +22,9 @@ const (
 
 // Expression is an RE2 expression for whole names. It is for one goroutine.
 type Expression struct {
-	text     string
-	optional int
-	compiled *regexp.Regexp // at the first match
+	text            string
+	parts, optional int
+	compiled        *regexp.Regexp // at the first match
 }
 
 // Parse refuses with INVALID_REGULAR_EXPRESSION what is not RE2, or is too large.
@@ -41,7 +41,7 @@ func Parse(text string) (*Expression, error) {
 		return nil, refuse("The regular expression has %d parts with its repetitions written out; the limit is %d.",
 			parts, maxParts)
 	}
-	return &Expression{text: text, optional: optional}, nil
+	return &Expression{text: text, parts: parts, optional: optional}, nil
 }
 
 func refuse(format string, args ...any) error {
@@ -86,5 +86,8 @@ func (e *Expression) Matches(name string) bool {
 	}
 	return len(e.compiled.FindString(name)) == len(name)
 }
+
+// Footprint is about what the expression takes in memory once it is compiled.
+func (e *Expression) Footprint() int { return 1024 + len(e.text) + 48*(e.parts+e.optional) }
 
 func (e *Expression) String() string { return e.text }

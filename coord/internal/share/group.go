@@ -36,6 +36,7 @@ type Group struct {
 	members  map[string]*member
 	grants   Grants
 	topics   epochs.Counts[string] // members that subscribe to each
+	bytes    int                   // the footprints of the members and grants
 	holds    atomic.Int32
 }
 

@@ -47,7 +47,11 @@ func (g *Group) Heartbeat(
 		g.rebalance(s, fmt.Sprintf("member %.255s left", id))
 		return response, nil
 	}
-	if g.enrol(s, caller, request) {
+	resubscribed, err := g.enrol(s, caller, request)
+	if err != nil {
+		return nil, err
+	}
+	if resubscribed {
 		g.rebalance(s, fmt.Sprintf("member %.255s joined or subscribed anew", id))
 	} else if g.hashTopics(s) != g.epoch.Mark {
 		g.rebalance(s, "subscribed topics changed")
@@ -84,18 +88,24 @@ func (g *Group) admit(s *coord.Step, id string, epoch int32) error {
 }
 
 // enrol stores what a heartbeat says of its member, and reports whether that changes the subscription.
-func (g *Group) enrol(s *coord.Step, caller wire.Caller, request *kmsg.ShareGroupHeartbeatRequest) bool {
+func (g *Group) enrol(s *coord.Step, caller wire.Caller, request *kmsg.ShareGroupHeartbeatRequest) (resubscribed bool, _ error) {
 	var old profile
-	if m := g.members[request.MemberID]; m != nil {
+	m := g.members[request.MemberID]
+	if m != nil {
 		old = m.profile
 	}
 	p := profile{cmp.Or(flex.Text(request.RackID), old.rack), caller.ClientID, caller.Host, old.topics}
 	if request.SubscribedTopicNames != nil {
 		p.topics = slices.Compact(slices.Sorted(slices.Values(request.SubscribedTopicNames)))
 	}
-	resubscribed := !slices.Equal(p.topics, old.topics)
+	if m == nil || p.footprint() > old.footprint() {
+		if err := s.Room.CheckGrowth(kerr.GroupMaxSizeReached); err != nil {
+			return false, err
+		}
+	}
+	resubscribed = !slices.Equal(p.topics, old.topics)
 	if resubscribed || p.rack != old.rack || p.clientID != old.clientID || p.host != old.host {
 		s.Write(profileKey.Key(g.id, request.MemberID), p.encode())
 	}
-	return resubscribed
+	return resubscribed, nil
 }

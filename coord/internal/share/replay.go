@@ -22,7 +22,9 @@ func (g *Group) Replay(e coord.Entry) (err error) {
 	case assignmentKey:
 		err = flex.Replay(&g.assigned, e.Value, epochs.ReadStamp, initial)
 	case grantsKey:
+		g.bytes -= g.grants.footprint()
 		err = flex.Replay(&g.grants, e.Value, readGrants, Grants{})
+		g.bytes += g.grants.footprint()
 	default:
 		if err = g.replayMember(kind, &key, e.Value); err == nil {
 			return nil
@@ -44,6 +46,7 @@ func (g *Group) replayMember(kind flex.KeyType, key *kbin.Reader, value []byte) 
 	if m == nil {
 		m = &member{id: id}
 	}
+	before := m.footprint()
 	switch kind {
 	case profileKey:
 		g.countTopics(m, -1)
@@ -62,6 +65,7 @@ func (g *Group) replayMember(kind flex.KeyType, key *kbin.Reader, value []byte) 
 	} else {
 		g.members[id] = m
 	}
+	g.bytes += m.footprint() - before
 	return nil
 }
 

@@ -60,6 +60,9 @@ func (g *Group) UpdateDescription(s *coord.Step, req *descriptionUpdate) error {
 		return wire.Errorf(kerr.StreamsTopologyDescriptionUpdateFailed,
 			"A topology description may have %d bytes, and each name in it %d.", maxDescriptionBytes, epochs.MaxString)
 	}
+	if err := s.Room.CheckGrowth(kerr.StreamsTopologyDescriptionUpdateFailed); err != nil {
+		return err
+	}
 	s.Write(topologyKey.Key(g.id), g.topology.encode(description))
 	return nil
 }

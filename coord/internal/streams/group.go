@@ -37,6 +37,7 @@ type Group struct {
 	copies     epochs.Counts[localTask]   // likewise, in any role
 	layout     *layout                    // as of the last heartbeat
 	endpoints  endpoints
+	bytes      int // the footprints of the members
 
 	// These end with the coordinator, as in Kafka.
 	delay      coord.Timer // of the first assignment

@@ -16,7 +16,7 @@ import (
 type heartbeatResponse = kmsg.StreamsGroupHeartbeatResponse
 
 // Heartbeat serves a join, a heartbeat or a leave. It returns the internal topics that are missing too, which must not
-// be changed. A request that is refused writes nothing, and the first join is never refused.
+// be changed. A request that is refused writes nothing, and only a full broker refuses the first join.
 func (g *Group) Heartbeat(s *coord.Step, caller wire.Caller, hb *Heartbeat) (*heartbeatResponse, []kmsg.TopicInfo, error) {
 	resp := kmsg.NewPtrStreamsGroupHeartbeatResponse()
 	resp.MemberID, resp.MemberEpoch, resp.Status = hb.MemberID, hb.MemberEpoch, []status{}
@@ -24,6 +24,10 @@ func (g *Group) Heartbeat(s *coord.Step, caller wire.Caller, hb *Heartbeat) (*he
 		return resp, nil, g.depart(s, hb)
 	}
 	old, err := g.admit(s, hb)
+	p := amend(old, caller, hb)
+	if err == nil && (old == nil || p.footprint() > old.profile.footprint()) {
+		err = s.Room.CheckGrowth(kerr.GroupMaxSizeReached)
+	}
 	if err == nil {
 		err = g.adopt(s, hb.topology)
 	}
@@ -38,8 +42,8 @@ func (g *Group) Heartbeat(s *coord.Step, caller wire.Caller, hb *Heartbeat) (*he
 	if g.IsEmpty() && settings.InitialRebalanceDelay > 0 {
 		s.Schedule(&g.delay, settings.InitialRebalanceDelay, g.assignIfDue)
 	}
-	m, cause := g.enrol(s, hb.MemberID, old, amend(old, caller, hb))
-	g.noteOffsets(m, hb)
+	m, cause := g.enrol(s, hb.MemberID, old, p)
+	g.noteOffsets(s, m, hb)
 	g.noteShutdown(hb)
 	g.follow(s, cause)
 	g.assignIfDue(s)
@@ -134,12 +138,13 @@ func amend(old *member, caller wire.Caller, hb *Heartbeat) (p profile) {
 }
 
 // noteOffsets keeps what the group has room for. They are only hints for the assignor, and for tools.
-func (g *Group) noteOffsets(m *member, hb *Heartbeat) {
+func (g *Group) noteOffsets(s *coord.Step, m *member, hb *Heartbeat) {
 	keep := func(kept *offsets, reported offsets) {
 		if reported == nil {
 			return
 		}
-		if g.offsets -= len(*kept); g.offsets+len(reported) > maxOffsets {
+		g.offsets -= len(*kept)
+		if g.offsets+len(reported) > maxOffsets || len(reported) > len(*kept) && s.Room.CheckGrowth(kerr.PolicyViolation) != nil {
 			reported = nil
 		}
 		*kept = reported

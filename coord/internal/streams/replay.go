@@ -63,7 +63,7 @@ func (g *Group) replayMember(kind flex.KeyType, key *kbin.Reader, value []byte) 
 	if m == nil {
 		m = &member{id: id}
 	}
-	endpoint, assigned := m.endpoint, m.assigned
+	endpoint, assigned, before := m.endpoint, m.assigned, m.footprint()
 	g.index(m, -1)
 	switch kind {
 	case profileKey:
@@ -82,6 +82,7 @@ func (g *Group) replayMember(kind flex.KeyType, key *kbin.Reader, value []byte) 
 	} else {
 		g.members[id] = m
 	}
+	g.bytes += m.footprint() - before
 	return nil
 }
 
