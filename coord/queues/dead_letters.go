@@ -80,13 +80,17 @@ func (q *queue) sendDeadLetters(letters []inflight.DeadLetter, settings *config.
 		return 0, err
 	}
 	var built batch.Builder
-	room, source := v.settings.Topic(topic.Config).MaxMessageBytes-batch.HeaderSize, originals{partition: q.partition}
+	var originals []original // of the next letters
+	room := v.settings.Topic(topic.Config).MaxMessageBytes - batch.HeaderSize
 	for ; sent < len(letters) && built.Size() < maxLetterBytes; sent++ {
 		var key, value []byte
-		if settings.CopyDeadLetters {
-			if key, value, err = source.read(ctx, letters[sent].Offset); err != nil {
+		if settings.CopyDeadLetters && len(originals) == 0 {
+			if originals, err = readOriginals(ctx, q.partition, q.service.options.Records, letters[sent:]); err != nil {
 				return 0, wire.Errorf(kerr.KafkaStorageError, "%v", err)
 			}
+		}
+		if len(originals) > 0 {
+			key, value, originals = originals[0].key, originals[0].value, originals[1:]
 		}
 		size := letterOverhead + len(q.topic) + len(q.group) + len(key) + len(value)
 		if built.Size()+size > room && sent > 0 {

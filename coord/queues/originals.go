@@ -1,51 +1,64 @@
 package queues
 
 import (
+	"bytes"
 	"context"
 	"errors"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kbin"
 
+	"github.com/klamm-io/klamm/coord/internal/inflight"
+	"github.com/klamm-io/klamm/internal/batch"
 	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/replica"
 	"github.com/klamm-io/klamm/segstore"
 )
 
-// originals reads records in rising order, and decodes each batch once.
-type originals struct {
-	partition *replica.Partition
-	records   []*kgo.Record
-}
+// An original is what a dead letter copies of its record. It is empty for one that is gone or damaged, whose letter
+// then has only its headers.
+type original struct{ key, value []byte }
 
-// read returns nothing for a record that is gone or damaged, whose letter then has only its headers. It fails if the
-// record may be readable later.
-func (o *originals) read(ctx context.Context, offset int64) (key, value []byte, err error) {
-	for len(o.records) > 0 && o.records[0].Offset < offset {
-		o.records = o.records[1:]
-	}
-	if len(o.records) == 0 {
-		o.records, err = o.readBatch(ctx, offset)
-	}
-	if len(o.records) == 0 || o.records[0].Offset != offset {
-		return nil, nil, err
-	}
-	return o.records[0].Key, o.records[0].Value, nil
-}
-
-func (o *originals) readBatch(ctx context.Context, offset int64) ([]*kgo.Record, error) {
-	records, _, err := o.partition.AwaitRead(ctx,
-		segstore.Query{Offset: offset, Limit: o.partition.Log().End(), MaxBytes: 1, AtLeastOne: true, MayBlock: true})
+// readOriginals returns those of one or more of the first letters. It fails if they may be readable later.
+func readOriginals(
+	ctx context.Context, partition *replica.Partition, expander *batch.Validator, letters []inflight.DeadLetter,
+) ([]original, error) {
+	records, _, err := partition.AwaitRead(ctx,
+		segstore.Query{Offset: letters[0].Offset, Limit: partition.Log().End(), MaxBytes: 1, AtLeastOne: true, MayBlock: true})
 	defer records.Release()
-	if errors.Is(err, segstore.ErrOutOfRange) || errors.Is(err, disk.ErrCorrupt) {
-		return nil, nil
-	} else if err != nil || records.Length == 0 {
+	if err != nil && !errors.Is(err, segstore.ErrOutOfRange) && !errors.Is(err, disk.ErrCorrupt) {
 		return nil, err
 	}
-	fetched := &kmsg.FetchResponseTopicPartition{RecordBatches: make([]byte, records.Length)}
-	if n, _ := records.File.ReadAt(fetched.RecordBatches, records.Position); n < len(fetched.RecordBatches) {
-		return nil, nil
+	if err == nil && records.Length > 0 {
+		b := make(batch.View, records.Length)
+		if n, _ := records.File.ReadAt(b, records.Position); n == len(b) && b.Verify() == nil {
+			return originalsIn(b, expander, letters), nil
+		}
 	}
-	decoded, _ := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{Offset: offset}, fetched, kgo.DefaultDecompressor(), nil)
-	return decoded.Records, nil
+	return make([]original, 1), nil
+}
+
+// originalsIn copies only what one batch of letters can take, since a compressed batch may hold millions of records.
+func originalsIn(b batch.View, expander *batch.Validator, letters []inflight.DeadLetter) (found []original) {
+	copied := 0
+	_ = expander.Expand(b.Codec(), b[batch.HeaderSize:], func(data []byte) error { // one that fails is damaged
+		for records := (kbin.Reader{Src: data}); len(found) < len(letters) && copied < maxLetterBytes; {
+			fields := kbin.Reader{Src: records.Span(int(records.Varint()))}
+			_, _ = fields.Int8(), fields.Varlong() // attributes and timestamp
+			offset, key, value := b.BaseOffset()+int64(fields.Varint()), fields.VarintBytes(), fields.VarintBytes()
+			if !fields.Ok() {
+				break
+			}
+			for len(found) < len(letters) && letters[len(found)].Offset < offset {
+				found = append(found, original{})
+			}
+			if len(found) < len(letters) && letters[len(found)].Offset == offset {
+				found, copied = append(found, original{bytes.Clone(key), bytes.Clone(value)}), copied+len(key)+len(value)
+			}
+		}
+		return nil
+	})
+	if len(found) == 0 {
+		return make([]original, 1)
+	}
+	return found
 }

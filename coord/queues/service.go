@@ -24,7 +24,7 @@ type Options struct {
 	Brokers    *peer.Switchboard
 	Controller peer.Controller
 	States     *sharestate.Coordinator
-	// Records finds records by their time.
+	// Records finds records by their time, and decompresses those of dead letters.
 	Records *batch.Validator
 	Logger  *slog.Logger
 }
