@@ -16,6 +16,7 @@ const (
 	maxMembers         = 50_000   // whatever group.max.size says
 	maxPending         = 10_000   // ids given out and not yet joined with
 	maxProtocols       = 100      // in one join
+	maxTopics          = 1 << 18  // that are known to be subscribed to; a group with more may be reading any
 	maxProfileBytes    = 20 << 20 // all members' ids, and their metadata for every protocol
 	maxAssignmentBytes = 11 << 20 // all members' assignments
 

@@ -58,10 +58,10 @@ func (g *Group) readSubscriptions() subscribedSet {
 		// Every version of a subscription starts with the version and the topics.
 		r := kbin.Reader{Src: m.metadata(g.protocol)}
 		version, count := r.Int16(), r.ArrayLen()
-		for i := int32(0); i < count && r.Ok(); i++ {
+		for i := int32(0); i < count && r.Ok() && len(names) <= maxTopics; i++ {
 			names[r.String()] = true
 		}
-		if !r.Ok() || version < 0 || count < 0 {
+		if !r.Ok() || version < 0 || count < 0 || len(names) > maxTopics {
 			return subscribedSet{}
 		}
 	}

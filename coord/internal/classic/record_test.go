@@ -2,6 +2,7 @@ package classic
 
 import (
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -76,6 +77,20 @@ func TestAGroupsOwnWriteKeepsWhatTheRecordLacks(t *testing.T) {
 	}
 	h.Reload()
 	wantJoin(t, h.join("b", req), kerr.InconsistentGroupProtocol)
+}
+
+func TestAGroupThatSubscribesToTooManyTopicsMayReadAny(t *testing.T) {
+	var subscription kmsg.ConsumerMemberMetadata
+	for i := range maxTopics + 1 {
+		subscription.Topics = append(subscription.Topics, strconv.Itoa(i))
+	}
+	g := New("g", quiet)
+	g.load(kmsg.GroupMetadataValue{
+		ProtocolType: "consumer", Members: []kmsg.GroupMetadataValueMember{{Subscription: subscription.AppendTo(nil)}},
+	})
+	if _, known := g.Subscribes("t"); known || len(g.topics.names) > 0 {
+		t.Errorf("%d names are kept", len(g.topics.names))
+	}
 }
 
 func FuzzSubscriptionsAreReadAsKmsgReadsThem(f *testing.F) {

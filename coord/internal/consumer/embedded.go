@@ -13,8 +13,19 @@ import (
 
 const latestEmbeddedVersion = 3
 
+// errTooManyTopics comes before decoding, for which kmsg would allocate 40 times the bytes that a list claims.
+var errTooManyTopics = invalid("A subscription or an assignment may list %d topics.", maxSubscribedNames)
+
 func readSubscription(src []byte) (kmsg.ConsumerMemberMetadata, error) {
 	var metadata kmsg.ConsumerMemberMetadata
+	r := kbin.Reader{Src: src}
+	version, names := r.Int16(), r.ArrayLen()
+	for range min(names, maxSubscribedNames) {
+		_ = r.UnsafeString()
+	}
+	if r.NullableBytes(); names > maxSubscribedNames || version >= 1 && r.ArrayLen() > maxSubscribedNames {
+		return metadata, errTooManyTopics
+	}
 	if err := metadata.ReadFrom(src); err != nil || metadata.Version < 0 {
 		return metadata, wire.Errorf(kerr.InconsistentGroupProtocol, "The subscription is malformed.")
 	}
@@ -23,6 +34,10 @@ func readSubscription(src []byte) (kmsg.ConsumerMemberMetadata, error) {
 
 // readAssignment takes no bytes for no partitions, as a member has before its first sync.
 func readAssignment(src []byte) (assignment kmsg.ConsumerMemberAssignment, err error) {
+	r := kbin.Reader{Src: src}
+	if r.Int16(); r.ArrayLen() > maxSubscribedNames {
+		return assignment, errTooManyTopics
+	}
 	if len(src) > 0 {
 		err = assignment.ReadFrom(src)
 	}
