@@ -6,41 +6,25 @@ import (
 	"github.com/klamm-io/klamm/internal/uuid"
 )
 
-// CheckCommit says whether a client may commit offsets. A member whose epoch is behind may still commit for the
-// partitions that it has held since that epoch (KIP-1251): then perPartition is set, and valid during the step.
+// CheckCommit is epochs.CheckCommit.
 func (g *Group) CheckCommit(
-	_ *coord.Step, memberID string, instanceID *string, epoch int32, version int16, transactional bool,
+	s *coord.Step, memberID string, instanceID *string, epoch int32, version int16, transactional bool,
 ) (perPartition func(topicID uuid.UUID, partition int32) error, err error) {
-	if epochs.CommitsAsNoMember(g.IsEmpty(), memberID, instanceID, epoch, transactional) {
-		return nil, nil
-	}
-	m, err := g.find(memberID, nil)
-	if err != nil {
-		return nil, err
-	}
-	if isBehind, err := m.standing().CheckCommit(epoch, version, transactional); !isBehind {
-		return nil, err
-	}
-	return func(topicID uuid.UUID, index int32) error {
-		for _, held := range []claims{m.assigned, m.revoking} {
-			if c, found := held.find(partition{topicID, index}); found && c.since <= epoch {
-				return nil
-			}
-		}
-		return m.standing().CheckEpoch(epoch)
-	}, nil
+	return epochs.CheckCommit(g, s, memberID, instanceID, epoch, version, transactional)
 }
 
-// CheckFetch says whether a client may read offsets. One that names no member always may.
+// CheckFetch is epochs.CheckFetch.
 func (g *Group) CheckFetch(memberID *string, epoch int32) error {
-	if memberID == nil {
-		return epochs.CheckFetchByNoMember(epoch)
-	}
-	m, err := g.find(*memberID, nil)
+	return epochs.CheckFetch(g, memberID, epoch)
+}
+
+// StandingOf implements epochs.Roster.
+func (g *Group) StandingOf(memberID string) (epochs.Standing, error) {
+	m, err := g.find(memberID, nil)
 	if err != nil {
-		return err
+		return epochs.Standing{}, err
 	}
-	return m.standing().CheckEpoch(epoch)
+	return m.standing(), nil
 }
 
 func (m *member) standing() epochs.Standing {
@@ -48,4 +32,15 @@ func (m *member) standing() epochs.Standing {
 		return epochs.Standing{Protocol: epochs.Classic, Epoch: m.epoch}
 	}
 	return epochs.Standing{Protocol: protocolType, Epoch: m.epoch}
+}
+
+// HasHeld implements epochs.Roster.
+func (g *Group) HasHeld(_ *coord.Step, memberID string, since int32, topicID uuid.UUID, index int32) bool {
+	m := g.members[memberID]
+	for _, held := range []claims{m.assigned, m.revoking} {
+		if c, found := held.find(partition{topicID, index}); found && c.since <= since {
+			return true
+		}
+	}
+	return false
 }
