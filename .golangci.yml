@@ -120,7 +120,7 @@ linters:
           files: ["${config-path}/internal/telemetry/**", "!$test"]
           deny: *module
           allow: [&telemetry github.com/klamm-io/klamm/internal/telemetry, &label github.com/klamm-io/klamm/internal/label,
-            *meta, *batch, *config, *uuid]
+            github.com/klamm-io/klamm/internal/auth/java, *meta, *batch, *config, *uuid]
         peer:
           list-mode: lax
           files: ["${config-path}/internal/peer/**", "!$test"]

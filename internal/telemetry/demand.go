@@ -1,16 +1,15 @@
 package telemetry
 
 import (
-	"encoding/binary"
 	"fmt"
 	"hash/crc32"
 	"maps"
-	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/klamm-io/klamm/internal/auth/java"
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/uuid"
@@ -35,24 +34,12 @@ func (c Client) facts(id uuid.UUID) config.ClientFacts {
 	facts := config.ClientFacts{
 		config.ByInstanceID: id.String(), config.ByClientID: Clip(c.ID),
 		config.BySoftwareName: unknown, config.BySoftwareVersion: unknown,
-		config.BySourceAddress: javaAddress(c.Address.Addr()), config.BySourcePort: strconv.Itoa(int(c.Address.Port())),
+		config.BySourceAddress: java.Address(c.Address.Addr()), config.BySourcePort: strconv.Itoa(int(c.Address.Port())),
 	}
 	if c.SoftwareName != "" {
 		facts[config.BySoftwareName], facts[config.BySoftwareVersion] = Clip(c.SoftwareName), Clip(c.SoftwareVersion)
 	}
 	return facts
-}
-
-// javaAddress spells out the zeros of an IPv6 address, as patterns that were written for Kafka expect.
-func javaAddress(address netip.Addr) string {
-	if address = address.Unmap(); !address.Is6() {
-		return address.String()
-	}
-	var groups []string
-	for pair := range slices.Chunk(address.AsSlice(), 2) {
-		groups = append(groups, strconv.FormatUint(uint64(binary.BigEndian.Uint16(pair)), 16))
-	}
-	return strings.Join(groups, ":")
 }
 
 // subscriptions is those of one image, ready for matching. It is immutable.

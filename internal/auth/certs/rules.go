@@ -7,15 +7,15 @@ import (
 	"strings"
 
 	"github.com/klamm-io/klamm/internal/auth"
-	"github.com/klamm-io/klamm/internal/auth/rewrite"
+	"github.com/klamm-io/klamm/internal/auth/java"
 )
 
 // Rules is ssl.principal.mapping.rules. The first rule that matches a whole subject gives its user's name.
 type Rules []rule
 
 type rule struct {
-	rewrite    *rewrite.Rewrite // nil for DEFAULT
-	letterCase string           // "L", "U" or empty
+	rewrite    *java.Rewrite // nil for DEFAULT
+	letterCase string        // "L", "U" or empty
 }
 
 // ParseRules reads a list of DEFAULT and RULE:pattern/replacement/[LU], with commas between them.
@@ -34,7 +34,7 @@ func ParseRules(text string) (Rules, error) {
 		case match[1] != "":
 			rules = append(rules, rule{})
 		case match[2] != "":
-			compiled, err := rewrite.New(match[3], match[4])
+			compiled, err := java.NewRewrite(match[3], match[4])
 			if err != nil {
 				return nil, fmt.Errorf("ssl.principal.mapping.rules: %q: %w", strings.Trim(match[0], " ,"), err)
 			}
@@ -65,5 +65,5 @@ func (r rule) apply(subject string) (name string, matches bool) {
 	if !r.rewrite.Matches(subject) {
 		return "", false
 	}
-	return rewrite.Recase(r.rewrite.All(subject), r.letterCase), true
+	return java.Recase(r.rewrite.All(subject), r.letterCase), true
 }

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/klamm-io/klamm/internal/auth/rewrite"
+	"github.com/klamm-io/klamm/internal/auth/java"
 )
 
 const rulesSetting = "sasl.kerberos.principal.to.local.rules"
@@ -44,8 +44,8 @@ func parseRules(texts []string, defaultRealm string) (rules, error) {
 // translation is a rule other than DEFAULT.
 type translation struct {
 	parts              int
-	format             string           // $0 is the realm, and $1 and $2 are the parts of the name
-	filter, substitute *rewrite.Rewrite // either may be nil
+	format             string        // $0 is the realm, and $1 and $2 are the parts of the name
+	filter, substitute *java.Rewrite // either may be nil
 	everyMatch         bool
 	letterCase         string
 }
@@ -63,12 +63,12 @@ func parseRule(text string) (_ rule, err error) {
 		}
 	}
 	if match[3] != "" {
-		if t.filter, err = rewrite.New(match[4], ""); err != nil {
+		if t.filter, err = java.NewRewrite(match[4], ""); err != nil {
 			return nil, err
 		}
 	}
 	if match[5] != "" {
-		if t.substitute, err = rewrite.New(match[6], match[7]); err != nil {
+		if t.substitute, err = java.NewRewrite(match[6], match[7]); err != nil {
 			return nil, err
 		}
 	}
@@ -92,7 +92,7 @@ func (t translation) apply(n name) (user string, applies bool) {
 	case t.substitute != nil:
 		user = t.substitute.First(user)
 	}
-	return rewrite.Recase(user, t.letterCase), true
+	return java.Recase(user, t.letterCase), true
 }
 
 func (r rules) user(n name) (string, error) {

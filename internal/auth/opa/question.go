@@ -1,15 +1,14 @@
 package opa
 
 import (
-	"encoding/binary"
 	"encoding/json"
 	"net/netip"
-	"strconv"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/auth"
+	"github.com/klamm-io/klamm/internal/auth/java"
 )
 
 // question is everything that the agent is told, so an answer is never used for a question that differs.
@@ -52,23 +51,11 @@ func (q question) input() []byte {
 			"logIfDenied":            true,
 		},
 		"requestContext": object{
-			"clientAddress":    javaAddress(q.address),
+			"clientAddress":    "/" + java.Address(q.address), // InetAddress.toString
 			"listenerName":     q.listener,
 			"securityProtocol": q.protocol,
 			"principal":        object{"principalType": q.principal.Type, "name": q.principal.Name},
 		},
 	}})
 	return document
-}
-
-// javaAddress is InetAddress.toString, which policies compare with: a slash, and IPv6 with all eight groups.
-func javaAddress(address netip.Addr) string {
-	if address = address.Unmap(); !address.Is6() {
-		return "/" + address.String()
-	}
-	bytes, groups := address.As16(), make([]string, 8)
-	for i := range groups {
-		groups[i] = strconv.FormatUint(uint64(binary.BigEndian.Uint16(bytes[2*i:])), 16)
-	}
-	return "/" + strings.Join(groups, ":")
 }

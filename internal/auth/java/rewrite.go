@@ -1,5 +1,4 @@
-// Package rewrite gives the patterns and replacements of principal rules the meaning that they have in Java.
-package rewrite
+package java
 
 import (
 	"errors"
@@ -20,8 +19,8 @@ type Rewrite struct {
 	template string // for Regexp.Expand
 }
 
-// New refuses a pattern that Go cannot match as Java would, and a replacement that Java would fail on.
-func New(pattern, replacement string) (r *Rewrite, err error) {
+// NewRewrite refuses a pattern that Go cannot match as Java would, and a replacement that Java would fail on.
+func NewRewrite(pattern, replacement string) (r *Rewrite, err error) {
 	r = &Rewrite{}
 	if r.anywhere, err = regexp.Compile(pattern); err != nil {
 		return nil, fmt.Errorf("%w (Java's look-arounds, back-references and possessive forms cannot be used)", err)
