@@ -9,10 +9,12 @@ import (
 	"time"
 )
 
-// A warning or an error is logged at most burst times in a window. Messages are constants, so they are few.
+// A warning or an error is logged at most burst times in a window.
 const (
 	window = 10 * time.Second
 	burst  = 10
+	// maxMessages is how many are counted. They should be constants, so only one that holds a name can reach this.
+	maxMessages = 4096
 )
 
 // New returns a logger whose level can be changed while it runs.
@@ -46,6 +48,9 @@ func (r *repeats) admit(message string, now time.Time) (ok bool, suppressed int)
 	defer r.mu.Unlock()
 	t := r.byMessage[message]
 	if t == nil {
+		if len(r.byMessage) >= maxMessages {
+			clear(r.byMessage)
+		}
 		t = new(tally)
 		r.byMessage[message] = t
 	}

@@ -2,7 +2,9 @@ package logging
 
 import (
 	"bytes"
+	"io"
 	"log/slog"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -26,6 +28,16 @@ func TestRepeatsAreHeldBackAndCounted(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestMessagesThatDifferDoNotPileUp(t *testing.T) {
+	logger := New(io.Discard, false, slog.LevelInfo)
+	for i := range 2 * maxMessages {
+		logger.Warn(strconv.Itoa(i))
+	}
+	if kept := len(logger.Handler().(limiter).repeats.byMessage); kept > maxMessages {
+		t.Errorf("%d messages are remembered", kept)
+	}
 }
 
 func TestJSONFollowsALiveLevel(t *testing.T) {

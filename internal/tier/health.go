@@ -23,15 +23,15 @@ func (t *Tier) fail(counter *atomic.Int64, what string, err error) {
 		return
 	}
 	counter.Add(1)
-	h := &t.health
+	h, failure := &t.health, fmt.Errorf("%s: %w", what, err)
 	h.mu.Lock()
-	h.last, h.failedAt = fmt.Errorf("%s: %w", what, err), time.Now()
+	h.last, h.failedAt = failure, time.Now()
 	news := time.Since(h.loggedAt) >= logPause
 	if news {
 		h.loggedAt = h.failedAt
 	}
 	if h.mu.Unlock(); news {
-		t.logger.Warn(what+"; trying again", "error", err)
+		t.logger.Warn("A use of the object store has failed; trying again", "error", failure)
 	}
 }
 
