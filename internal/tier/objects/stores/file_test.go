@@ -11,14 +11,14 @@ import (
 	"github.com/klamm-io/klamm/internal/tier/objects/objectstest"
 )
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func open(t *testing.T, options Options) objects.Store {
+func open(t testing.TB, options Options) objects.Store {
 	t.Helper()
 	store, err := Open(options)
 	must(t, err)

@@ -168,6 +168,9 @@ func listBucket[T any](
 				if entry.Err != nil {
 					return entry.Err
 				}
+				if !strings.HasPrefix(entry.Key, options.Prefix) { // what is listed may be deleted
+					return fmt.Errorf("the store lists %.200q, which is not below %q", entry.Key, options.Prefix)
+				}
 				if picked, ok := pick(strings.TrimPrefix(entry.Key, s.prefix), entry); ok && !yield(picked, nil) {
 					break
 				}

@@ -36,7 +36,7 @@ func wantSigned(t *testing.T, got, want string) {
 	}
 }
 
-func writeInHome(t *testing.T, name, text string) string {
+func writeInHome(t testing.TB, name, text string) string {
 	path := filepath.Join(os.Getenv("HOME"), ".aws", name)
 	must(t, os.MkdirAll(filepath.Dir(path), 0o700))
 	must(t, os.WriteFile(path, []byte(text), 0o600))

@@ -27,7 +27,7 @@ import (
 // These tests script what a real server does only on a bad day. test/tier holds real servers to the contract.
 
 // isolate leaves the test no credentials, and no address but its own.
-func isolate(t *testing.T) {
+func isolate(t testing.TB) {
 	for _, entry := range os.Environ() {
 		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "AWS_") || strings.HasPrefix(name, "HADOOP_") {
 			t.Setenv(name, "")
@@ -43,13 +43,13 @@ func isolate(t *testing.T) {
 	t.Setenv("AWS_ENDPOINT_URL", unasked)
 }
 
-func serve(t *testing.T, handler http.HandlerFunc) string {
+func serve(t testing.TB, handler http.HandlerFunc) string {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 	return server.URL
 }
 
-func scripted(t *testing.T, options Options, handler http.HandlerFunc) objects.Store {
+func scripted(t testing.TB, options Options, handler http.HandlerFunc) objects.Store {
 	isolate(t)
 	t.Setenv("AWS_ACCESS_KEY_ID", "id")
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "hush")
