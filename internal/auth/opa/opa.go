@@ -147,12 +147,13 @@ func (a *Authorizer) decide(q question, input []byte) bool {
 }
 
 func parseDecision(body []byte) (bool, error) {
-	var decision struct{ Result *bool }
-	switch {
-	case json.Unmarshal(body, &decision) != nil:
-		return false, errors.New("the result is neither true nor false")
-	case decision.Result == nil:
+	var fields map[string]json.RawMessage // a struct would take "Result" too
+	err := json.Unmarshal(body, &fields)
+	switch result := string(fields["result"]); {
+	case err == nil && (result == "true" || result == "false"):
+		return result == "true", nil
+	case err == nil && (result == "" || result == "null"):
 		return false, errors.New("the result is undefined: the policy is not loaded, or its rule has no default")
 	}
-	return *decision.Result, nil
+	return false, errors.New("the result is neither true nor false")
 }

@@ -2,6 +2,7 @@ package opa
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"log/slog"
@@ -235,4 +236,18 @@ func TestAnythingButTrueDeniesThatQuestionForAMoment(t *testing.T) {
 			b.want(t, "orders", true, 3)
 		})
 	}
+}
+
+func FuzzOnlyAResultOfTrueAllows(f *testing.F) {
+	for _, seed := range []string{allow, deny, `{}`, `{"result":false,"Result":true}`, `{"result":"true"}`, `{"decision_id":"d","result":{"result":true}}`} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, body []byte) {
+		allowed, err := parseDecision(body)
+		var fields map[string]json.RawMessage
+		saysTrue := json.Unmarshal(body, &fields) == nil && string(fields["result"]) == "true"
+		if allowed != saysTrue || allowed && err != nil {
+			t.Fatalf("got %t, %v", allowed, err)
+		}
+	})
 }
