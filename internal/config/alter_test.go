@@ -145,9 +145,12 @@ func FuzzAlter(f *testing.F) {
 	f.Add(uint8(TopicScope), int8(Append), "cleanup.policy", "compact")
 	f.Add(uint8(TopicScope), int8(Set), "min.cleanable.dirty.ratio", "1e-3")
 	f.Add(uint8(NodeScope), int8(Set), "max.connections.per.ip.overrides", "[::1]:4,10.0.0.1:2")
+	f.Add(uint8(TopicScope), int8(Set), "leader.replication.throttled.replicas", "0:1,2:3")
+	f.Add(uint8(GroupScope), int8(Set), "share.auto.offset.reset", "by_duration:PT1H")
+	f.Add(uint8(SubscriptionScope), int8(Set), "match", "client_id=a.*,client_source_port=\\d{1,5}")
 	s := with(f)
 	f.Fuzz(func(t *testing.T, number uint8, op int8, key, raw string) {
-		scope := Scope(number % 3)
+		scope := Scope(number) % (SubscriptionScope + 1)
 		stored, err := s.Alter(scope, nil, []Change{{key, Op(op), &raw}})
 		if err != nil {
 			if _, ok := errors.AsType[*kerr.Error](err); !ok {

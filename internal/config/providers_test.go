@@ -3,6 +3,7 @@ package config
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -62,4 +63,17 @@ func TestErrorsShowTheReferenceAndNotItsValue(t *testing.T) {
 		wantError(t, err, want)
 		wantNoSecret(t, err)
 	}
+}
+
+// Only variables are provided, so that no reference can name a file.
+func FuzzReferences(f *testing.F) {
+	f.Add("a${env:SECRET}${env:NESTED}")
+	f.Add("-${ENV:N}${env:a:b}${")
+	f.Fuzz(func(t *testing.T, raw string) {
+		in := withProviders()
+		in.Overrides = []string{"config.providers=env", in.Overrides[1], "num.partitions=" + raw}
+		if _, err := Load(in); err != nil && !strings.Contains(strings.ToLower(raw), "hunter2") {
+			wantNoSecret(t, err)
+		}
+	})
 }

@@ -97,3 +97,16 @@ func TestADynamicValueCannotSwapATrustStoreForThePublicAuthorities(t *testing.T)
 	_, _, err = withTLS(t).WithDynamic(nil, pairs{key: "t"}).Prepare([]Change{{Key: key, Op: Delete}}, false)
 	equal(t, err, nil)
 }
+
+func FuzzOnlyWhatWasSealedUnseals(f *testing.F) {
+	const key, password = "ssl.key.password", "hunter2"
+	s := with(f, keySetting)
+	sealed, err := s.Seal(key, password)
+	equal(f, err, nil)
+	f.Add(sealed)
+	f.Fuzz(func(t *testing.T, stored string) {
+		if plain, err := s.Unseal(key, stored); err == nil && plain != password || err != nil && stored == sealed {
+			t.Fatalf("got %q, %v", plain, err)
+		}
+	})
+}

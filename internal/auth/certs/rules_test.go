@@ -6,6 +6,7 @@ import (
 	"encoding/asn1"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -74,6 +75,22 @@ func FuzzRules(f *testing.F) {
 		}
 		if alone != "invalid" && alone != followed {
 			t.Errorf("%q gives %q, and %q with DEFAULT after it", text, alone, followed)
+		}
+	})
+}
+
+func FuzzSubjects(f *testing.F) {
+	f.Add(subjectOf(" alice, \x00é "))
+	f.Add(must(asn1.Marshal(pkix.Name{CommonName: "a", Organization: []string{"b", "c"}, SerialNumber: "1"}.ToRDNSequence())))
+	f.Fuzz(func(t *testing.T, subject []byte) {
+		name, err := distinguishedName(subject)
+		var parts []relativeNameSET
+		if err != nil || unmarshal(subject, &parts) != nil || len(parts) == 0 {
+			return
+		}
+		// A comma that is not escaped would let a value pass for another part of the name.
+		if commas := strings.Count(regexp.MustCompile(`(?s)\\.`).ReplaceAllString(name, ""), ","); commas != len(parts)-1 {
+			t.Fatalf("%d parts are spelled %q", len(parts), name)
 		}
 	})
 }

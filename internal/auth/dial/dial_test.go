@@ -1,6 +1,7 @@
 package dial
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"encoding/binary"
@@ -9,6 +10,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -102,3 +104,26 @@ func TestAnIssuerThatIsDownDoesNotPassForADeadNode(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func FuzzALoginNeedsTwoSoundReplies(f *testing.F) {
+	accepted := (&kmsg.SASLAuthenticateResponse{Version: loginVersion}).AppendTo(make([]byte, 4))
+	sound := slices.Concat(handshakeReply(kmsg.SASLHandshakeResponse{}), binary.BigEndian.AppendUint32(nil, uint32(len(accepted))), accepted)
+	f.Add(sound)
+	f.Add(handshakeReply(kmsg.SASLHandshakeResponse{ErrorCode: kerr.UnsupportedSaslMechanism.Code, SupportedMechanisms: []string{"A"}}))
+	f.Fuzz(func(t *testing.T, replies []byte) {
+		err := logIn(t.Context(), recording{replies: bytes.NewReader(replies)}, withPassword().mechanism, "host:9092")
+		if err == nil && len(replies) < len(sound) || err != nil && bytes.Equal(replies, sound) {
+			t.Fatalf("got %v", err)
+		}
+	})
+}
+
+// recording is a connection that answers from memory.
+type recording struct {
+	net.Conn
+	replies io.Reader
+}
+
+func (r recording) Read(into []byte) (int, error) { return r.replies.Read(into) }
+func (recording) Write(data []byte) (int, error)  { return len(data), nil }
+func (recording) SetDeadline(time.Time) error     { return nil }

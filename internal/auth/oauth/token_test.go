@@ -181,3 +181,27 @@ func TestTheFallbackClaimStandsInOnlyForAMissingOne(t *testing.T) {
 	wantUser(t, server, issuer.Token("id-1", nil), "id-1")
 	wantRefused(t, server, issuer.Token("id-1", oauthtest.Claims{"email": []string{"a"}}), `claim "email"`)
 }
+
+// The issuer signs whatever the fuzzer makes, so that the claims are reached.
+func FuzzClaims(f *testing.F) {
+	issuer := newIssuer(f)
+	server, key := serve(f, issuer, usualSettings()), issuer.Keys()[0]
+	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.ES256, Key: key}, nil)
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Add(oauthtest.Payload(f, "alice", nil))
+	f.Add(oauthtest.Payload(f, "alice", oauthtest.Claims{"aud": []string{"x", oauthtest.Audience}, "nbf": 1.5, "exp": 1e18}))
+	f.Fuzz(func(t *testing.T, payload []byte) {
+		signed, err := signer.Sign(payload)
+		if err != nil {
+			return
+		}
+		token, _ := signed.CompactSerialize() // one that is empty is refused
+		before := time.Now()
+		if login, err := server.Verify(t.Context(), token); err == nil &&
+			(strings.TrimSpace(login.Principal.Name) == "" || !login.Expires.After(before)) {
+			t.Fatalf("got %+v", login)
+		}
+	})
+}
