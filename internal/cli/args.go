@@ -37,12 +37,7 @@ func someArgs(advice string) cobra.PositionalArgs {
 	}
 }
 
-func someTopics(cmd *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		return fmt.Errorf("name a topic: %s", cmd.UseLine())
-	}
-	return nil
-}
+func someTopics(cmd *cobra.Command, args []string) error { return someArgs("name a topic")(cmd, args) }
 
 func oneTopic(cmd *cobra.Command, args []string) error {
 	if len(args) > 1 {

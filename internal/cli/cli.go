@@ -130,11 +130,20 @@ func (c *common) connected(
 	}
 }
 
-// asking is connected for work that has no arguments, and runs under one timeout.
+// askingAbout is connected for work that runs under one timeout.
+func (c *common) askingAbout(
+	work func(ctx context.Context, cmd *cobra.Command, cluster *client.Client, args []string) error,
+) func(*cobra.Command, []string) error {
+	return c.connected(func(cmd *cobra.Command, cluster *client.Client, args []string) error {
+		return cluster.Ask(cmd.Context(), func(ctx context.Context) error { return work(ctx, cmd, cluster, args) })
+	})
+}
+
+// asking is askingAbout for work that has no arguments.
 func (c *common) asking(
 	work func(context.Context, *cobra.Command, *client.Client) error,
 ) func(*cobra.Command, []string) error {
-	return c.connected(func(cmd *cobra.Command, cluster *client.Client, _ []string) error {
-		return cluster.Ask(cmd.Context(), func(ctx context.Context) error { return work(ctx, cmd, cluster) })
+	return c.askingAbout(func(ctx context.Context, cmd *cobra.Command, cluster *client.Client, _ []string) error {
+		return work(ctx, cmd, cluster)
 	})
 }

@@ -99,8 +99,11 @@ func (c *consumer) open(cmd *cobra.Command) (err error) {
 		config.Properties["heartbeat.interval.ms"], config.Properties["auto.commit.interval.ms"] = "500", "500"
 		options = append(options, c.groupOptions(cmd.ErrOrStderr())...)
 	}
-	c.cluster, err = c.connect(cmd, config, options...)
-	return err
+	if c.cluster, err = c.connect(cmd, config, options...); err != nil {
+		return err
+	}
+	c.committedOnly = c.cluster.ReadsCommitted() // a file or a profile may have said so too
+	return nil
 }
 
 func (c *consumer) run(cmd *cobra.Command) error {

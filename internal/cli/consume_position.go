@@ -58,7 +58,7 @@ func parsePosition(text string, now time.Time) (position, error) {
 		return position{atTime, max(now.Add(-age.Abs()).UnixMilli(), 0)}, nil
 	}
 	return position{}, fmt.Errorf("is %q; use beginning, end, an offset (42), a distance from the end (-10), "+
-		"a time with its zone (2026-01-31T09:00:00Z) or an age (15m)", text)
+		"a time with its zone (2026-01-31T09:00:00Z) or an age (15m, 72h)", text)
 }
 
 // A span is the offsets from first up to, but not including, end.

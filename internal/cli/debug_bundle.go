@@ -150,7 +150,7 @@ func (b *bundle) gather() error {
 
 func (b *bundle) add(file string, content []byte, err error) {
 	if !strings.HasSuffix(file, ".pprof") {
-		content = []byte(scrub(string(content)))
+		content = []byte(hideURLSecrets(string(content)))
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -158,7 +158,7 @@ func (b *bundle) add(file string, content []byte, err error) {
 		b.files[file] = content
 	}
 	if err != nil && !errors.Is(err, kerr.SecurityDisabled) {
-		b.gaps = append(b.gaps, scrub(fmt.Sprintf("%s: %v", file, err)))
+		b.gaps = append(b.gaps, hideURLSecrets(fmt.Sprintf("%s: %v", file, err)))
 	}
 	b.done++
 	b.bar.set(b.done, b.total)

@@ -75,12 +75,7 @@ func groupDeleteCommand(flags *common) *cobra.Command {
 		Short: "Delete groups that have no members, or only their offsets of some topics",
 		Example: `  klamm group delete billing
   klamm group delete billing --topic clicks`,
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return fmt.Errorf("name a group: %s", cmd.UseLine())
-			}
-			return nil
-		},
+		Args: someArgs("name a group"),
 		RunE: flags.connected(func(cmd *cobra.Command, cluster *client.Client, groups []string) error {
 			partitions, err := d.topics.resolve(cmd.Context(), cluster)
 			if err != nil {

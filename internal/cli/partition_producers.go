@@ -26,32 +26,30 @@ func producersCommand(flags *common) *cobra.Command {
 		Example: `  klamm partition producers orders
   klamm partition producers orders:0,3 --json`,
 		Args: oneTopic,
-		RunE: flags.connected(func(cmd *cobra.Command, cluster *client.Client, args []string) error {
-			return cluster.Ask(cmd.Context(), func(ctx context.Context) error {
-				chosen, err := selection(args).resolve(ctx, cluster)
-				if err != nil {
-					return err
+		RunE: flags.askingAbout(func(ctx context.Context, cmd *cobra.Command, cluster *client.Client, args []string) error {
+			chosen, err := selection(args).resolve(ctx, cluster)
+			if err != nil {
+				return err
+			}
+			described, failure := cluster.Admin.DescribeProducers(ctx, chosen)
+			states, rows := []producerState{}, table{{"TOPIC", "PARTITION", "PRODUCER", "EPOCH", "SEQUENCE", "LAST WRITE", "OPEN SINCE"}}
+			for _, partition := range described.SortedPartitions() {
+				at := partitionOf(partition.Topic, partition.Partition)
+				if partition.Err != nil {
+					failure = errors.Join(failure, fmt.Errorf("%s: %w", at.Name(), partition.Err))
 				}
-				described, failure := cluster.Admin.DescribeProducers(ctx, chosen)
-				states, rows := []producerState{}, table{{"TOPIC", "PARTITION", "PRODUCER", "EPOCH", "SEQUENCE", "LAST WRITE", "OPEN SINCE"}}
-				for _, partition := range described.SortedPartitions() {
-					at := partitionOf(partition.Topic, partition.Partition)
-					if partition.Err != nil {
-						failure = errors.Join(failure, fmt.Errorf("%s: %w", at.Name(), partition.Err))
+				for _, p := range partition.ActiveProducers.Sorted() {
+					state := producerState{at, p.ProducerID, p.ProducerEpoch, p.LastSequence, p.LastTimestamp, nil}
+					if p.CurrentTxnStartOffset >= 0 {
+						state.OpenSince = &p.CurrentTxnStartOffset
 					}
-					for _, p := range partition.ActiveProducers.Sorted() {
-						state := producerState{at, p.ProducerID, p.ProducerEpoch, p.LastSequence, p.LastTimestamp, nil}
-						if p.CurrentTxnStartOffset >= 0 {
-							state.OpenSince = &p.CurrentTxnStartOffset
-						}
-						states = append(states, state)
-						rows = append(rows, []any{
-							p.Topic, p.Partition, p.ProducerID, p.ProducerEpoch, p.LastSequence, millisText(p.LastTimestamp), orDash(state.OpenSince),
-						})
-					}
+					states = append(states, state)
+					rows = append(rows, []any{
+						p.Topic, p.Partition, p.ProducerID, p.ProducerEpoch, p.LastSequence, millisText(p.LastTimestamp), orDash(state.OpenSince),
+					})
 				}
-				return flags.printPartly(cmd, states, rows, failure)
-			})
+			}
+			return flags.printPartly(cmd, states, rows, failure)
 		}),
 	}
 }

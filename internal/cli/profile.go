@@ -160,7 +160,7 @@ func profileDescribeCommand(flags *common) *cobra.Command {
 			path, _ := saved.path(args[0])
 			rows := table{{"KEY", "VALUE"}}
 			for _, key := range slices.Sorted(maps.Keys(values)) {
-				if values[key] = scrub(values[key]); !isPublicProperty(key) {
+				if values[key] = hideURLSecrets(values[key]); !isPublicProperty(key) {
 					values[key] = hidden
 				}
 				rows = append(rows, []any{key, values[key]})

@@ -73,6 +73,8 @@ func TestAUserLogsInByItsLatestPasswordUntilItIsDeleted(t *testing.T) {
 		s.run("topic list"+s.as("ann", " new one", bits), "")
 		s.fails("topic list"+s.as("ann", "old", bits), "", "refused the login")
 	}
+	s.run("user set ann --iterations 5000"+s.asRoot, "\xff\xfep\x00w\x00") // UTF-16, as PowerShell writes it
+	s.run("topic list"+s.as("ann", "pw", 512), "")
 	s.run(`user set "\x1b[2J"`+s.asRoot, "secret")
 	s.shows("user list", `"\x1b[2J" SCRAM-SHA-256 4096`, `"\x1b[2J" SCRAM-SHA-512 4096`,
 		"ann SCRAM-SHA-256 5000", "ann SCRAM-SHA-512 5000", "root SCRAM-SHA-256 4096")
@@ -199,7 +201,7 @@ func TestSecurityMistakesNameTheRemedy(t *testing.T) {
 	} {
 		s.fails(line, "secret", remedy)
 	}
-	for _, input := range []string{"", "\n", "ann\nsecret\n", strings.Repeat("x", 1<<20)} {
+	for _, input := range []string{"", "\n", "ann\nsecret\n", "p\x00w\x00", strings.Repeat("x", 1<<20)} {
 		s.fails("user set ann", input, "one line of 1 to 4096 bytes")
 	}
 }

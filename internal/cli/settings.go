@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/cli/client"
+	"github.com/klamm-io/klamm/internal/config"
 )
 
 // A configurable is something that has settings.
@@ -109,25 +111,42 @@ func (c *common) settingsCommand(
 		_, err := client.LoadProperties("", args[names:])
 		return err
 	}
-	cmd.RunE = c.connected(func(cmd *cobra.Command, cluster *client.Client, args []string) error {
-		return cluster.Ask(cmd.Context(), func(ctx context.Context) error {
-			chosen, err := choose(ctx, cluster, args)
-			if edit.pairs = args[names:]; err != nil {
-				return err
-			}
-			if err := chosen.alter(ctx, cluster, edit); err != nil {
-				return err
-			}
-			settings, err := chosen.describe(ctx, cluster, all)
-			if err != nil {
-				return err
-			}
-			return c.print(cmd.OutOrStdout(), settings, settingsTable(settings).String()+noteIf(edit.dryRun))
-		})
+	cmd.RunE = c.askingAbout(func(ctx context.Context, cmd *cobra.Command, cluster *client.Client, args []string) error {
+		chosen, err := choose(ctx, cluster, args)
+		if edit.pairs = args[names:]; err != nil {
+			return err
+		}
+		if err := chosen.alter(ctx, cluster, edit); err != nil {
+			return err
+		}
+		settings, err := chosen.describe(ctx, cluster, all)
+		if err != nil {
+			return err
+		}
+		if chosen.kind == kmsg.ConfigResourceTypeBroker {
+			warnOfSlips(cmd.ErrOrStderr(), edit.pairs)
+		}
+		return c.print(cmd.OutOrStdout(), settings, settingsTable(settings).String()+noteIf(edit.dryRun))
 	})
 	edit.register(cmd)
 	cmd.Flags().BoolVar(&all, "all", false, "show settings that have their default value too")
 	return cmd
+}
+
+// warnOfSlips names the keys that a broker takes, as Kafka does, although it has no such setting.
+func warnOfSlips(warnings io.Writer, pairs []string) {
+	for _, pair := range pairs {
+		// A key that cannot stand alone is a real one, and one of a listener depends on the node.
+		settings, err := config.Load(config.Input{Overrides: []string{pair}})
+		if err != nil {
+			continue
+		}
+		for _, notice := range settings.Notices() {
+			if notice.IsWarning && notice.Key != "" && !strings.HasPrefix(notice.Key, "listener.name.") {
+				fmt.Fprintln(warnings, "warning:", notice)
+			}
+		}
+	}
 }
 
 func byName(kind kmsg.ConfigResourceType) func(context.Context, *client.Client, []string) (configurable, error) {

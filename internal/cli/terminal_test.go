@@ -161,3 +161,24 @@ func TestCompletionOffersTheClustersNames(t *testing.T) {
 		}
 	}
 }
+
+func TestABrokerSettingThatDoesNotExistIsWarnedOf(t *testing.T) {
+	at := nodetest.Start(t).Address
+	for pair, want := range map[string]string{
+		"log.retention.byts=1": "did you mean log.retention.bytes?", "retention.ms=1": "set log.retention.ms",
+		"log.retention.ms=9000": "", "num.io.threads=9": "", "klamm.balance.enable=false": "",
+	} {
+		_, errs, code := typed(t, "cluster", "config", "-b", at, pair)
+		if code != 0 || !strings.Contains(errs, want) || want == "" && errs != "" {
+			t.Errorf("%s: exit %d and %q, want 0 and %q", pair, code, errs, want)
+		}
+	}
+}
+
+func TestProducingToAMirroredTopicNamesTheCause(t *testing.T) {
+	source, s := shell{t, nodetest.Start(t).Address}, shell{t, nodetest.Start(t).Address}
+	source.run("topic create orders", "")
+	s.run("mirror start old --source "+source.address, "")
+	s.run("mirror status old --wait 1m", "")
+	s.fails("produce orders", "text\n", "klamm mirror status")
+}

@@ -130,22 +130,20 @@ func (c *common) redating(
 ) *cobra.Command {
 	return &cobra.Command{
 		Use: name + " TOKEN", Short: short, Example: "  klamm token " + name + " Zk3uQyLbR1qkV0C7sNw4dA", Args: oneName("name one token by its id"),
-		RunE: c.connected(func(cmd *cobra.Command, cluster *client.Client, args []string) error {
-			return cluster.Ask(cmd.Context(), func(ctx context.Context) error {
-				tokens, err := cluster.Admin.DescribeDelegationTokens(ctx)
-				if err != nil {
-					return explainTokens(err)
-				}
-				i := slices.IndexFunc(tokens, func(t kadm.DelegationToken) bool { return t.TokenID == args[0] })
-				if i < 0 {
-					return reword(kerr.DelegationTokenNotFound, `there is no token %q that you may see; see "klamm token list"`, args[0])
-				}
-				if tokens[i].ExpiryTimestamp, err = change(cluster.Admin, ctx, tokens[i].HMAC, brokersPeriod); err != nil {
-					return fmt.Errorf("token %q: %w", args[0], err)
-				}
-				d := describeToken(tokens[i])
-				return c.print(cmd.OutOrStdout(), d, tokensTable(d).String())
-			})
+		RunE: c.askingAbout(func(ctx context.Context, cmd *cobra.Command, cluster *client.Client, args []string) error {
+			tokens, err := cluster.Admin.DescribeDelegationTokens(ctx)
+			if err != nil {
+				return explainTokens(err)
+			}
+			i := slices.IndexFunc(tokens, func(t kadm.DelegationToken) bool { return t.TokenID == args[0] })
+			if i < 0 {
+				return reword(kerr.DelegationTokenNotFound, `there is no token %q that you may see; see "klamm token list"`, args[0])
+			}
+			if tokens[i].ExpiryTimestamp, err = change(cluster.Admin, ctx, tokens[i].HMAC, brokersPeriod); err != nil {
+				return fmt.Errorf("token %q: %w", args[0], err)
+			}
+			d := describeToken(tokens[i])
+			return c.print(cmd.OutOrStdout(), d, tokensTable(d).String())
 		}),
 	}
 }

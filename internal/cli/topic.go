@@ -12,9 +12,8 @@ import (
 
 func topicCommand() *cobra.Command {
 	cmd, flags := commandGroup("topic", "Create, list, describe, change and delete topics")
-	cmd.AddCommand(createCommand(flags), listCommand(flags), describeCommand(flags), deleteCommand(flags), alterCommand(flags))
-	cmd.AddCommand(restoreCommand(flags))
-	cmd.AddCommand(trimCommand(flags))
+	cmd.AddCommand(topicCreateCommand(flags), topicListCommand(flags), topicDescribeCommand(flags), topicAlterCommand(flags),
+		topicTrimCommand(flags), topicDeleteCommand(flags), topicRestoreCommand(flags))
 	return cmd
 }
 
@@ -29,7 +28,7 @@ func summarize(topic kadm.TopicDetail) topicSummary {
 	return topicSummary{topic.Topic, len(topic.Partitions), topic.Partitions.NumReplicas(), topic.IsInternal}
 }
 
-func listCommand(flags *common) *cobra.Command {
+func topicListCommand(flags *common) *cobra.Command {
 	var internal bool
 	cmd := &cobra.Command{
 		Use:   "list",

@@ -18,7 +18,7 @@ type alteration struct {
 	partitions int
 }
 
-func alterCommand(flags *common) *cobra.Command {
+func topicAlterCommand(flags *common) *cobra.Command {
 	var a alteration
 	var moving moveFlags
 	var factor int

@@ -22,7 +22,7 @@ type creation struct {
 	ifNotExists bool
 }
 
-func createCommand(flags *common) *cobra.Command {
+func topicCreateCommand(flags *common) *cobra.Command {
 	var c creation
 	cmd := &cobra.Command{
 		Use:   "create TOPIC...",
@@ -81,7 +81,7 @@ func (c *creation) outcome(response kadm.CreateTopicResponse) outcome {
 	}
 }
 
-func deleteCommand(flags *common) *cobra.Command {
+func topicDeleteCommand(flags *common) *cobra.Command {
 	var ifExists bool
 	cmd := &cobra.Command{
 		Use:   "delete TOPIC...",
@@ -89,19 +89,17 @@ func deleteCommand(flags *common) *cobra.Command {
 		Example: `  klamm topic delete orders
   klamm topic delete clicks views --if-exists`,
 		Args: someTopics,
-		RunE: func(cmd *cobra.Command, topics []string) error {
-			return flags.asking(func(ctx context.Context, cmd *cobra.Command, cluster *client.Client) error {
-				responses, err := cluster.Admin.DeleteTopics(ctx, distinct(topics)...)
-				if err != nil {
-					return fmt.Errorf("deleting topics: %w", err)
-				}
-				var outcomes []outcome
-				for _, response := range responses {
-					outcomes = append(outcomes, deletionOutcome(response, ifExists))
-				}
-				return flags.report(cmd, outcomes)
-			})(cmd, topics)
-		},
+		RunE: flags.askingAbout(func(ctx context.Context, cmd *cobra.Command, cluster *client.Client, topics []string) error {
+			responses, err := cluster.Admin.DeleteTopics(ctx, distinct(topics)...)
+			if err != nil {
+				return fmt.Errorf("deleting topics: %w", err)
+			}
+			var outcomes []outcome
+			for _, response := range responses {
+				outcomes = append(outcomes, deletionOutcome(response, ifExists))
+			}
+			return flags.report(cmd, outcomes)
+		}),
 	}
 	cmd.Flags().BoolVar(&ifExists, "if-exists", false, "accept a topic that does not exist")
 	return cmd

@@ -39,7 +39,7 @@ type configDescription struct {
 	Source string  `json:"source"`
 }
 
-func describeCommand(flags *common) *cobra.Command {
+func topicDescribeCommand(flags *common) *cobra.Command {
 	var allConfigs bool
 	cmd := &cobra.Command{
 		Use:   "describe TOPIC",
@@ -47,14 +47,12 @@ func describeCommand(flags *common) *cobra.Command {
 		Example: `  klamm topic describe orders
   klamm topic describe orders --all-configs --json`,
 		Args: oneTopic,
-		RunE: flags.connected(func(cmd *cobra.Command, cluster *client.Client, args []string) error {
-			return cluster.Ask(cmd.Context(), func(ctx context.Context) error {
-				description, err := describeTopic(ctx, cluster, args[0], allConfigs)
-				if err != nil {
-					return err
-				}
-				return flags.print(cmd.OutOrStdout(), description, description.text())
-			})
+		RunE: flags.askingAbout(func(ctx context.Context, cmd *cobra.Command, cluster *client.Client, args []string) error {
+			description, err := describeTopic(ctx, cluster, args[0], allConfigs)
+			if err != nil {
+				return err
+			}
+			return flags.print(cmd.OutOrStdout(), description, description.text())
 		}),
 	}
 	cmd.Flags().BoolVar(&allConfigs, "all-configs", false, "show settings that have their default value too")

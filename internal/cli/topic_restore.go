@@ -11,7 +11,7 @@ import (
 	"github.com/klamm-io/klamm/internal/config"
 )
 
-func restoreCommand(flags *common) *cobra.Command {
+func topicRestoreCommand(flags *common) *cobra.Command {
 	var c creation
 	var from string
 	cmd := &cobra.Command{
@@ -21,7 +21,7 @@ func restoreCommand(flags *common) *cobra.Command {
 offsets and settings. Nothing is copied: the topic reads the old objects, and never deletes them.`,
 		Example: `  klamm topic restore orders -r 3
   klamm topic restore orders-2025 --from orders -c retention.ms=-1`,
-		Args: cobra.ExactArgs(1),
+		Args: oneTopic,
 		RunE: func(cmd *cobra.Command, names []string) error {
 			configs, err := c.topicConfigs()
 			if err != nil {

@@ -19,7 +19,7 @@ type trimmed struct {
 	To   int64 `json:"to"`
 }
 
-func trimCommand(flags *common) *cobra.Command {
+func topicTrimCommand(flags *common) *cobra.Command {
 	var before string
 	var yes, dryRun bool
 	cmd := &cobra.Command{

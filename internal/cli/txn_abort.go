@@ -31,7 +31,7 @@ With --topic, abort the transactions there that no coordinator will ever end; "k
 		Example: `  klamm txn abort billing-1
   klamm txn abort --topic orders:3`,
 		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args)+min(len(a.topics), 1) != 1 || len(args) > 0 && cmd.Flags().Changed("producer") {
+			if len(args)+min(len(a.topics), 1) != 1 || len(args) > 0 && (args[0] == "" || cmd.Flags().Changed("producer")) {
 				return fmt.Errorf("name either one transactional id or partitions: %s", cmd.UseLine())
 			}
 			return nil

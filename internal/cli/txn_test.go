@@ -1,6 +1,8 @@
 package cli_test
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -65,6 +67,9 @@ func TestAnOpenTransactionIsAbortedOnlyByFencing(t *testing.T) {
 	s.matches("txn list --open", `\norders +0 +\d+ +0 +1 +\S+ +billing-1 +open\n$`)
 	s.fails("txn abort -t orders", "", `fence its producer with "klamm txn abort ID"`)
 	s.prints("consume orders -e --read-committed", "before\n")
+	committed := filepath.Join(t.TempDir(), "client.properties")
+	s.must(os.WriteFile(committed, []byte("isolation.level=read_committed"), 0o600))
+	s.prints("consume orders -e --command-config "+committed, "before\n")
 
 	s.prints("txn abort billing-1 --json", `{"id":"billing-1","fenced":true}`+"\n")
 	s.prints("consume orders -e --read-committed", "before\nafter\n")

@@ -11,6 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/klamm-io/klamm/internal/cli/client"
 	"github.com/klamm-io/klamm/internal/meta"
@@ -58,13 +60,15 @@ func readPassword(ctx context.Context, input io.Reader) (string, error) {
 	if isTerminal(input) {
 		return "", errors.New("pass the password on standard input, from a file or a pipe: klamm user set USER < FILE")
 	}
-	text, err := readInput(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(input, 2*maxPasswordBytes)) })
+	text, err := readInput(ctx, func() ([]byte, error) {
+		return io.ReadAll(io.LimitReader(transform.NewReader(input, unicode.BOMOverride(transform.Nop)), 2*maxPasswordBytes))
+	})
 	if err != nil {
 		return "", fmt.Errorf("reading the password: %w", err)
 	}
-	password := strings.TrimRight(strings.TrimPrefix(string(text), byteOrderMark), "\r\n")
-	if password == "" || len(password) > maxPasswordBytes || strings.ContainsAny(password, "\r\n") {
-		return "", fmt.Errorf("standard input must be the password alone: one line of 1 to %d bytes", maxPasswordBytes)
+	password := strings.TrimRight(string(text), "\r\n")
+	if password == "" || len(password) > maxPasswordBytes || strings.ContainsAny(password, "\r\n\x00") {
+		return "", fmt.Errorf("standard input must be the password alone: one line of 1 to %d bytes of text", maxPasswordBytes)
 	}
 	return password, nil
 }
@@ -114,12 +118,7 @@ func userDeleteCommand(flags *common) *cobra.Command {
 		Use:     "delete USER...",
 		Short:   "Delete users' passwords; their open connections, ACLs and quotas stay",
 		Example: `  klamm user delete ann bob --if-exists`,
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return fmt.Errorf("name a user: %s", cmd.UseLine())
-			}
-			return nil
-		},
+		Args:    someArgs("name a user"),
 		RunE: flags.connected(func(cmd *cobra.Command, cluster *client.Client, users []string) error {
 			var outcomes []outcome
 			for _, user := range distinct(users) {

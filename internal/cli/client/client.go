@@ -129,6 +129,9 @@ func (c *Client) configure(config Config) (options []kgo.Opt, err error) {
 // Bootstrap is the addresses at which the client was told to find its cluster.
 func (c *Client) Bootstrap() string { return strings.Join(c.bootstrap, ",") }
 
+// ReadsCommitted reports whether the client's isolation.level is read_committed.
+func (c *Client) ReadsCommitted() bool { return c.OptValue(kgo.FetchIsolationLevel) == int8(1) }
+
 // Close ends the client, and gives up on a cluster that does not answer its farewells.
 func (c *Client) Close() {
 	defer c.security.Close()

@@ -43,6 +43,8 @@ func (d *Delivery) Settle(_ *kgo.Record, err error) {
 	case d.ctx.Err() != nil:
 	case errors.Is(err, kerr.MessageTooLarge):
 		d.fail(fmt.Errorf("a record failed: %w; send smaller records, or raise the topic's max.message.bytes", err))
+	case errors.Is(err, kerr.PolicyViolation):
+		d.fail(fmt.Errorf(`a record failed: %w; Klamm keeps a topic read-only while "klamm mirror status" lists it`, err))
 	default:
 		d.fail(d.client.Explain(fmt.Errorf("a record failed: %w", err)))
 	}

@@ -10,7 +10,7 @@ var (
 	urlQuery = regexp.MustCompile(`(\w://[^\s?"]*\?)(?:[^\s"\\]|\\u)+`)
 )
 
-// scrub hides those parts of URLs, in plain text or in JSON.
-func scrub(text string) string {
+// hideURLSecrets hides those parts of URLs, in plain text or in JSON.
+func hideURLSecrets(text string) string {
 	return urlQuery.ReplaceAllString(urlUser.ReplaceAllString(text, "${1}"+hidden+"@"), "${1}"+hidden)
 }
