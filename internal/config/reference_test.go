@@ -3,6 +3,7 @@ package config
 import (
 	"flag"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -71,6 +72,15 @@ func codes(words ...string) string {
 	return "`" + strings.Join(words, "`, `") + "`"
 }
 
+// brief shortens the words in which an error says what is allowed. The page explains these forms.
+func brief(allowed string) string {
+	allowed = regexp.MustCompile(`^an integer from (\S+) to 2147483647$`).ReplaceAllString(allowed, "int ≥ $1")
+	return strings.NewReplacer(
+		"an integer from ", "", "a 64-bit integer of at least", "long ≥", "a 64-bit integer", "long", "a 32-bit integer", "int",
+		"true or false", "boolean", "printable UTF-8 text", "printable", "a comma-separated list, each item", "list:",
+	).Replace(strings.TrimPrefix(allowed, "one of "))
+}
+
 func brokerTable(settings []setting) string {
 	table := header("Setting", "Default", "Allowed", "Live", "Meaning")
 	for _, d := range settings {
@@ -83,7 +93,7 @@ func brokerTable(settings []setting) string {
 		case d.live:
 			live = "yes"
 		}
-		table += row(codes(d.name), codes(d.initial), d.kind.allowed, live, d.doc)
+		table += row(codes(d.name), codes(d.initial), brief(d.kind.allowed), live, d.doc)
 	}
 	return table
 }
@@ -91,7 +101,7 @@ func brokerTable(settings []setting) string {
 func topicTable(settings []setting) string {
 	table := header("Setting", "Broker setting", "Default", "Allowed", "Meaning")
 	for _, d := range settings {
-		allowed := d.kind.allowed
+		allowed := brief(d.kind.allowed)
 		if d.refusal != "" {
 			allowed = d.initial
 		}
@@ -103,7 +113,7 @@ func topicTable(settings []setting) string {
 func groupTable(settings []setting) string {
 	table := header("Setting", "Default", "Allowed", "Meaning")
 	for _, d := range settings {
-		table += row(codes(d.name), codes(d.initial), d.kind.allowed, d.doc)
+		table += row(codes(d.name), codes(d.initial), brief(d.kind.allowed), d.doc)
 	}
 	return table
 }
