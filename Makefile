@@ -14,6 +14,10 @@ ARCHES ?= amd64 arm64
 WEB_TOOLS := $(CURDIR)/.cache/web-tools
 # A first run is mostly compiling and linking, which is quicker without debug information. The lint target runs vet.
 QUICK_FLAGS := $(GOFLAGS) -gcflags=all=-dwarf=false -ldflags=-w -vet=off
+# QUICK=1 builds every target that way, so that they share what has been compiled.
+ifdef QUICK
+export GOFLAGS := $(QUICK_FLAGS)
+endif
 
 # One static binary, and no C compiler needed.
 export CGO_ENABLED = 0
