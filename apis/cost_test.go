@@ -23,6 +23,7 @@ var (
 		{"8 KiB", producing(1, 8<<10)},
 		{"100 partitions", producing(100, 100)},
 		{"512 KiB", producing(1, 512<<10)},
+		{"one record 32 times in a write", producingPipelined(32)},
 	}
 	fetches = []workload{
 		{"16 KiB copied", fetching(16<<10, false)},
@@ -34,10 +35,11 @@ var (
 	}
 )
 
+const replyHeaderBytes = 9 // size, correlation id and tags
+
 // repeat returns a round trip of a frame whose replies all have the size of the first.
 func (c *client) repeat(frame []byte, first kmsg.Response) func() {
-	const headerBytes = 9 // size, correlation id and tags
-	reply := make([]byte, headerBytes+len(first.AppendTo(nil)))
+	reply := make([]byte, replyHeaderBytes+len(first.AppendTo(nil)))
 	must(c, c.conn.SetReadDeadline(time.Time{}))
 	return func() {
 		_, err := c.conn.Write(frame)
@@ -64,6 +66,26 @@ func producing(partitions int32, size int) func(*client) (func(), int) {
 		first := ask[*kmsg.ProduceResponse](c, request)
 		wantCode(c, "produce", first.Topics[0].Partitions[0].ErrorCode, nil)
 		return c.repeat(encode(request, 0), first), size * int(partitions)
+	}
+}
+
+// producingPipelined shares the system calls among many requests, and so shows what each costs in the broker's own code.
+func producingPipelined(requests int) func(*client) (func(), int) {
+	return func(c *client) (func(), int) {
+		const size = 100
+		request := c.create("events", 1, "retention.bytes=1").produce(0, filler(size).Bytes())
+		frames := slices.Repeat(encode(request, 0), requests)
+		replies := make([]byte, requests*(replyHeaderBytes+len(ask[*kmsg.ProduceResponse](c, request).AppendTo(nil))))
+		must(c, c.conn.SetReadDeadline(time.Time{}))
+		return func() {
+			_, err := c.conn.Write(frames)
+			if err == nil {
+				_, err = io.ReadFull(c.conn, replies)
+			}
+			if err != nil {
+				c.Fatal(err)
+			}
+		}, requests * size
 	}
 }
 
