@@ -12,13 +12,15 @@ import (
 // smallReplyBytes holds most heartbeats' and commits' replies without growing.
 const smallReplyBytes = 64
 
+var errLongString = errors.New("a string is over 32767 bytes")
+
 // encode makes a reply in a buffer that starts at the given size.
 func encode(r *request, response kmsg.Response, bytes int) ([]byte, error) {
 	// A client must be able to read the ApiVersions header before it knows any version.
 	tagged := response.IsFlexible() && r.route.key != kmsg.ApiVersions
 	reply := response.AppendTo(wire.BeginReply(make([]byte, 0, bytes), r.CorrelationID, tagged))
 	if reply == nil { // kmsg reads such a string, which replies repeat, but does not write one
-		return nil, r.malformed(errors.New("a string is over 32767 bytes"))
+		return nil, r.malformed(errLongString)
 	}
 	wire.EndReply(reply, 0)
 	r.route.errors.addAll(response)

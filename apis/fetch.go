@@ -3,6 +3,7 @@ package apis
 import (
 	"cmp"
 	"errors"
+	"math"
 	"time"
 	"unsafe"
 
@@ -96,6 +97,9 @@ func (s *session) startFetch(r request) error {
 	if err := f.body.Read(r.rest, r.Version); err != nil {
 		return r.malformed(err)
 	}
+	if len(f.body.Rack) > math.MaxInt16 { // it is kept for the next fetch
+		return r.malformed(errLongString)
+	}
 	if err := s.awaitReadable(f.body.Topics, r.Version >= wire.FetchTopicIDs); err != nil {
 		return err
 	}
@@ -105,11 +109,12 @@ func (s *session) startFetch(r request) error {
 	if f.rack != string(f.body.Rack) {
 		f.rack = string(f.body.Rack)
 	}
-	f.request, f.rest, f.body.Rack = r, nil, nil
+	f.request, f.body.Rack = r, nil
 	refusal, err := f.openSession()
 	if !s.pass.Open() || s.pass.Audits(auth.Fetched) {
 		f.reviewRights()
 	}
+	f.dropFrame()
 	clear(f.body.Topics)
 	clear(f.body.ForgottenTopics)
 	if refusal != nil {

@@ -45,7 +45,7 @@ func (s *session) advanceParked(p *parking) {
 	} else if p.cancel == nil {
 		var ctx context.Context
 		ctx, p.cancel = context.WithCancel(s.server.stopping)
-		s.call.rest, s.call.clientID = nil, nil
+		s.call.dropFrame()
 		go func() {
 			p.response.Store(new(p.wait(ctx)))
 			s.conn.Wake()

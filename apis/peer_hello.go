@@ -25,6 +25,7 @@ type AcceptPeer func(listener string, correlationID int32, hello []byte, socket 
 func (s *Server) startPeer(from *session, r request) error {
 	hello := bytes.Clone(r.rest)
 	from.identify(&r)
+	r.dropFrame()
 	s.census.remove(from)
 	caller := from.caller
 	return from.conn.Hijack(func(socket net.Conn) {

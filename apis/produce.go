@@ -44,7 +44,8 @@ type produceCall struct {
 	confirmed int
 	blamed    int // records that the reply names as faulty
 	// appended is when all of its writes were in their logs, or zero until they are.
-	appended time.Time
+	appended      time.Time
+	transactional bool
 }
 
 // write is one partition's part of a produce.
@@ -97,7 +98,8 @@ func (s *session) startProduce(r request) error {
 	}
 	s.producer.clearance.reset()
 	clear(call.body.Partitions)
-	call.rest, s.producer.calls = nil, append(s.producer.calls, call)
+	call.dropFrame()
+	s.producer.calls = append(s.producer.calls, call)
 	return nil
 }
 
@@ -127,7 +129,7 @@ func (p *producer) advance(now time.Time) error {
 		call.answered(finished)
 		if answered++; cap(call.writes) <= keptWrites && cap(call.topics) <= keptWrites {
 			clear(call.writes)
-			call.body.TransactionalID, call.from, call.topic = nil, nil, nil
+			call.from, call.topic = nil, nil
 			p.server.produceCalls.Put(call)
 		}
 	}
@@ -135,7 +137,9 @@ func (p *producer) advance(now time.Time) error {
 	return nil
 }
 
+// noteAppended lets go of the last that the call holds of its frame.
 func (c *produceCall) noteAppended(now time.Time) {
+	c.transactional, c.body.TransactionalID = len(c.body.TransactionalID) > 0, nil
 	if c.appended = now; len(c.writes) > 0 {
 		c.topic, c.partition = c.writes[0].topic, c.writes[0].index
 	}
@@ -237,7 +241,7 @@ func (w *write) reachedLog() bool {
 		kerr.TransactionalIDAuthorizationFailed:
 		return false
 	case kerr.InvalidProducerEpoch:
-		return len(w.call.body.TransactionalID) == 0 // a transaction's epoch is checked before the append
+		return !w.call.transactional // a transaction's epoch is checked before the append
 	default:
 		return true
 	}

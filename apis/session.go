@@ -39,6 +39,9 @@ type request struct {
 	trace
 }
 
+// dropFrame is for a request that outlasts its frame, which the budget then no longer counts.
+func (r *request) dropFrame() { r.clientID, r.rest = nil, nil }
+
 func (r *request) malformed(cause error) error {
 	return fmt.Errorf("malformed %s v%d: %w", r.route.name, r.Version, cause)
 }

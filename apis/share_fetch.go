@@ -36,7 +36,8 @@ func (s *session) attempt(p *polling) kmsg.Response {
 	if reply := p.fetch.Attempt(s.server.stopping, !time.Now().Before(p.deadline)); reply != nil {
 		return s.shareFetchResponse(reply)
 	}
-	s.call.polling, s.call.rest, s.call.clientID = p, nil, nil
+	s.call.polling = p
+	s.call.dropFrame()
 	return nil
 }
 
