@@ -45,6 +45,9 @@ func (e *errorCounts) counter(code int16) *metrics.Counter {
 
 // addAll counts the code of a whole reply, and those of its items.
 func (e *errorCounts) addAll(response kmsg.Response) {
+	if wrapped, ok := response.(*shareFetchResponse); ok {
+		response = &wrapped.ShareFetchResponse
+	}
 	if layout, reply := e.layout(), reflect.Indirect(reflect.ValueOf(response)); layout != nil && reply.Type() == layout.of {
 		layout.visit(reply, e)
 	}

@@ -69,7 +69,11 @@ func (s *Server) writePart(ctx context.Context, caller wire.Caller, part inspect
 			return caller.Could(ctx, kmsg.ACLOperationDescribe, on, name)
 		})
 	case inspect.Damage: // like DescribeLogDirs, it names partitions to whoever may describe the cluster
-		err = json.NewEncoder(w).Encode(s.replicas.Damaged())
+		damaged := []inspect.Damaged{}
+		if s.role == onBroker {
+			damaged = s.replicas.Damaged()
+		}
+		err = json.NewEncoder(w).Encode(damaged)
 	case inspect.Log:
 		_, err = io.WriteString(w, s.diagnostics.Tail())
 	case inspect.Build:
