@@ -48,8 +48,7 @@ func (r *request) countItems(limit int) (int, error) {
 	}
 	c := itemCounter{Reader: kbin.Reader{Src: r.rest}, limit: limit}
 	if r.route.shapes[r.Version]()(&c); c.items > limit {
-		return 0, fmt.Errorf("a %s request has more than %d %w; up to %d, that limit follows the node's memory",
-			r.route.name, limit, errTooManyItems, usualItemLimit)
+		return 0, fmt.Errorf("a %s request has more than %d %w", r.route.name, limit, errTooManyItems)
 	}
 	if err := c.Complete(); err != nil {
 		return 0, r.malformed(err)

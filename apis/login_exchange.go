@@ -39,6 +39,10 @@ func loginCall[Request any, Pointer requestPointer[Request]](
 ) func(*session, request) error {
 	return func(s *session, r request) error {
 		s.takeTurn(&r, func(turn *loginTurn) {
+			// A login must not wait behind other requests, so it may have only as many items as need no turn.
+			if _, turn.fault = r.countItems(freeItems); turn.fault != nil {
+				return
+			}
 			message := Pointer(new(Request))
 			if err := decode(&r, message); err != nil {
 				turn.fault = r.malformed(err)

@@ -2,6 +2,7 @@ package apis
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -91,6 +92,8 @@ func (t *turns) toDecode(r *request) (turn, error) {
 		return turn{}, nil
 	}
 	switch items, err := r.countItems(t.itemLimit); {
+	case errors.Is(err, errTooManyItems):
+		return turn{}, fmt.Errorf("%w; up to %d, that limit follows the node's memory", err, usualItemLimit)
 	case err != nil:
 		return turn{}, err
 	case size > largeRequestBytes:

@@ -1,8 +1,10 @@
 package apis_test
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
+	"math"
 	"net"
 	"slices"
 	"strings"
@@ -87,7 +89,14 @@ func TestABadRequestClosesOnlyItsConnection(t *testing.T) {
 	c := start(t)
 	events := c.create("events", 1)
 	cut := func(request kmsg.Request) []byte { frame := encode(request, 0); return resized(frame[:len(frame)-6]) }
+	longRack, manyTags := events.fetch(0), &kmsg.SASLAuthenticateRequest{Version: 2}
+	longRack.Rack = strings.Repeat("r", math.MaxInt16)
+	for tag := range uint32(1000) {
+		manyTags.UnknownTags.Set(tag, nil)
+	}
 	for _, bad := range [][]byte{
+		resized(bytes.Replace(encode(longRack, 0), []byte("\x80\x80\x02r"), []byte("\x81\x80\x02rr"), 1)), // kmsg writes none longer
+		encode(manyTags, 0),
 		{0, 0, 0, 0},
 		{0, 0, 0, 2, 0, 3},
 		{0x7f, 0xff, 0xff, 0xff},
