@@ -7,12 +7,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/klamm-io/klamm/apis/internal/admin"
+	"github.com/klamm-io/klamm/internal/wire"
 )
 
 // alterReplicaLogDirs starts moves, which DescribeLogDirs then shows. Its versions differ only in their encoding.
 func (s *Server) alterReplicaLogDirs(
-	_ context.Context, _ admin.Caller, request *kmsg.AlterReplicaLogDirsRequest,
+	_ context.Context, _ wire.Caller, request *kmsg.AlterReplicaLogDirsRequest,
 ) *kmsg.AlterReplicaLogDirsResponse {
 	response, places := kmsg.NewPtrAlterReplicaLogDirsResponse(), map[string]int{}
 	for _, dir := range request.Dirs {

@@ -8,8 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/apis/internal/access"
-	"github.com/klamm-io/klamm/apis/internal/admin"
 	"github.com/klamm-io/klamm/internal/telemetry"
+	"github.com/klamm-io/klamm/internal/wire"
 )
 
 var softwareName = regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9.-]*[a-zA-Z0-9])?$`)
@@ -29,7 +29,7 @@ func (s *Server) startAPIVersions(from *session, r request) error {
 }
 
 // apiVersions: version 3 adds the client's software, and v5 the cluster and node that it means to reach (KIP-1242).
-func (s *session) apiVersions(_ context.Context, _ admin.Caller, request *kmsg.ApiVersionsRequest) *kmsg.ApiVersionsResponse {
+func (s *session) apiVersions(_ context.Context, _ wire.Caller, request *kmsg.ApiVersionsRequest) *kmsg.ApiVersionsResponse {
 	response := s.server.apiVersions(request)
 	if response.ErrorCode == 0 && request.Version >= 3 {
 		told := software{telemetry.Clip(request.ClientSoftwareName), telemetry.Clip(request.ClientSoftwareVersion)}

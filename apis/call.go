@@ -41,19 +41,12 @@ func call[Request any, Pointer requestPointer[Request], Response kmsg.Response](
 		access.AuditChanges(c, message, response)
 		return response
 	}
-	return decodeAnd(func(s *session, message Pointer) kmsg.Response {
-		s.call.await(s.server.turns.toAnswer(message))
+	return guarded{decodeAnd(func(s *session, message Pointer) kmsg.Response {
+		s.call.await(s.server.replies.toBuild(message))
 		response := rule(s.accessCall(), message, next)
 		response.SetVersion(s.call.Version)
 		return response
-	})
-}
-
-// metadata holds no turn to answer while it waits for the controller.
-func (s *session) metadata(request *kmsg.MetadataRequest) kmsg.Response {
-	build := s.server.admin.PrepareMetadata(s.server.stopping, s.caller, request)
-	s.call.await(s.server.turns.toBuildMetadata(request, namedPartitions(request, s.server.view.Image())))
-	return build()
+	})}
 }
 
 // await takes a turn that lasts until the reply is encoded.
@@ -65,8 +58,8 @@ func (c *pendingCall) await(t turn) {
 // decodeAnd makes a start function that decodes and answers on a goroutine. A call that parks has no answer yet.
 func decodeAnd[Request any, Pointer requestPointer[Request]](
 	answer func(*session, Pointer) kmsg.Response,
-) guarded {
-	return guarded{func(s *session, r request) error {
+) func(*session, request) error {
+	return func(s *session, r request) error {
 		s.identify(&r)
 		s.offload(r, func() (kmsg.Response, error) {
 			message, r := Pointer(new(Request)), &s.call.request
@@ -80,7 +73,7 @@ func decodeAnd[Request any, Pointer requestPointer[Request]](
 			return response, nil
 		})
 		return nil
-	}}
+	}
 }
 
 func (s *session) accessCall() access.Call {
@@ -110,7 +103,7 @@ func (s *session) identify(r *request) {
 	if s.caller.Host == "" {
 		s.caller.Listener, s.caller.OnController = s.conn.Listener(), s.server.role == onController
 		s.caller.Host = "/" + s.conn.Remote().Addr().Unmap().String()
-		s.caller.Mutations, s.caller.ReplyBytes = s.meter.ChargeMutations, s.server.turns.replyBytes
+		s.caller.Mutations, s.caller.ReplyBytes = s.meter.ChargeMutations, s.server.replies.wideBytes
 	}
 	if s.caller.ClientID != string(r.clientID) {
 		s.caller.ClientID = string(r.clientID)
@@ -128,38 +121,44 @@ func decode(r *request, message kmsg.Request) (err error) {
 	return message.ReadFrom(body)
 }
 
+// offload makes a request the session's call, and has a goroutine answer it.
 func (s *session) offload(r request, answer func() (kmsg.Response, error)) {
-	pending, server := &pendingCall{request: r}, s.server
-	s.call, s.now = pending, time.Time{}
-	s.conn.Offload(func() {
+	pending := &pendingCall{request: r}
+	s.call = pending
+	s.pause(func() {
 		growStack()
-		r := &pending.request
-		decoding, err := server.turns.toDecode(r)
-		if err == nil {
-			err = decoding.take(server.stopping)
-		}
-		if pending.err = err; err != nil {
-			return
-		}
-		defer func() {
-			pending.turn.end()
-			decoding.end()
-		}()
-		if r.parkedAt.IsZero() {
-			r.queued = time.Since(r.began)
-		} else {
-			r.remote += time.Since(r.parkedAt)
-		}
-		var response kmsg.Response
-		if response, pending.err = answer(); response != nil {
-			pending.reply, pending.err = server.turns.encode(r, response, decoding != turn{} || pending.turn != turn{})
-		} else {
-			r.parkedAt = time.Now()
-		}
-		if pending.fileBytes > 0 {
-			wire.EndReply(pending.reply, pending.fileBytes)
-		}
+		pending.reply, pending.err = pending.serve(answer)
 	})
+}
+
+// serve returns no reply for a call that has parked, or that expects none.
+func (c *pendingCall) serve(answer func() (kmsg.Response, error)) ([]byte, error) {
+	server := c.from.server
+	decoding, err := server.requests.toDecode(&c.request)
+	if err == nil {
+		err = decoding.take(server.stopping)
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		c.turn.end()
+		decoding.end()
+	}()
+	if c.parkedAt.IsZero() {
+		c.queued = time.Since(c.began)
+	} else {
+		c.remote += time.Since(c.parkedAt)
+	}
+	switch response, err := answer(); {
+	case response == nil:
+		c.parkedAt = time.Now()
+		return nil, err
+	case decoding == turn{} && c.turn == turn{}: // it is not worth measuring
+		return encode(&c.request, response, smallReplyBytes)
+	default:
+		return server.replies.encode(&c.request, response)
+	}
 }
 
 // growStack gives a new goroutine the stack that an offset commit needs. Growing it takes time for each frame in use,
@@ -183,6 +182,9 @@ func (s *session) finishCall(now time.Time) error {
 	}
 	if s.call = nil; done.err != nil {
 		return done.err
+	}
+	if done.fileBytes > 0 {
+		wire.EndReply(done.reply, done.fileBytes)
 	}
 	out, sent := s.conn.Output(), 0
 	for _, file := range done.files {

@@ -8,8 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/klamm-io/klamm/apis/internal/admin"
 	"github.com/klamm-io/klamm/internal/replica"
+	"github.com/klamm-io/klamm/internal/wire"
 )
 
 // leastDeletionTime lets a request that will not wait for the followers still move a tiered partition's start.
@@ -18,7 +18,7 @@ const leastDeletionTime = 5 * time.Second
 // deleteRecords answers once the new start is durable on every replica in sync. Its versions differ only in their
 // encoding.
 func (s *Server) deleteRecords(
-	ctx context.Context, _ admin.Caller, request *kmsg.DeleteRecordsRequest,
+	ctx context.Context, _ wire.Caller, request *kmsg.DeleteRecordsRequest,
 ) *kmsg.DeleteRecordsResponse {
 	response := kmsg.NewPtrDeleteRecordsResponse()
 	timeout := time.Duration(request.TimeoutMillis) * time.Millisecond

@@ -7,13 +7,13 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/klamm-io/klamm/apis/internal/admin"
+	"github.com/klamm-io/klamm/internal/wire"
 	"github.com/klamm-io/klamm/segstore"
 )
 
 // describeLogDirs: a null list of topics means all. Version 4 adds each file system's size, and v5 cordoning.
 func (s *Server) describeLogDirs(
-	_ context.Context, _ admin.Caller, request *kmsg.DescribeLogDirsRequest,
+	_ context.Context, _ wire.Caller, request *kmsg.DescribeLogDirsRequest,
 ) *kmsg.DescribeLogDirsResponse {
 	wanted := map[topicPartition]bool{}
 	for _, topic := range request.Topics {

@@ -51,11 +51,10 @@ func (s *Server) inspect(ctx context.Context, caller wire.Caller, part inspect.P
 		return wire.Errorf(kerr.ClusterAuthorizationFailed, "Not authorized: this needs %s on the cluster.", needed)
 	}
 	if part != inspect.CPU { // Go allows only one of those at a time
-		wide := turn{s.turns.listings, s.turns.wide}
-		if err := wide.take(ctx); err != nil {
+		if err := s.replies.listing.take(ctx); err != nil {
 			return err
 		}
-		defer wide.end()
+		defer s.replies.listing.end()
 	}
 	return inspect.Answer(response, func(w io.Writer) error { return s.writePart(ctx, caller, part, w) })
 }

@@ -128,7 +128,7 @@ func TestEveryReplyFitsItsMeasure(t *testing.T) {
 }
 
 func TestARequestsTurnGoesByItsItemsToo(t *testing.T) {
-	route, all := decodedRoutes()[kmsg.DeleteGroups], newTurns(0, 0)
+	route, all := decodedRoutes()[kmsg.DeleteGroups], newRequestTurns(0)
 	for groups, want := range map[int]turn{
 		freeItems:      {},
 		freeItems + 1:  {all.dense, freeItems + 1},
@@ -145,13 +145,13 @@ func TestTheLimitOnItemsFollowsMemory(t *testing.T) {
 	route := decodedRoutes()[kmsg.OffsetFetch]
 	r := route.requestOf(&kmsg.OffsetFetchRequest{Version: 7, Topics: []kmsg.OffsetFetchRequestTopic{{Partitions: make([]int32, 1_000_000)}}})
 	for memory, want := range map[int64]error{384 << 20: errTooManyItems, 1 << 30: nil, math.MaxInt64: nil} {
-		all := newTurns(0, memory)
+		all := newRequestTurns(memory)
 		got, err := all.toDecode(r)
 		if !errors.Is(err, want) {
 			t.Errorf("in %d bytes: got %v, want %v", memory, err, want)
 		}
-		if memory == math.MaxInt64 && (got.weight != int64(len(r.rest)) || all.replyBytes != wire.MaxReplyBytes) {
-			t.Errorf("with no limit on memory, the request weighs %d and its reply may take %d", got.weight, all.replyBytes)
+		if wide := newReplyTurns(0, memory).wideBytes; memory == math.MaxInt64 && (got.weight != int64(len(r.rest)) || wide != wire.MaxReplyBytes) {
+			t.Errorf("with no limit on memory, the request weighs %d and its reply may take %d", got.weight, wide)
 		}
 	}
 }
@@ -165,5 +165,26 @@ func TestNoWellFormedRequestIsCountedAsMalformed(t *testing.T) {
 				t.Errorf("%s v%d: %v", row.name, version, err)
 			}
 		}
+	}
+}
+
+// A commit is the most frequent request that is large enough to be counted.
+func BenchmarkCommitOf100Partitions(b *testing.B) {
+	r := decodedRoutes()[kmsg.OffsetCommit].requestOf(&kmsg.OffsetCommitRequest{Version: 9, Group: "group",
+		Topics: []kmsg.OffsetCommitRequestTopic{{Topic: "events", Partitions: make([]kmsg.OffsetCommitRequestTopicPartition, 100)}}})
+	for _, step := range []struct {
+		name string
+		run  func() error
+	}{
+		{"count", func() error { _, err := r.countItems(leastItemLimit); return err }},
+		{"decode", func() error { return decode(r, new(kmsg.OffsetCommitRequest)) }},
+	} {
+		b.Run(step.name, func(b *testing.B) {
+			for b.Loop() {
+				if err := step.run(); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/klamm-io/klamm/apis/internal/admin"
 	"github.com/klamm-io/klamm/internal/replica"
 	"github.com/klamm-io/klamm/internal/wire"
 	"github.com/klamm-io/klamm/segstore"
@@ -48,7 +47,7 @@ type topicPartition struct {
 }
 
 // listOffsets: version 2 adds the isolation level, v4 leader epochs, and v10 a timeout for the object store.
-func (s *Server) listOffsets(ctx context.Context, _ admin.Caller, request *kmsg.ListOffsetsRequest) *kmsg.ListOffsetsResponse {
+func (s *Server) listOffsets(ctx context.Context, _ wire.Caller, request *kmsg.ListOffsetsRequest) *kmsg.ListOffsetsResponse {
 	mentions := map[topicPartition]int{}
 	for _, topic := range request.Topics {
 		for _, wanted := range topic.Partitions {

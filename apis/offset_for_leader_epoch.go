@@ -5,12 +5,12 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/klamm-io/klamm/apis/internal/admin"
+	"github.com/klamm-io/klamm/internal/wire"
 )
 
 // offsetForLeaderEpoch lets a consumer find out that records it has read are gone (KIP-320).
 func (s *Server) offsetForLeaderEpoch(
-	_ context.Context, _ admin.Caller, request *kmsg.OffsetForLeaderEpochRequest,
+	_ context.Context, _ wire.Caller, request *kmsg.OffsetForLeaderEpochRequest,
 ) *kmsg.OffsetForLeaderEpochResponse {
 	response := kmsg.NewPtrOffsetForLeaderEpochResponse()
 	for _, topic := range request.Topics {

@@ -26,11 +26,11 @@ func parkingCall[Request any, Pointer requestPointer[Request], Response kmsg.Res
 	next := func(c access.Call, message Pointer) access.Wait[Response] {
 		return handle(c.Context, c.Caller, message)
 	}
-	return decodeAnd(func(s *session, message Pointer) kmsg.Response {
+	return guarded{decodeAnd(func(s *session, message Pointer) kmsg.Response {
 		wait := rule(s.accessCall(), message, next)
 		s.call.parking = &parking{wait: func(ctx context.Context) kmsg.Response { return wait(ctx) }}
 		return nil
-	})
+	})}
 }
 
 // advanceParked begins the wait, and once it is over has the reply encoded off the event loop.

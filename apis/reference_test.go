@@ -53,7 +53,7 @@ func TestReferenceOfLimitsIsCurrent(t *testing.T) {
 		"ranges": maxRanges, "fileRanges": maxFileRanges, "copyKiB": copyBelowBytes >> 10, "sessions": sessionsPerConnection,
 		"largeKiB": largeRequestBytes >> 10, "bulkMiB": bulkRequestBytes >> 20, "replyMiB": wire.MaxReplyBytes >> 20,
 		"items": usualItemLimit, "leastItems": leastItemLimit, "freeItems": freeItems,
-		"wide": wideReplyTurns, "widePartitions": widePartitions, "reports": narrowReportTurns,
+		"wide": wideReplies, "widePartitions": widePartitions, "reports": narrowReports,
 		"topicWait": topicWait.Milliseconds(), "topicWaitInterval": topicWaitInterval.Seconds(),
 	})+end+after)
 }

@@ -83,7 +83,9 @@ type Server struct {
 
 	routes []*route // by API key
 	hello  *route
-	turns  turns
+
+	requests requestTurns
+	replies  replyTurns
 
 	// These are a broker's.
 	replicas      *replica.Manager
@@ -99,6 +101,7 @@ type Server struct {
 }
 
 func newServer(stopping context.Context, served role, options ControllerOptions) *Server {
+	memoryLimit := debug.SetMemoryLimit(-1)
 	return &Server{
 		role:        served,
 		stopping:    stopping,
@@ -110,7 +113,8 @@ func newServer(stopping context.Context, served role, options ControllerOptions)
 		entrances:   newEntrances(options.Doors, options.Metrics),
 		strangers:   newStrangerAllowance(),
 		quotas:      quota.NewLedger(options.View),
-		turns:       newTurns(options.View.Settings().Broker.Network.MemoryBudget, debug.SetMemoryLimit(-1)),
+		requests:    newRequestTurns(memoryLimit),
+		replies:     newReplyTurns(options.View.Settings().Broker.Network.MemoryBudget, memoryLimit),
 	}
 }
 

@@ -7,7 +7,7 @@ import (
 )
 
 func TestDenseMetadataWaitsBehindNoCommit(t *testing.T) {
-	routes, all := decodedRoutes(), newTurns(0, 0)
+	routes, all := decodedRoutes(), newRequestTurns(0)
 	commit, err := all.toDecode(routes[kmsg.OffsetCommit].requestOf(&kmsg.OffsetCommitRequest{Version: 8,
 		Topics: []kmsg.OffsetCommitRequestTopic{{Partitions: make([]kmsg.OffsetCommitRequestTopicPartition, 500)}}}))
 	if err != nil {
@@ -23,9 +23,9 @@ func TestDenseMetadataWaitsBehindNoCommit(t *testing.T) {
 }
 
 func TestWideMetadataOfNamedTopicsWaitsBehindNoTool(t *testing.T) {
-	all := newTurns(0, 0)
+	all := newReplyTurns(0, 0)
 	for _, held := range []turn{
-		all.toAnswer(&kmsg.DescribeConfigsRequest{}), all.toAnswer(&kmsg.DescribeProducersRequest{}),
+		all.toBuild(&kmsg.DescribeConfigsRequest{}), all.toBuild(&kmsg.DescribeProducersRequest{}),
 		all.toBuildMetadata(&kmsg.MetadataRequest{Version: 9}, 0),
 	} {
 		for held.of.TryAcquire(held.weight) {
@@ -34,5 +34,19 @@ func TestWideMetadataOfNamedTopicsWaitsBehindNoTool(t *testing.T) {
 	refresh := all.toBuildMetadata(&kmsg.MetadataRequest{Topics: make([]kmsg.MetadataRequestTopic, 1)}, widePartitions+1)
 	if !refresh.of.TryAcquire(refresh.weight) {
 		t.Error("Metadata gets no turn while tools wait for the controller")
+	}
+}
+
+func TestScarceMemoryHalvesTheWideReplies(t *testing.T) {
+	for memory, wide := range map[int64]int{scarceMemoryBytes - 1: 1, scarceMemoryBytes: 2} {
+		for i, want := range []int{wide, wide, wide, 4} {
+			all, atOnce := newReplyTurns(0, memory), 0
+			for kind := []turn{all.listing, all.refresh, all.wideReport, all.narrowReport}[i]; kind.of.TryAcquire(kind.weight); {
+				atOnce++
+			}
+			if atOnce != want || all.wideBytes != wide*64<<20 {
+				t.Errorf("kind %d in %d bytes: %d at once of %d bytes, want %d", i, memory, atOnce, all.wideBytes, want)
+			}
+		}
 	}
 }
