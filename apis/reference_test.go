@@ -54,6 +54,7 @@ func TestReferenceOfLimitsIsCurrent(t *testing.T) {
 		"largeKiB": largeRequestBytes >> 10, "bulkMiB": bulkRequestBytes >> 20, "replyMiB": wire.MaxReplyBytes >> 20,
 		"items": usualItemLimit, "leastItems": leastItemLimit, "freeItems": freeItems,
 		"wide": wideReplies, "widePartitions": widePartitions, "reports": narrowReports,
+		"retrying": maxRetrying, "verifications": maxVerifications, "copiedMiB": maxCopiedBytes >> 20, "searches": concurrentSearches,
 		"topicWait": topicWait.Milliseconds(), "topicWaitInterval": topicWaitInterval.Seconds(),
 	})+end+after)
 }
