@@ -71,7 +71,7 @@ func lastMentions(topics []kmsg.DeleteRecordsRequestTopic) (merged []kmsg.Delete
 func (s *Server) beginDeletion(
 	ctx, patient context.Context, name string, wanted kmsg.DeleteRecordsRequestTopicPartition,
 ) (replica.Deletion, error) {
-	topic, partition, err := s.find(&topicRef{name: name}, false, wanted.Partition)
+	topic, partition, err := s.find(name, wanted.Partition)
 	switch {
 	case err != nil || ctx.Err() != nil:
 		err = cmp.Or[error](err, kerr.NotLeaderForPartition)

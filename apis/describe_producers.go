@@ -42,7 +42,7 @@ func (s *Server) producersOf(topic string, index int32, room int) (producers []p
 	if err := meta.CheckTopicName(topic); err != nil {
 		return nil, err
 	}
-	_, partition, err := s.find(&topicRef{name: topic}, false, index)
+	_, partition, err := s.find(topic, index)
 	switch {
 	case err != nil:
 		return nil, err

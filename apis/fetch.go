@@ -50,6 +50,7 @@ type fetcher struct {
 	session *fetchSession
 	full    bool
 	enough  bool
+	audited bool // the records that are sent
 	// aborts holds the lists of a plan's slots, and found is where a log puts the next one.
 	aborts, found []segstore.Abort
 }
@@ -111,7 +112,7 @@ func (s *session) startFetch(r request) error {
 	}
 	f.request, f.body.Rack = r, nil
 	refusal, err := f.openSession()
-	if !s.pass.Open() || s.pass.Audits(auth.Fetched) {
+	if f.audited = s.pass.Audits(auth.Fetched); f.audited || !s.pass.Open() {
 		f.reviewRights()
 	}
 	f.dropFrame()
@@ -193,14 +194,14 @@ func (f *fetcher) plan(mayBlock bool) bool {
 	room := f.client.meter.ReplyBytes(int64(min(f.body.MaxBytes, f.server.view.Settings().Broker.MaxFetchBytes)))
 	var total, copied int64
 	var ranges, fileRanges int
-	mayCopy, audited := !f.conn.MemoryShort(), f.client.pass.Audits(auth.Fetched)
+	mayCopy := !f.conn.MemoryShort()
 	f.enough, f.aborts, f.rights.answered = f.session.size() == 0, f.aborts[:0], false
 	for _, s := range f.session.due {
 		query := segstore.Query{Offset: s.Offset, AtLeastOne: total == 0, MayBlock: mayBlock}
 		if ranges < maxRanges && fileRanges < maxFileRanges {
 			query.MaxBytes = min(int64(s.MaxBytes), room-total)
 		}
-		if audited {
+		if f.audited {
 			query.End = &s.end
 		}
 		err := f.read(s, query)

@@ -20,12 +20,17 @@ type readRights struct {
 	refusal  *kerr.Error
 }
 
-// awaitReadable is awaitTopics, unless the wait would tell that a hidden topic does not exist.
+// awaitReadable waits for a fetch's first unknown topic, unless that would tell that a hidden one does not exist.
 func (s *session) awaitReadable(topics []wire.RequestTopic, byID bool) error {
 	if !byID && s.server.guard.Authorizes() && !s.pass.Open() {
 		return nil
 	}
-	return s.awaitTopics(topics, byID)
+	for i := range topics {
+		if ref, topic := s.server.keep(&topics[i].Topic, byID); topic == nil {
+			return s.awaitTopic(new(ref), byID)
+		}
+	}
+	return nil
 }
 
 // reviewRights has a fetch visit all of its session's partitions after a change of the rules.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/klamm-io/klamm/internal/auth"
+	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/replica"
 	"github.com/klamm-io/klamm/internal/wire"
@@ -106,18 +106,13 @@ func (f *fetcher) writePartition(reply *wire.FetchReply, out *netio.Output, s *s
 	s.aborts = nil
 	reply.BeginRecords(&s.result, size)
 	if size > 0 && s.copied {
-		grown := slices.Grow(reply.Bytes, size)
-		// If the read fails, so will sendfile, which then closes the connection.
-		if n, _ := s.records.File.ReadAt(grown[len(grown):][:size], s.records.Position); n == size {
-			reply.Bytes = grown[:len(grown)+size]
-			s.records.Release()
-		}
+		reply.Bytes = copyRecords(reply.Bytes, &s.records)
 	}
 	if s.records.File != nil {
 		out.Bytes, fileBytes = reply.Bytes, size
 		out.AppendFile(&s.records)
 	}
-	if reply.EndPartition(); size > 0 && f.client.pass.Audits(auth.Fetched) {
+	if reply.EndPartition(); size > 0 && f.audited {
 		f.auditFetched(s)
 	}
 	s.count(&f.server.replicas.Traffic)
@@ -125,6 +120,18 @@ func (f *fetcher) writePartition(reply *wire.FetchReply, out *netio.Output, s *s
 		s.count(s.topic.Traffic)
 	}
 	return fileBytes
+}
+
+// copyRecords appends a range to a reply and releases it. One that cannot be read is left to sendfile, which then
+// fails too and closes the connection.
+func copyRecords(reply []byte, records *disk.Range) []byte {
+	size := int(records.Length)
+	reply = slices.Grow(reply, size+smallReplyBytes)
+	if n, _ := records.File.ReadAt(reply[len(reply):][:size], records.Position); n < size {
+		return reply
+	}
+	records.Release()
+	return reply[:len(reply)+size]
 }
 
 // isUnread holds for the codes that Kafka gives without a look at a log. They come with an empty list of aborts.

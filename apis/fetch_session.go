@@ -94,7 +94,8 @@ func (f *fetcher) updateSession() {
 			s := session.slots[slotKey{borrow(&topic.Topic), wanted.Index}]
 			if s == nil {
 				s = newSlot()
-				s.ref, s.session, s.told.Code = f.server.keep(&topic.Topic), session, -1
+				s.ref, _ = f.server.keep(&topic.Topic, session.byID)
+				s.session, s.told.Code = session, -1
 				session.slots[slotKey{s.ref, wanted.Index}] = s
 			}
 			s.FetchPartition = wanted
@@ -121,7 +122,8 @@ func (f *fetcher) updateSession() {
 
 // find tells a session what has become of a topic that it has read by id.
 func (f *fetcher) find(s *slot) (*replica.Topic, *replica.Partition, error) {
-	topic, partition, err := f.server.find(&s.ref, f.session.byID, s.Index)
+	topic := f.server.topic(&s.ref, f.session.byID)
+	partition, err := replicaOf(topic, f.session.byID, s.Index)
 	switch {
 	case f.session == &f.transient || !f.session.byID:
 	case topic != nil:
@@ -158,7 +160,7 @@ func (f *fetcher) closeSession(i int) {
 func (f *fetcher) fillTransient(byID bool) {
 	f.session, f.transient.byID = &f.transient, byID
 	for i := range f.body.Topics {
-		ref := f.server.keep(&f.body.Topics[i].Topic)
+		ref, _ := f.server.keep(&f.body.Topics[i].Topic, byID)
 		for _, wanted := range f.body.Partitions[len(f.transient.due):][:f.body.Topics[i].Partitions] {
 			if len(f.spare) == 0 {
 				f.spare = append(f.spare, newSlot())

@@ -68,7 +68,7 @@ func (s *Server) listOffsets(ctx context.Context, _ wire.Caller, request *kmsg.L
 		for i, wanted := range topic.Partitions {
 			answer := &answers[i]
 			*answer = kmsg.ListOffsetsResponseTopicPartition{Partition: wanted.Partition, Timestamp: -1, Offset: -1, LeaderEpoch: -1}
-			found, partition, err := s.find(&topicRef{name: topic.Topic}, false, wanted.Partition)
+			found, partition, err := s.find(topic.Topic, wanted.Partition)
 			switch first, special := firstVersionWith[wanted.Timestamp]; {
 			case mentions[topicPartition{topic.Topic, wanted.Partition}] > 1:
 				err = kerr.InvalidRequest

@@ -3,8 +3,10 @@ package apis
 import (
 	"context"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/internal/replica"
 	"github.com/klamm-io/klamm/internal/wire"
 )
 
@@ -32,4 +34,16 @@ func (s *Server) offsetForLeaderEpoch(
 		response.Topics = append(response.Topics, answers)
 	}
 	return response
+}
+
+// leader returns a partition that this broker leads under the epoch that a client expects.
+func (s *Server) leader(topic string, index, leaderEpoch int32) (*replica.Partition, error) {
+	_, partition, err := s.find(topic, index)
+	if err != nil {
+		return nil, err
+	}
+	if leaderEpoch < noEpoch {
+		return nil, kerr.FencedLeaderEpoch
+	}
+	return partition, partition.CheckLeader(leaderEpoch)
 }

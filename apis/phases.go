@@ -28,8 +28,9 @@ func (p phases) total() time.Duration { return p.queue + p.local + p.remote }
 // answered counts a request whose reply is ready.
 func (r *request) answered(now time.Time) {
 	took := phases{queue: r.held + r.queued, local: now.Sub(r.began) - r.queued - r.remote, remote: r.remote}
-	r.route.requests[min(r.Version, r.route.last)]().Inc()
-	r.route.times().observe(took, now)
+	stats := r.route.stats[min(r.Version, r.route.last)]()
+	stats.count.Inc()
+	stats.observe(took, now)
 	r.from.server.diagnostics.Requests.note(r, took, now)
 }
 

@@ -1,15 +1,12 @@
 package apis
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 	"time"
 	"unsafe"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/klamm-io/klamm/internal/batch"
 	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/replica"
 	"github.com/klamm-io/klamm/internal/wire"
@@ -20,9 +17,8 @@ const (
 	// pipelineDepth is how many of a connection's produces may be unanswered.
 	pipelineDepth = 64
 	// keptWrites is the most partitions of a request whose memory is kept for the next.
-	keptWrites            = 4096
-	produceStorageErrorAt = 4
-	allAcks               = -1
+	keptWrites = 4096
+	allAcks    = -1
 )
 
 // producer is a connection's produces, from their frames to their replies.
@@ -38,7 +34,8 @@ type producer struct {
 type produceCall struct {
 	request
 	body   wire.ProduceRequest
-	topics []topicRef
+	byID   bool
+	topics []produceTopic // as in the body
 	writes []write
 	// confirmed is how many of the writes are ready to be answered.
 	confirmed int
@@ -46,6 +43,11 @@ type produceCall struct {
 	// appended is when all of its writes were in their logs, or zero until they are.
 	appended      time.Time
 	transactional bool
+}
+
+type produceTopic struct {
+	ref   topicRef
+	found *replica.Topic // nil if it is not known
 }
 
 // write is one partition's part of a produce.
@@ -64,43 +66,61 @@ type write struct {
 	unconfirmed   bool // the coordinator has refused
 }
 
+// These are what a waiting produce takes for each of its partitions and topics.
+const (
+	writeBytes = int(unsafe.Sizeof(write{}))
+	topicBytes = int(unsafe.Sizeof(wire.RequestTopic{}) + unsafe.Sizeof(produceTopic{}))
+)
+
+// startProduce stages a request's writes. They are appended in advance, with those of the other frames of its read.
 func (s *session) startProduce(r request) error {
 	if s.producer == nil {
-		s.producer = &producer{}
+		s.producer = &producer{watcher: replica.Watcher{Wake: s.conn.Wake}}
 		s.producer.init(s.server, s.conn, &s.meter)
-		s.producer.watcher.Wake = s.conn.Wake
 	}
 	call := s.server.produceCalls.Get().(*produceCall)
+	call.request, call.byID = r, r.Version >= wire.ProduceTopicIDs
 	if err := call.body.Read(r.rest, r.Version); err != nil {
 		return r.malformed(err)
 	}
-	if err := s.clearProduce(&r, &call.body); err != nil {
+	if err := s.clearProduce(call, call.findTopics(s.server)); err != nil {
 		return err
 	}
-	if err := s.conn.Grow(len(call.body.Partitions) * int(unsafe.Sizeof(write{}))); err != nil {
+	if err := s.conn.Grow(len(call.body.Partitions) * writeBytes); err != nil {
 		return err
 	}
 	s.meter.ChargeBytes(meta.ProducerByteRate, clientIDStart+len(r.clientID)+len(r.rest), r.began)
-	call.request, call.confirmed, call.blamed, call.appended = r, 0, 0, time.Time{}
-	call.topics = slices.Grow(call.topics[:0], len(call.body.Topics))
-	call.writes = slices.Grow(call.writes[:0], len(call.body.Partitions))
-	for i := range call.body.Topics {
-		topic := &call.body.Topics[i]
-		call.topics = append(call.topics, s.server.keep(&topic.Topic))
-		refusal := s.producer.clearance.refusal(i)
-		for _, partition := range call.body.Partitions[len(call.writes):][:topic.Partitions] {
-			call.writes = append(call.writes, write{
-				call: call, ref: &call.topics[i], index: partition.Index, records: partition.Records,
-			})
-			s.producer.stage(&call.writes[len(call.writes)-1], refusal)
+	s.producer.take(call)
+	return nil
+}
+
+// findTopics looks each topic up once for all of its partitions, and returns the first that is not known.
+func (c *produceCall) findTopics(server *Server) (unknown *topicRef) {
+	c.topics = slices.Grow(c.topics[:0], len(c.body.Topics))[:len(c.body.Topics)]
+	for i := range c.topics {
+		topic, named := &c.topics[i], &c.body.Topics[i]
+		topic.ref, topic.found = server.keep(&named.Topic, c.byID)
+		if named.Name = nil; topic.found == nil && unknown == nil {
+			unknown = &topic.ref
 		}
-		topic.Name = nil
 	}
-	s.producer.clearance.reset()
+	return unknown
+}
+
+func (p *producer) take(call *produceCall) {
+	call.confirmed, call.blamed, call.appended = 0, 0, time.Time{}
+	call.writes = slices.Grow(call.writes[:0], len(call.body.Partitions))
+	for i := range call.topics {
+		topic, refusal := &call.topics[i], p.clearance.refusal(i)
+		for _, partition := range call.body.Partitions[len(call.writes):][:call.body.Topics[i].Partitions] {
+			call.writes = append(call.writes, write{call: call, ref: &topic.ref, index: partition.Index, records: partition.Records})
+			p.stage(&call.writes[len(call.writes)-1], topic.found, refusal)
+		}
+	}
+	p.clearance.reset()
 	clear(call.body.Partitions)
 	call.dropFrame()
-	s.producer.calls = append(s.producer.calls, call)
-	return nil
+	p.calls = append(p.calls, call)
 }
 
 // admits reports whether the next request may start.
@@ -108,6 +128,7 @@ func (p *producer) admits(isProduce bool) bool {
 	return p == nil || len(p.calls) == 0 || isProduce && len(p.calls) < pipelineDepth
 }
 
+// advance appends what is staged, and then answers the oldest calls as far as their writes are confirmed.
 func (p *producer) advance(now time.Time) error {
 	if !p.appendStaged(now) || len(p.calls) == 0 {
 		return nil
@@ -127,14 +148,20 @@ func (p *producer) advance(now time.Time) error {
 		}
 		call.remote = finished.Sub(call.appended)
 		call.answered(finished)
-		if answered++; cap(call.writes) <= keptWrites && cap(call.topics) <= keptWrites {
-			clear(call.writes)
-			call.from, call.topic = nil, nil
-			p.server.produceCalls.Put(call)
-		}
+		p.recycle(call)
+		answered++
 	}
 	p.watcher.Follow(&p.watch, nil)
 	return nil
+}
+
+func (p *producer) recycle(call *produceCall) {
+	if cap(call.writes) <= keptWrites && cap(call.topics) <= keptWrites {
+		clear(call.writes)
+		clear(call.topics)
+		call.from, call.topic = nil, nil
+		p.server.produceCalls.Put(call)
+	}
 }
 
 // noteAppended lets go of the last that the call holds of its frame.
@@ -176,83 +203,12 @@ func (p *producer) confirm(call *produceCall, now time.Time) bool {
 	return true
 }
 
-// answer writes the reply. With acks=0 there is none, and closing the connection is the only way to tell of an error.
-func (p *producer) answer(call *produceCall, now time.Time) error {
-	if call.body.Acks == 0 {
-		for i := range call.writes {
-			if w := &call.writes[i]; w.Err != nil {
-				return fmt.Errorf("a produce with acks=0 failed: %w", w.Err)
-			}
-		}
-		return nil
-	}
-	out, leaders := p.conn.Output(), hints{server: p.server, listener: p.conn.Listener()}
-	reply, writes := wire.BeginProduceReply(out.Bytes, call.Header, len(call.topics)), call.writes
-	for i := range call.topics {
-		count := call.body.Topics[i].Partitions
-		reply.BeginTopic(call.topics[i].name, call.topics[i].id, count)
-		for j := range count {
-			result := writes[j].result()
-			result.Leader = leaders.after(result.Code, &call.topics[i], call.Version >= wire.ProduceTopicIDs, result.Index)
-			call.route.errors.add(result.Code)
-			reply.Partition(&result)
-		}
-		reply.EndTopic()
-		writes = writes[count:]
-	}
-	out.Bytes = reply.End(p.meter.ThrottleMillis(now), leaders.brokers...)
-	return nil
-}
-
-func (w *write) result() wire.ProduceResult {
-	result := wire.ProduceResult{Index: w.index, BaseOffset: -1, LogAppendTime: -1, LogStart: -1}
-	if w.partition != nil && w.reachedLog() {
-		result.LogStart = w.partition.Start()
-	}
-	if w.Err == nil {
-		if result.BaseOffset = w.Offset; w.topic.Rules.LogAppendTime || w.Retried {
-			result.LogAppendTime = w.Timestamp
-		}
-		return result
-	}
-	result.Code = codeAt(w.Err, w.call.Version, produceStorageErrorAt)
-	if _, bare := w.Err.(*kerr.Error); !bare { //nolint:errorlint // a code that is wrapped comes with a message
-		result.Message = w.Err.Error()
-	}
-	if refusal, ok := errors.AsType[*batch.Error](w.Err); ok {
-		for _, record := range refusal.Records {
-			result.RecordErrors = append(result.RecordErrors, wire.RecordError(record))
-		}
-	}
-	return result
-}
-
-// reachedLog reports whether Kafka would tell where the log starts, by which a producer judges a refused sequence.
-func (w *write) reachedLog() bool {
-	if w.Err == nil {
-		return true
-	}
-	if refusal, ok := errors.AsType[*batch.Error](w.Err); ok && refusal.Unframed || w.unconfirmed {
-		return false
-	}
-	switch replica.KafkaError(w.Err) {
-	case kerr.NotLeaderForPartition, kerr.KafkaStorageError, kerr.MessageTooLarge, kerr.RecordListTooLarge,
-		kerr.CorruptMessage, kerr.InvalidRequiredAcks, kerr.InvalidTopicException, kerr.UnsupportedCompressionType,
-		kerr.TransactionalIDAuthorizationFailed:
-		return false
-	case kerr.InvalidProducerEpoch:
-		return !w.call.transactional // a transaction's epoch is checked before the append
-	default:
-		return true
-	}
-}
-
 func (p *producer) memory() (bytes int) {
 	if p == nil {
 		return 0
 	}
 	for _, call := range p.calls {
-		bytes += len(call.writes)*int(unsafe.Sizeof(write{})) + len(call.topics)*int(unsafe.Sizeof(wire.RequestTopic{}))
+		bytes += len(call.writes)*writeBytes + len(call.topics)*topicBytes
 	}
 	return bytes + len(p.retrying)*retryingBytes
 }

@@ -3,7 +3,6 @@ package apis
 import (
 	"slices"
 	"strings"
-	"unsafe"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -31,35 +30,32 @@ func (c *clearance) refusal(topic int) *kerr.Error {
 	return c.topics[topic]
 }
 
-// clearProduce fills in the clearance, or leaves the request for later.
-func (s *session) clearProduce(r *request, body *wire.ProduceRequest) error {
-	byID, c := r.Version >= wire.ProduceTopicIDs, &s.producer.clearance
+// clearProduce fills in the clearance, or leaves the request for later: for an authorizer, or for its unknown topic.
+func (s *session) clearProduce(call *produceCall, unknown *topicRef) error {
 	if s.pass.Open() {
-		return s.awaitTopics(body.Topics, byID)
+		return s.awaitTopic(unknown, call.byID)
 	}
-	if byID && !c.transactionChecked { // rights go by name
-		if err := s.awaitTopics(body.Topics, byID); err != nil {
+	c := &s.producer.clearance
+	if call.byID && !c.transactionChecked { // rights go by name
+		if err := s.awaitTopic(unknown, true); err != nil {
 			return err
 		}
 	}
-	if asker := auditName(r); !s.askToWrite(asker, body, byID, false) {
-		s.offloadAsking(asker, body, byID)
+	if !s.askToWrite(call, false) {
+		s.pause(func() { s.askToWrite(call, true) })
 		return errLater
 	}
 	// A wait would tell that a hidden topic does not exist.
-	if byID || c.transaction != nil || slices.Contains(c.topics, kerr.TopicAuthorizationFailed) {
+	if call.byID || c.transaction != nil || slices.Contains(c.topics, kerr.TopicAuthorizationFailed) {
 		return nil
 	}
-	return s.awaitTopics(body.Topics, byID)
-}
-
-func (s *session) offloadAsking(asker auth.Request, body *wire.ProduceRequest, byID bool) {
-	s.pause(func() { s.askToWrite(asker, body, byID, true) })
+	return s.awaitTopic(unknown, false)
 }
 
 // askToWrite goes on where it last stopped, and reports false if it would have to wait.
-func (s *session) askToWrite(asker auth.Request, body *wire.ProduceRequest, byID, mayBlock bool) bool {
-	c := &s.producer.clearance
+func (s *session) askToWrite(call *produceCall, mayBlock bool) bool {
+	c, body := &s.producer.clearance, &call.body
+	asker := auth.Request{API: call.route.name, ClientID: inPlace(call.clientID)}
 	if !c.transactionChecked && body.TransactionalID != nil && slices.ContainsFunc(body.Partitions, isTransactional) {
 		action := auth.Action{
 			Operation: kmsg.ACLOperationWrite, Resource: kmsg.ACLResourceTypeTransactionalId, Name: inPlace(body.TransactionalID),
@@ -73,8 +69,7 @@ func (s *session) askToWrite(asker auth.Request, body *wire.ProduceRequest, byID
 		}
 	}
 	for c.transactionChecked = true; c.transaction == nil && len(c.topics) < len(body.Topics); {
-		ref := borrow(&body.Topics[len(c.topics)].Topic)
-		refusal, known := s.askForTopic(asker, kmsg.ACLOperationWrite, &ref, byID, mayBlock)
+		refusal, known := s.askForTopic(asker, kmsg.ACLOperationWrite, &call.topics[len(c.topics)].ref, call.byID, mayBlock)
 		if !known {
 			return false
 		}
@@ -114,11 +109,3 @@ func (s *session) ask(asker auth.Request, action auth.Action, mayBlock bool) (al
 	action.Name = strings.Clone(action.Name) // the authorizer may keep it
 	return s.pass.Allows(s.server.stopping, asker, action), true
 }
-
-// auditName is valid as long as the frame.
-func auditName(r *request) auth.Request {
-	return auth.Request{API: r.route.name, ClientID: inPlace(r.clientID)}
-}
-
-// inPlace reads bytes of a frame as a string, without a copy.
-func inPlace(text []byte) string { return unsafe.String(unsafe.SliceData(text), len(text)) }

@@ -68,20 +68,12 @@ func (a *appender) init(server *Server, conn *netio.Conn, meter *quota.Meter) {
 	}
 }
 
-func (a *appender) stage(w *write, refusal *kerr.Error) {
+// stage puts a write at the end of its partition's chain, or settles it if it is refused whatever its batch.
+func (a *appender) stage(w *write, topic *replica.Topic, refusal *kerr.Error) {
 	if refusal != nil {
 		w.Err = refusal
 	} else {
-		w.topic, w.partition, w.Err = a.server.find(w.ref, w.call.Version >= wire.ProduceTopicIDs, w.index)
-	}
-	if acks := w.call.body.Acks; w.Err == nil && (acks < -1 || acks > 1) {
-		w.Err = kerr.InvalidRequiredAcks
-	}
-	if w.Err == nil && w.topic.Internal {
-		w.Err = wire.Errorf(kerr.InvalidTopicException, "%s is written only by the broker", w.topic.Name)
-	}
-	if w.Err == nil && w.topic.Origin.Mirrored() {
-		w.Err = w.topic.CheckWritable()
+		w.Err = w.aim(topic)
 	}
 	if w.Err != nil {
 		a.settle(w)
@@ -91,6 +83,24 @@ func (a *appender) stage(w *write, refusal *kerr.Error) {
 		a.chains[i].last.next, a.chains[i].last = w, w
 	} else {
 		a.chainOf[w.partition], a.chains = len(a.chains), append(a.chains, chain{w, w})
+	}
+}
+
+// aim finds a write's partition in a topic, which may be nil.
+func (w *write) aim(topic *replica.Topic) (err error) {
+	w.topic = topic
+	w.partition, err = replicaOf(topic, w.call.byID, w.index)
+	switch acks := w.call.body.Acks; {
+	case err != nil:
+		return err
+	case acks < allAcks || acks > 1:
+		return kerr.InvalidRequiredAcks
+	case topic.Internal:
+		return wire.Errorf(kerr.InvalidTopicException, "%s is written only by the broker", topic.Name)
+	case topic.Origin.Mirrored():
+		return topic.CheckWritable()
+	default:
+		return nil
 	}
 }
 

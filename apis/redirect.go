@@ -20,7 +20,7 @@ func (h *hints) after(code int16, ref *topicRef, byID bool, index int32) wire.Re
 	if code != kerr.NotLeaderForPartition.Code && code != kerr.FencedLeaderEpoch.Code {
 		return wire.Redirect{}
 	}
-	topic, _, _ := h.server.find(ref, byID, index)
+	topic := h.server.topic(ref, byID)
 	if !topic.Has(index) {
 		return wire.Redirect{}
 	}

@@ -46,8 +46,8 @@ func (l *RequestLog) WriteMetrics(w io.Writer) {
 // requestTimes is the summaries of one API.
 type requestTimes struct{ total, queue, local, remote *timing.Summary }
 
-func (l *RequestLog) timesOf(api string) *requestTimes {
-	return &requestTimes{l.local.PartOf.Summary(api), l.queue.Summary(api), l.local.Summary(api), l.remote.Summary(api)}
+func (l *RequestLog) timesOf(api string) requestTimes {
+	return requestTimes{l.local.PartOf.Summary(api), l.queue.Summary(api), l.local.Summary(api), l.remote.Summary(api)}
 }
 
 func (t *requestTimes) observe(took phases, now time.Time) {

@@ -12,20 +12,24 @@ import (
 // route is a row of the table with its metrics, which appear with their first request.
 type route struct {
 	api
-	requests []func() *metrics.Counter // by version
-	shapes   []func() shape            // likewise
-	times    func() *requestTimes
-	errors   *errorCounts
+	stats  []func() *requestStats // by version
+	shapes []func() shape         // likewise
+	errors *errorCounts
+}
+
+// requestStats is all that an answered request adds to. The versions of an API share their summaries.
+type requestStats struct {
+	count *metrics.Counter
+	requestTimes
 }
 
 func newRoute(row api, set *metrics.Set, log *RequestLog) *route {
-	r := &route{api: row, times: sync.OnceValue(func() *requestTimes { return log.timesOf(row.name) })}
-	r.errors = newErrorCounts(row, set)
+	r := &route{api: row, errors: newErrorCounts(row, set)}
 	for version := range row.last + 1 {
 		r.shapes = append(r.shapes, sync.OnceValue(func() shape { return shapeOf(row.key, version) }))
-		r.requests = append(r.requests, sync.OnceValue(func() *metrics.Counter {
+		r.stats = append(r.stats, sync.OnceValue(func() *requestStats {
 			name := fmt.Sprintf(`kafka_network_requestmetrics_requests_total{request=%q,version="%d"}`, row.name, version)
-			return set.GetOrCreateCounter(name)
+			return &requestStats{set.GetOrCreateCounter(name), log.timesOf(row.name)}
 		}))
 	}
 	return r

@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 
 	"github.com/VictoriaMetrics/metrics"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"golang.org/x/time/rate"
 
 	"github.com/klamm-io/klamm/apis/internal/admin"
@@ -26,8 +25,6 @@ import (
 	"github.com/klamm-io/klamm/internal/replica"
 	"github.com/klamm-io/klamm/internal/telemetry"
 	"github.com/klamm-io/klamm/internal/tier"
-	"github.com/klamm-io/klamm/internal/uuid"
-	"github.com/klamm-io/klamm/internal/wire"
 	"github.com/klamm-io/klamm/netio"
 	"github.com/klamm-io/klamm/segstore"
 )
@@ -145,60 +142,3 @@ func NewServer(stopping context.Context, options Options) *Server {
 
 // NewSession returns the session for a new connection.
 func (s *Server) NewSession(conn *netio.Conn) netio.Session { return newSession(s, conn) }
-
-// topicRef is how a request named a topic, in a form that outlives the request.
-type topicRef struct {
-	name string
-	id   uuid.UUID
-}
-
-// borrow is valid only as long as the request. It allocates nothing.
-func borrow(topic *wire.Topic) topicRef {
-	return topicRef{inPlace(topic.Name), topic.ID}
-}
-
-// keep allocates only for a topic that does not exist.
-func (s *Server) keep(topic *wire.Topic) topicRef {
-	ref := borrow(topic)
-	if len(topic.Name) == 0 {
-		return topicRef{id: topic.ID}
-	}
-	if known := s.replicas.Topic(ref.name); known != nil {
-		return topicRef{name: known.Name}
-	}
-	return topicRef{name: string(topic.Name)}
-}
-
-// find returns this broker's replica of a partition, and its topic. There may be the second without the first.
-func (s *Server) find(ref *topicRef, byID bool, index int32) (topic *replica.Topic, partition *replica.Partition, err error) {
-	if !byID {
-		topic = s.replicas.Topic(ref.name)
-	} else if topic = s.replicas.TopicByID(&ref.id); topic == nil {
-		return nil, nil, kerr.UnknownTopicID
-	}
-	switch partition = topic.Replica(index); {
-	case partition != nil:
-	case topic.Has(index):
-		err = kerr.NotLeaderForPartition
-	default:
-		err = kerr.UnknownTopicOrPartition
-	}
-	return topic, partition, err
-}
-
-func (s *Server) knows(ref topicRef, byID bool) bool {
-	topic, _, _ := s.find(&ref, byID, 0)
-	return topic != nil
-}
-
-// leader returns a partition that this broker leads under the epoch that a client expects.
-func (s *Server) leader(topic string, index, leaderEpoch int32) (*replica.Partition, error) {
-	_, partition, err := s.find(&topicRef{name: topic}, false, index)
-	if err != nil {
-		return nil, err
-	}
-	if leaderEpoch < noEpoch {
-		return nil, kerr.FencedLeaderEpoch
-	}
-	return partition, partition.CheckLeader(leaderEpoch)
-}

@@ -1,10 +1,8 @@
 package apis
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -17,14 +15,8 @@ import (
 	"github.com/klamm-io/klamm/netio"
 )
 
-const (
-	// topicWait is far longer than metadata takes to reach a healthy broker.
-	topicWait = 500 * time.Millisecond
-	// topicWaitInterval keeps a topic that does not exist from slowing a connection's other requests.
-	topicWaitInterval = 10 * time.Second
-	// clientIDStart is past the key, the version, the correlation id and the length of the client id.
-	clientIDStart = 10
-)
+// clientIDStart is past the key, the version, the correlation id and the length of the client id.
+const clientIDStart = 10
 
 // errLater leaves a request to be offered again.
 var errLater = errors.New("the request must wait")
@@ -137,38 +129,10 @@ func (s *session) dispatch(frame []byte, refused bool) (taken bool, err error) {
 	return true, err
 }
 
-// awaitTopics pauses the session a moment if a request names a topic that this broker has not heard of. Another broker
-// may just have created it, and some clients give up on an unknown topic.
-func (s *session) awaitTopics(topics []wire.RequestTopic, byID bool) error {
-	i := slices.IndexFunc(topics, func(topic wire.RequestTopic) bool { return !s.server.knows(borrow(&topic.Topic), byID) })
-	if i < 0 || s.now.Sub(s.missedAt) < topicWaitInterval || len(s.server.view.Image().Brokers()) < 2 {
-		return nil
-	}
-	s.offloadAwait(s.server.keep(&topics[i].Topic), byID)
-	return errLater
-}
-
 // pause runs work that blocks, after which the clock is read again.
 func (s *session) pause(work func()) {
 	s.now = time.Time{}
 	s.conn.Offload(work)
-}
-
-func (s *session) offloadAwait(ref topicRef, byID bool) {
-	s.pause(func() {
-		ctx, cancel := context.WithTimeout(s.server.stopping, topicWait)
-		defer cancel()
-		for {
-			seen := s.server.view.Image().Index
-			if s.server.knows(ref, byID) {
-				return
-			}
-			if s.server.view.Await(ctx, seen+1) != nil {
-				s.missedAt = time.Now()
-				return
-			}
-		}
-	})
 }
 
 // Advance implements netio.Session.

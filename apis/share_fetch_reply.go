@@ -2,7 +2,6 @@ package apis
 
 import (
 	"encoding/binary"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -57,13 +56,9 @@ func (r *shareFetchResponse) AppendTo(dst []byte) []byte {
 	return wire.AppendShareFetch(dst, &r.ShareFetchResponse, func(dst []byte) []byte {
 		records := answers[0].Records
 		answers, dst = answers[1:], binary.AppendUvarint(dst, uint64(records.Length+1))
-		if size := int(records.Length); size > 0 && size < copyBelowBytes && copied < maxCopiedBytes {
-			dst = slices.Grow(dst, size+smallReplyBytes)
-			// If the read fails, so will sendfile, which then closes the connection.
-			if n, _ := records.File.ReadAt(dst[len(dst):][:size], records.Position); n == size {
-				dst, copied = dst[:len(dst)+size], copied+records.Length
-				records.Release()
-			}
+		if records.Length > 0 && records.Length < copyBelowBytes && copied < maxCopiedBytes {
+			copied += records.Length
+			dst = copyRecords(dst, &records)
 		}
 		if records.File != nil {
 			r.call.files = append(r.call.files, splice{len(dst), records})
