@@ -6,6 +6,13 @@ import (
 	"sync/atomic"
 )
 
+const (
+	// largeHoldingBytes is more than an ordinary reply or fetch session takes.
+	largeHoldingBytes = 1 << 20
+	// hugeFrameBytes is above what producers send at their default settings.
+	hugeFrameBytes = 4 << 20
+)
+
 // budget is the memory that all connections share. Bytes that are already here are charged without asking, and
 // reading stops while that has used it up. A large frame is reserved before it is read.
 type budget struct {
@@ -14,38 +21,30 @@ type budget struct {
 	waiting atomic.Bool
 
 	mu sync.Mutex
-	// Ordinary frames may reserve half of the budget and huge ones a quarter, so that neither kind waits for the other.
-	ordinary, huge share
-	paused         map[*Conn]struct{}
+	// Ordinary and huge frames have a share each, so that neither kind waits for the other. The express share is for
+	// the ordinary frames of proven clients, which so never wait for slow or stalled strangers.
+	ordinary, huge, express share
+	paused                  map[*Conn]struct{}
 }
 
-// largeHoldingBytes is more than an ordinary reply or fetch session takes.
-const largeHoldingBytes = 1 << 20
-
-// hugeFrameBytes is above what producers send at their default settings.
-const hugeFrameBytes = 4 << 20
+func (b *budget) init(limit int64) {
+	b.limit, b.ordinary.limit, b.huge.limit, b.express.limit = limit, limit/2, limit/4, limit/8
+}
 
 // share is the reservations of one kind of frame. The longest waiting and the latest to come take turns: nobody waits
 // for ever, and a healthy client need not wait for a crowd of stalled ones to be closed first.
 type share struct {
+	limit       int64
 	reserved    atomic.Int64
 	queue       []*Conn
 	latestsTurn bool
 }
 
-func (b *budget) shareOf(conn *Conn) *share {
-	if conn.claim.bytes > hugeFrameBytes {
-		return &b.huge
-	}
-	return &b.ordinary
-}
-
 // claim is a connection's request for a reservation.
 type claim struct {
 	bytes int64
-	// direct says that it was granted without queueing, which takes no lock.
-	direct  bool
-	granted bool // in the queue, and guarded by budget.mu
+	// queuedIn is nil if the claim was granted at once, which takes no lock. Otherwise budget.mu guards grantedFrom.
+	queuedIn, grantedFrom *share
 }
 
 func (b *budget) exhausted() bool { return b.used.Load() >= b.limit }
@@ -56,8 +55,11 @@ func (b *budget) overdrawn(others, held int64) bool {
 	return others > 2*b.limit || held > largeHoldingBytes && others > b.limit && others+held > b.limit+b.limit/2
 }
 
-// short reports whether someone is going without.
-func (b *budget) short() bool { return b.waiting.Load() || b.exhausted() }
+// needs reports whether what a connection holds would help someone who goes without. A frame that only waits for room
+// in its share gains nothing from any memory but a reservation.
+func (b *budget) needs(held holding) bool {
+	return b.exhausted() || b.waiting.Load() && (held == holdsReservation || b.used.Load() > b.limit-b.limit/8)
+}
 
 // charge counts memory as taken or, if negative, as given back.
 func (b *budget) charge(bytes int64) {
@@ -86,38 +88,44 @@ func (b *budget) mayRead(conn *Conn) bool {
 
 // reserve reports whether a connection has been granted the bytes. If not, it is woken once it has.
 func (b *budget) reserve(conn *Conn, bytes int64) bool {
-	first := conn.claim.bytes == 0
-	if first {
-		conn.claim.bytes = bytes
-		conn.claim.direct = !b.waiting.Load() && b.take(b.shareOf(conn), bytes)
+	claim := &conn.claim
+	if claim.bytes > 0 {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		return claim.grantedFrom != nil
 	}
-	if conn.claim.direct {
+	s := &b.ordinary
+	if claim.bytes = bytes; bytes > hugeFrameBytes {
+		s = &b.huge
+	}
+	if !b.waiting.Load() && b.take(s, claim) {
 		return true
+	}
+	if s == &b.ordinary && conn.isProven() {
+		s = &b.express
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if first {
-		b.shareOf(conn).queue = append(b.shareOf(conn).queue, conn)
-		b.shareOutLocked(conn)
-	}
-	return conn.claim.granted
+	claim.queuedIn, s.queue = s, append(s.queue, conn)
+	b.shareOutLocked(conn)
+	return claim.grantedFrom != nil
 }
 
 // withdraw gives back a connection's reservation, and ends its waits.
 func (b *budget) withdraw(conn *Conn) {
-	if bytes := conn.claim.bytes; conn.claim.direct {
-		b.shareOf(conn).reserved.Add(-bytes)
+	if granted := &conn.claim; granted.queuedIn == nil && granted.grantedFrom != nil {
+		granted.grantedFrom.reserved.Add(-granted.bytes)
+		b.charge(-granted.bytes)
 		conn.claim = claim{}
-		b.charge(-bytes)
 		return
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if s := b.shareOf(conn); conn.claim.granted {
+	if s := conn.claim.grantedFrom; s != nil {
 		s.reserved.Add(-conn.claim.bytes)
 		b.used.Add(-conn.claim.bytes)
-	} else if i := slices.Index(s.queue, conn); i >= 0 {
-		s.queue = slices.Delete(s.queue, i, i+1)
+	} else if s := conn.claim.queuedIn; s != nil {
+		s.queue = slices.DeleteFunc(s.queue, func(queued *Conn) bool { return queued == conn })
 	}
 	conn.claim = claim{}
 	delete(b.paused, conn)
@@ -128,6 +136,7 @@ func (b *budget) withdraw(conn *Conn) {
 func (b *budget) shareOutLocked(caller *Conn) {
 	b.waiting.Store(true) // before used is read, so that a concurrent charge is either seen or comes here
 	b.grantLocked(&b.ordinary, caller)
+	b.grantLocked(&b.express, caller)
 	b.grantLocked(&b.huge, caller)
 	if !b.exhausted() {
 		for conn := range b.paused {
@@ -139,39 +148,38 @@ func (b *budget) shareOutLocked(caller *Conn) {
 }
 
 func (b *budget) waitersLocked() int {
-	return len(b.ordinary.queue) + len(b.huge.queue) + len(b.paused)
+	return len(b.ordinary.queue) + len(b.express.queue) + len(b.huge.queue) + len(b.paused)
 }
 
 // take always allows one frame, whatever its size, so that the queue cannot jam.
-func (b *budget) take(s *share, bytes int64) bool {
-	limit := b.limit / 2
-	if s == &b.huge {
-		limit = b.limit / 4
-	}
+func (b *budget) take(s *share, claim *claim) bool {
 	for {
 		reserved := s.reserved.Load()
-		if reserved > 0 && (reserved+bytes > limit || b.used.Load()+bytes > b.limit) {
+		if reserved > 0 && (reserved+claim.bytes > s.limit || b.used.Load()+claim.bytes > b.limit) {
 			return false
 		}
-		if s.reserved.CompareAndSwap(reserved, reserved+bytes) {
-			b.used.Add(bytes)
+		if s.reserved.CompareAndSwap(reserved, reserved+claim.bytes) {
+			b.used.Add(claim.bytes)
+			claim.grantedFrom = s
 			return true
 		}
 	}
 }
 
 func (b *budget) grantLocked(s *share, caller *Conn) {
+	// Proven clients leave their own share for when the ordinary one is full or wanted.
+	borrows := s == &b.express && len(b.ordinary.queue) == 0
 	for len(s.queue) > 0 {
 		next := 0
 		if s.latestsTurn {
 			next = len(s.queue) - 1
 		}
 		conn := s.queue[next]
-		if !b.take(s, conn.claim.bytes) {
+		if granted := borrows && b.take(&b.ordinary, &conn.claim) || b.take(s, &conn.claim); !granted {
 			return
 		}
 		s.queue, s.latestsTurn = slices.Delete(s.queue, next, next+1), !s.latestsTurn
-		if conn.claim.granted = true; conn != caller {
+		if conn != caller {
 			conn.Wake()
 		}
 	}

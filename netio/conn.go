@@ -68,10 +68,13 @@ type Conn struct {
 
 	charged, sessionBytes int
 	claim                 claim
+	// reservedAt is when the last reservation began, and slow whether it lasted too long.
+	reservedAt time.Time
+	slow       bool
 
-	// For the janitor: bytes read and sent, and whether memory is held that only the client can free.
+	// These are for the janitor.
 	bytesIn, bytesOut atomic.Int64
-	hoarding          atomic.Bool
+	holding           atomic.Uint32
 	progress          progress
 }
 
@@ -221,9 +224,15 @@ func (c *Conn) account() error {
 	if c.out != nil {
 		held += c.out.memory()
 	}
-	hoarding := c.out != nil || (held > 0 || c.in.reserved) && !c.working && !c.in.starved
-	if hoarding != c.hoarding.Load() {
-		c.hoarding.Store(hoarding)
+	holds := holdsNothing
+	switch waitsForClient := c.out != nil || !c.working && !c.in.starved; {
+	case waitsForClient && c.in.reserved:
+		holds = holdsReservation
+	case waitsForClient && held > 0, c.out != nil:
+		holds = holdsMemory
+	}
+	if holds != c.holding.Load() {
+		c.holding.Store(holds)
 	}
 	if held == c.charged {
 		return nil

@@ -26,6 +26,7 @@ const (
 	echoOffloaded = 'o'
 	echoGated     = 'g' // offloaded, and done once the gate is open
 	swell         = 's' // keeps much memory, and works until the gate is open
+	keep          = 'k' // keeps some memory for good, as a fetch session does
 	echoLater     = 'l'
 	sendTheFile   = 'f'
 	fail          = 'x'
@@ -44,6 +45,7 @@ type echo struct {
 	conn    *Conn
 	pending []byte
 	due     time.Time
+	kept    int
 }
 
 func (e *echo) Receive(request []byte) (bool, error) {
@@ -83,6 +85,8 @@ func (e *echo) Receive(request []byte) (bool, error) {
 		if state := e.conn.TLS(); state != nil {
 			e.pending = frame([]byte(state.PeerCertificates[0].Subject.CommonName))
 		}
+	case keep:
+		e.pending, e.kept = frame(request), 2*freeSessionBytes
 	default:
 		e.restrain(request[0])
 		out := e.conn.Output()
@@ -101,8 +105,8 @@ func (e *echo) Advance() error {
 	return nil
 }
 
-func (*echo) Memory() int { return 0 }
-func (*echo) Close()      {}
+func (e *echo) Memory() int { return e.kept }
+func (*echo) Close()        {}
 
 func frame(body []byte) []byte {
 	return append(binary.BigEndian.AppendUint32(nil, uint32(len(body))), body...)
@@ -182,7 +186,8 @@ func (r *rig) startServer() {
 		if r.must(r.server.Close()); r.lastly != nil {
 			r.lastly()
 		}
-		if used, reserved := r.server.Stats().MemoryUsed, r.server.budget.ordinary.reserved.Load()+r.server.budget.huge.reserved.Load(); used != 0 || reserved != 0 {
+		b := &r.server.budget
+		if used, reserved := b.used.Load(), b.ordinary.reserved.Load()+b.huge.reserved.Load()+b.express.reserved.Load(); used != 0 || reserved != 0 {
 			r.Errorf("after Close %d bytes are used and %d reserved", used, reserved)
 		}
 	})

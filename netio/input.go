@@ -3,6 +3,7 @@ package netio
 import (
 	"encoding/binary"
 	"fmt"
+	"time"
 
 	"github.com/klamm-io/klamm/internal/invariants"
 )
@@ -14,6 +15,9 @@ const (
 	scratchBytes = 128 << 10
 	// earnestBytes of a large frame must be here before it gets its memory, so that to announce one takes none.
 	earnestBytes = 4 << 10
+	// A client is proven once it has sent provenBytes in whole frames, unless its last reservation lasted over promptTime.
+	provenBytes = 128 << 10
+	promptTime  = time.Second
 )
 
 // input is the bytes read from a connection that its session has not taken. They lie in the transport's scratch
@@ -101,7 +105,7 @@ func (c *Conn) stow() {
 		c.moveInput(size)
 	case c.server.budget.reserve(c, int64(bufferSize(size))):
 		c.moveInput(size)
-		in.reserved, in.starved = true, false
+		in.reserved, in.starved, c.reservedAt = true, false, time.Now()
 	default:
 		if in.starved = true; in.scratch != nil {
 			c.moveInput(len(in.data))
@@ -113,6 +117,11 @@ func (c *Conn) stow() {
 // their reads when the budget runs out, so a pause in reading does not stop them.
 func (c *Conn) mustQueue(size int) bool {
 	return c.in.starved || size > streamScratchBytes && !c.in.hasFrame() && c.server.budget.exhausted()
+}
+
+// isProven tells a client that is likely to finish a frame soon. Nothing in the frame itself can tell that.
+func (c *Conn) isProven() bool {
+	return !c.slow && c.bytesIn.Load()-int64(len(c.in.data)) >= provenBytes
 }
 
 // moveInput copies the bytes to a new buffer. The old one is never reserved, since that holds exactly one frame.
@@ -130,6 +139,7 @@ func (c *Conn) dropInput() {
 		c.server.buffers.put(c.in.own)
 	}
 	if c.in.reserved {
+		c.slow = time.Since(c.reservedAt) > promptTime
 		c.server.budget.withdraw(c)
 	}
 	c.in = input{}

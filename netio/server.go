@@ -60,7 +60,7 @@ func NewServer(options Options) *Server {
 		s.loops = NewLoops(options.Settings)
 	}
 	s.settings.Store(options.Settings)
-	s.budget.limit = options.Settings.Network.MemoryBudget
+	s.budget.init(options.Settings.Network.MemoryBudget)
 	s.outputs.New = func() any { return new(Output) }
 	s.roster.init(options.Descriptors)
 	s.background.Go(s.patrol)
