@@ -3,6 +3,8 @@ package netio
 import (
 	"math/bits"
 	"sync"
+
+	"github.com/klamm-io/klamm/internal/invariants"
 )
 
 // Buffers come in powers of two between these sizes. Larger ones are left to the garbage collector.
@@ -36,5 +38,12 @@ func (p *bufferPool) put(buffer *[]byte) {
 	scribble(*buffer)
 	if class := sizeClass(len(*buffer)); class <= largestBufferBits {
 		p[class].Put(buffer)
+	}
+}
+
+// scribble spoils a buffer that is given back, so that tests catch whoever still reads it.
+func scribble(buffer []byte) {
+	if invariants.Enabled {
+		clear(buffer)
 	}
 }

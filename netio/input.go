@@ -4,8 +4,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"time"
-
-	"github.com/klamm-io/klamm/internal/invariants"
 )
 
 const (
@@ -143,11 +141,4 @@ func (c *Conn) dropInput() {
 		c.server.budget.withdraw(c)
 	}
 	c.in = input{}
-}
-
-// scribble spoils a buffer that is given back, so that tests catch whoever still reads it.
-func scribble(buffer []byte) {
-	if invariants.Enabled {
-		clear(buffer)
-	}
 }

@@ -2,8 +2,6 @@ package netio
 
 import (
 	"errors"
-	"fmt"
-	"io"
 	"net"
 	"os"
 	"time"
@@ -111,32 +109,3 @@ func (s *stream) sendBytes(data []byte, _ bool) (int, error) {
 }
 
 func (s *stream) sendFile(span disk.Range) (int64, error) { return s.conn.copyFile(span) }
-
-func (c *Conn) copyFile(span disk.Range) (int64, error) {
-	buffer := c.server.buffers.get(scratchBytes)
-	defer c.server.buffers.put(buffer)
-	return copyFile(*buffer, span, func(piece []byte) (int, error) { return c.transport.sendBytes(piece, false) })
-}
-
-// copyFile sends a range through memory, for sockets and files that sendfile cannot serve.
-func copyFile(buffer []byte, span disk.Range, send func([]byte) (int, error)) (sent int64, err error) {
-	for sent < span.Length {
-		piece := buffer[:min(int64(len(buffer)), span.Length-sent)]
-		if n, err := span.File.ReadAt(piece, span.Position+sent); n < len(piece) {
-			return sent, fileError(err)
-		}
-		n, err := send(piece)
-		if sent += int64(n); n < len(piece) {
-			return sent, err
-		}
-	}
-	return sent, nil
-}
-
-// fileError explains why a reply stops short of the size that it has announced.
-func fileError(err error) error {
-	if errors.Is(err, io.EOF) {
-		return errors.New("a segment is shorter than its index says")
-	}
-	return fmt.Errorf("reading a segment: %w", err)
-}
