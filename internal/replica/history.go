@@ -2,20 +2,15 @@ package replica
 
 import (
 	"context"
-	"errors"
 
 	"github.com/klamm-io/klamm/internal/batch"
-	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/meta"
-	"github.com/klamm-io/klamm/internal/tier"
 	"github.com/klamm-io/klamm/segstore"
 )
 
-// The methods here see a partition's records across both tiers. The log's start is the seam: it moves only past what
-// the pointer already covers, so whoever finds an offset gone from the log finds it in the history.
-
-// ErrDownloading says that a read has found nothing yet. The partition's watches are marked when it is worth repeating.
-var ErrDownloading = tier.ErrDownloading
+// The methods here, and those that read for a fetch, see a partition's records across both tiers. The log's start is the
+// seam: it moves only past what the pointer already covers, so whoever finds an offset gone from the log finds it in
+// the history.
 
 // Wake implements tier.Owner.
 func (p *Partition) Wake() {
@@ -40,36 +35,6 @@ func (p *Partition) Start() int64 {
 		return pointer.Start
 	}
 	return max(pointer.Start, local)
-}
-
-// Read is segstore.Log.Read. It never waits for the object store, but gives ErrDownloading.
-func (p *Partition) Read(q segstore.Query) (records disk.Range, more bool, err error) {
-	if h := p.history.Load(); h != nil {
-		return p.readTiered(q, h.Read)
-	}
-	return p.Log().Read(q)
-}
-
-// AwaitRead is Read that waits for the object store.
-func (p *Partition) AwaitRead(ctx context.Context, q segstore.Query) (records disk.Range, more bool, err error) {
-	if h := p.history.Load(); h != nil {
-		return p.readTiered(q, func(q segstore.Query) (disk.Range, bool, error) { return h.AwaitRead(ctx, q) })
-	}
-	return p.Log().Read(q)
-}
-
-func (p *Partition) readTiered(
-	q segstore.Query, fromStore func(segstore.Query) (disk.Range, bool, error),
-) (records disk.Range, more bool, err error) {
-	if q.Offset < p.Start() {
-		return records, false, segstore.ErrOutOfRange
-	}
-	log := p.Log()
-	records, more, err = log.Read(q)
-	if errors.Is(err, segstore.ErrOutOfRange) && p.Start() <= q.Offset && q.Offset < log.Start() {
-		return fromStore(q)
-	}
-	return records, more, err
 }
 
 // Search is segstore.Log.Search. It waits for the object store too.

@@ -14,7 +14,7 @@ import (
 
 const intakeReadBytes = 256 << 10
 
-var errSilent = errors.New("the leader has gone silent")
+var errLeaderSilent = errors.New("the leader has gone silent")
 
 // intake is one connection of a link. Its reader takes in records and acknowledges them itself, which spares each
 // commit a hand-over; a goroutine subscribes, pings, and reports syncs and deletions.
@@ -63,7 +63,7 @@ func (in *intake) report(ctx context.Context) error {
 	pings := time.NewTicker(pingInterval)
 	defer pings.Stop()
 	// A write that the network has swallowed must not outlast the silence.
-	stuck := time.AfterFunc(silenceLimit, func() { in.line.Abort(errSilent) })
+	stuck := time.AfterFunc(silenceLimit, func() { in.line.Abort(errLeaderSilent) })
 	defer stuck.Stop()
 	for heard, silence := int64(0), time.Duration(0); silence < silenceLimit; out = out[:0] {
 		for _, watch := range in.watcher.Collect() {
@@ -87,7 +87,7 @@ func (in *intake) report(ctx context.Context) error {
 			}
 		}
 	}
-	return errSilent
+	return errLeaderSilent
 }
 
 // describe appends whatever the leader needs to hear of a partition that has been marked.
@@ -181,8 +181,7 @@ func (in *intake) handle(ctx context.Context, m message, records []byte, mayBloc
 	switch {
 	case m.kind == kindPing:
 		return nil
-	case (m.kind < kindRecords || m.kind > kindRefused) && m.kind != kindCompacted && m.kind != kindResume,
-		m.kind == kindRecords && m.number < 0:
+	case !m.kind.isLeaders(), m.kind == kindRecords && m.number < 0:
 		return m.unexpected()
 	case f == nil:
 		return nil

@@ -9,13 +9,6 @@ import (
 	"github.com/klamm-io/klamm/internal/peer"
 )
 
-const (
-	reviewInterval = 250 * time.Millisecond
-	// joinReviews is for how many reviews the high watermark waits for a follower that has nearly caught up.
-	// Without that, one could never reach a high watermark that only the leader holds back.
-	joinReviews = 4
-)
-
 // progress is what a leader knows of a follower, in this leader epoch. The partition's mu guards it.
 type progress struct {
 	id  int32
@@ -148,45 +141,6 @@ func (p *Partition) propose(r *role, isr []peer.Run, reason string) {
 		PartitionID: p.id, LeaderEpoch: r.LeaderEpoch, Epoch: r.Epoch, ISR: isr, Reason: reason,
 	}}
 	p.manager.proposing.set(p, true)
-}
-
-// age counts one review's time against a follower. It is behind since the last moment whose log end it has reached.
-func (f *progress) age(reached, end int64) {
-	f.behind, f.sinceTarget, f.stalled = f.behind+reviewInterval, f.sinceTarget+reviewInterval, f.stalled+reviewInterval
-	switch {
-	case reached >= end:
-		f.behind, f.sinceTarget, f.target = 0, 0, end
-	case reached >= f.target:
-		f.behind, f.sinceTarget, f.target = f.sinceTarget, 0, end
-	}
-	if reached >= end || reached != f.seen {
-		f.stalled, f.seen = 0, reached
-	}
-}
-
-// review drops the followers that have fallen behind, and takes back those that have caught up.
-func (p *Partition) review() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	r, limits := p.role.Load(), p.manager.replication()
-	kept, reason, connected := r.ISR, "", false
-	for _, f := range p.followers {
-		f.age(f.reached(r), p.Log().End())
-		if f.inISR && (f.stalled > limits.StallTime || f.behind > limits.LagTime) {
-			kept = slices.DeleteFunc(slices.Clone(kept), func(id int32) bool { return id == f.id })
-			reason = fmt.Sprintf("broker %d has been behind for %v and has made no progress for %v", f.id, f.behind, f.stalled)
-		}
-		p.considerJoining(f)
-		f.goal, f.joining, connected = p.HighWatermark(), max(0, f.joining-1), connected || f.subscription != nil
-	}
-	switch {
-	case p.proposal != nil:
-		p.manager.proposing.set(p, !p.proposal.accepted)
-	case reason != "":
-		p.propose(r, members(kept), reason)
-	}
-	cutOff := p.manager.isolated.Load() && !connected && len(r.ISR) > 1 || p.resuming > 0
-	p.advance(p.cutOff.Swap(cutOff) != cutOff)
 }
 
 // resolve takes the controller's answer. After a refusal the leader asks for the ISR as it stands, only to raise the

@@ -6,9 +6,7 @@ package replica
 import (
 	"context"
 	"log/slog"
-	"maps"
 	"net"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -110,27 +108,9 @@ func (m *Manager) publish() { m.published.Store(&topics{m.draft.byName.Copy(), m
 
 func (m *Manager) replication() *config.Replication { return &m.settings.Load().Broker.Replication }
 
-// partitionSet is a set that one goroutine works on and any may add to.
-type partitionSet struct {
-	grown chan struct{}
-
-	mu      sync.Mutex // taken after a partition's
-	members map[*Partition]struct{}
-}
-
-func (s *partitionSet) set(p *Partition, member bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if _, was := s.members[p]; !member {
-		delete(s.members, p)
-	} else if !was {
-		s.members[p] = struct{}{}
-		await.Signal(s.grown)
+// warn keeps quiet about what fails because the broker is stopping.
+func (m *Manager) warn(message string, attributes ...any) {
+	if m.stopping.Err() == nil {
+		m.options.Logger.Warn(message, attributes...)
 	}
-}
-
-func (s *partitionSet) all() []*Partition {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Collect(maps.Keys(s.members))
 }

@@ -24,10 +24,7 @@ func (p *Partition) AppendMirrored(epoch int32, batches []byte) error {
 		return kerr.NotLeaderForPartition
 	}
 	err := p.Log().AppendCopy(batches, time.Now().UnixMilli())
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.advance(false)
-	p.markFollowers()
+	p.appended()
 	return err
 }
 

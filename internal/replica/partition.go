@@ -3,7 +3,6 @@ package replica
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -61,6 +60,8 @@ type role struct {
 
 func (r *role) underMinISR() bool { return len(r.ISR) < int(r.MinISR) }
 
+func (r *role) underReplicated() bool { return len(r.ISR) < len(r.Replicas)-len(r.Adding) }
+
 // newPartition takes the topic's id apart from the log, which lacks it if its identity file is damaged.
 func newPartition(m *Manager, topic *meta.Topic, log *segstore.Log, state *meta.Partition, settings *config.Topic) *Partition {
 	p := &Partition{manager: m, id: peer.PartitionID{Topic: topic.ID, Partition: log.Partition}}
@@ -101,7 +102,10 @@ func (p *Partition) configure(state *meta.Partition, settings *config.Topic, ori
 	if old.settings != settings {
 		p.Log().Configure(settings)
 	}
-	next := &role{*state, settings, state.Leader == self, settings.FlushMessages == 1, old.epochStart, origin.Mirrored()}
+	next := &role{
+		Partition: *state, settings: settings, leads: state.Leader == self, syncedOnly: settings.FlushMessages == 1,
+		epochStart: old.epochStart, mirrored: origin.Mirrored(),
+	}
 	if newEpoch && next.leads && origin.OwnEpoch > 0 {
 		p.Log().DisownProducers(origin.OwnEpoch)
 	}
@@ -149,59 +153,9 @@ func (p *Partition) logChanged() {
 	}
 }
 
-// needsReport says that the controller is waiting to hear where the log ends, or may be wrong about whether it
-// is sound.
-func (p *Partition) needsReport() bool {
-	r, sound := p.role.Load(), !p.failed() && !p.isDamaged()
-	switch {
-	case !slices.Contains(r.Replicas, p.manager.run.ID):
-		return false
-	case p.isOffline(r):
-		return !p.failed()
-	default:
-		return p.failed() || len(r.Replicas) > 1 && (r.Leader < 0 || !sound)
-	}
-}
-
 func (p *Partition) failed() bool {
 	err := p.Log().Err()
 	return err != nil && !errors.Is(err, segstore.ErrRemoved)
-}
-
-// advance moves a leader's high watermark as far as every replica that the controller may elect has got. Below the
-// minimum ISR it stands still, which is what keeps the replicas that have left eligible. The caller holds mu.
-func (p *Partition) advance(changed bool) {
-	if r := p.role.Load(); r.leads && !r.underMinISR() {
-		reached := p.Log().End()
-		if r.syncedOnly {
-			reached = p.Log().Synced()
-		}
-		for _, f := range p.followers {
-			if f.inISR || f.proposed || f.joining > 0 {
-				reached = min(reached, f.reached(r))
-			}
-		}
-		if reached > p.HighWatermark() {
-			p.setHighWatermark(reached)
-			if changed = true; len(p.followers) > 0 && p.manager.replication().RackAwareReads {
-				p.markFollowers()
-			}
-		}
-	}
-	if changed {
-		p.markWatches()
-	}
-}
-
-func (p *Partition) markWatches() {
-	for _, watch := range p.watches {
-		watch.mark()
-	}
-}
-
-func (p *Partition) setHighWatermark(offset int64) {
-	p.highWatermark.Store(offset)
-	p.Log().Commit(offset)
 }
 
 // Log is for reading and describing the partition. Appends go through the partition.
@@ -210,12 +164,18 @@ func (p *Partition) Log() *segstore.Log { return p.log.Load() }
 // LeaderEpoch is the latest epoch that this broker knows of.
 func (p *Partition) LeaderEpoch() int32 { return p.role.Load().LeaderEpoch }
 
-// HighWatermark is the offset below which consumers may read.
-func (p *Partition) HighWatermark() int64 { return p.highWatermark.Load() }
-
 // leadsUnder reports whether this broker is still the leader of an epoch. Whoever has read the log or the high
 // watermark asks afterwards, since under a later epoch the same offsets may hold other records.
 func (p *Partition) leadsUnder(epoch int32) bool {
 	r := p.role.Load()
 	return r.leads && r.LeaderEpoch == epoch
 }
+
+// Leads reports whether the metadata makes this broker the leader.
+func (p *Partition) Leads() bool { return p.role.Load().leads }
+
+// UnderMinISR reports whether too few replicas are in sync for anything to be committed.
+func (p *Partition) UnderMinISR() bool { return p.role.Load().underMinISR() }
+
+// UnderReplicated reports whether the ISR lacks a replica, other than those that a move is adding.
+func (p *Partition) UnderReplicated() bool { return p.role.Load().underReplicated() }

@@ -48,6 +48,11 @@ const (
 	kindResume kind = 12
 )
 
+// isLeaders reports whether only a leader sends the kind.
+func (k kind) isLeaders() bool {
+	return kindRecords <= k && k <= kindRefused || k == kindCompacted || k == kindResume
+}
+
 // message is about one subscription. The follower picks a new slot for each, so that a late message finds none.
 type message struct {
 	kind   kind

@@ -18,26 +18,6 @@ const (
 // The goroutines here are a broker's side of its partitions' dealings with the controller. Whatever fails is sent
 // again, for as long as it is still true.
 
-func (m *Manager) reviewFollowers() {
-	for {
-		partitions := m.shared.all()
-		for _, p := range partitions {
-			p.review()
-		}
-		var added <-chan struct{}
-		next := time.After(reviewInterval)
-		if len(partitions) == 0 {
-			added, next = m.shared.grown, nil
-		}
-		select {
-		case <-m.stopping.Done():
-			return
-		case <-added:
-		case <-next:
-		}
-	}
-}
-
 func (m *Manager) sendProposals() {
 	for {
 		select {
@@ -103,6 +83,20 @@ func (m *Manager) sendReports() {
 	}
 }
 
+// needsReport says that the controller is waiting to hear where the log ends, or may be wrong about whether it
+// is sound.
+func (p *Partition) needsReport() bool {
+	r, sound := p.role.Load(), !p.failed() && !p.isDamaged()
+	switch {
+	case !slices.Contains(r.Replicas, p.manager.run.ID):
+		return false
+	case p.isOffline(r):
+		return !p.failed()
+	default:
+		return p.failed() || len(r.Replicas) > 1 && (r.Leader < 0 || !sound)
+	}
+}
+
 func (p *Partition) report() (report peer.LogReport, needed bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -113,11 +107,4 @@ func (p *Partition) report() (report peer.LogReport, needed bool) {
 		PartitionID: p.id, LeaderEpoch: r.LeaderEpoch, Failed: p.failed(), LastEpoch: log.LastEpoch(), End: log.End(),
 		Start: log.Start(), Damaged: p.isDamaged(), Repaired: p.isOffline(r) && log.Err() == nil,
 	}, needed
-}
-
-// warn keeps quiet about what fails because the broker is stopping.
-func (m *Manager) warn(message string, attributes ...any) {
-	if m.stopping.Err() == nil {
-		m.options.Logger.Warn(message, attributes...)
-	}
 }

@@ -46,11 +46,6 @@ func (m *Manager) Stats() Stats {
 	return stats
 }
 
-// UnderReplicated reports whether the ISR lacks a replica, other than those that a move is adding.
-func (p *Partition) UnderReplicated() bool { return p.role.Load().underReplicated() }
-
-func (r *role) underReplicated() bool { return len(r.ISR) < len(r.Replicas)-len(r.Adding) }
-
 func (p *Partition) maxLag() (lag int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -82,3 +82,9 @@ func (w *Watcher) Rest() {
 	defer w.mu.Unlock()
 	w.armed = false
 }
+
+func (p *Partition) markWatches() {
+	for _, watch := range p.watches {
+		watch.mark()
+	}
+}

@@ -28,11 +28,11 @@ type mutation struct {
 
 var mutations = []mutation{
 	{
-		"an acknowledgement waits for the ISR", "internal/replica/serve.go",
+		"an acknowledgement waits for the ISR", "internal/replica/produce.go",
 		"case flushed && (committed || !all && len(r.Replicas) > 1):", "case flushed:",
 	},
 	{
-		"a follower truncates by leader epoch", "internal/replica/feed.go",
+		"a follower truncates by leader epoch", "internal/replica/subscription.go",
 		"(epoch < lastEpoch || end < at.end)", "log.End() < at.end",
 	},
 	{
@@ -52,7 +52,7 @@ var mutations = []mutation{
 		"settings.FlushMessages == 1", "false",
 	},
 	{
-		"the high watermark stands still under the minimum ISR", "internal/replica/partition.go",
+		"the high watermark stands still under the minimum ISR", "internal/replica/commit.go",
 		"r.leads && !r.underMinISR()", "r.leads",
 	},
 	{
