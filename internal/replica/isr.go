@@ -89,6 +89,7 @@ func (p *Partition) enrolFollowers(r *role) {
 }
 
 func (p *Partition) markFollowers() {
+	p.stir()
 	for _, f := range p.followers {
 		if f.subscription != nil {
 			f.subscription.watch.mark()

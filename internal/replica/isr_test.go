@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"io"
 	"strings"
 	"syscall"
 	"testing"
@@ -186,6 +187,67 @@ func TestAnIdleFollowerStaysInTheISR(t *testing.T) {
 		b1.put("a")
 		r.run(40 * time.Second)
 		equal(r, "proposals", len(r.proposals), 0)
+	})
+}
+
+// rest waits until a leader has stopped reviewing its partition.
+func (b *broker) rest() {
+	b.rig.Helper()
+	b.rig.run((restReviews + 2) * reviewInterval)
+	equal(b.rig, "partitions under review", len(b.reviewed.all()), 0)
+}
+
+func TestAPartitionAtRestDropsAFollowerThatMissesTheNextRecord(t *testing.T) {
+	scenario(t, func(r *rig, b1, _, b3 *broker) {
+		b1.put("a")
+		b1.rest()
+		b3.in.shut() // it stays subscribed
+		a := b1.write("b")
+		r.run(stallTime - time.Second)
+		r.wantISR(1, 2, 3)
+		r.run(2 * time.Second)
+		r.wantISR(1, 2)
+		b1.wantAnswer(a, true, nil)
+	})
+}
+
+func TestAPartitionAtRestTakesBackAFollowerThatTheControllerRemoved(t *testing.T) {
+	scenario(t, func(r *rig, b1, _, b3 *broker) {
+		b1.put("a")
+		b1.rest()
+		b3.lagging = true // so it keeps its subscription
+		r.shrink(1, 2)
+		r.run(time.Second)
+		r.wantISR(1, 2, 3)
+		b1.rest()
+	})
+}
+
+func TestAPartitionAtRestNoticesThatItIsCutOff(t *testing.T) {
+	scenario(t, func(r *rig, b1, b2, b3 *broker) {
+		b1.put("a")
+		b1.rest()
+		b2.cut()
+		b3.cut()
+		r.run(2 * silenceLimit)
+		r.must(b1.partition().CheckLeader(-1))
+		b1.SetIsolated(true)
+		r.run(time.Second)
+		r.wantErr("cut off", b1.partition().CheckLeader(-1), kerr.NotLeaderForPartition)
+	})
+}
+
+func TestAPartitionAtRestDropsAFollowerThatSubscribesAgainWithLess(t *testing.T) {
+	scenario(t, func(r *rig, b1, _, b3 *broker) {
+		b1.put("a", "b")
+		b1.rest()
+		socket := b1.connect()
+		go func() { _, _ = io.Copy(io.Discard, socket) }()
+		b3.out.shut()
+		_, err := socket.Write(subscribeAs(b3, 1, position{end: 1}, 0))
+		r.must(err)
+		r.run(stallTime + 3*reviewInterval)
+		r.wantISR(1, 2)
 	})
 }
 

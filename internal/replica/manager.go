@@ -54,7 +54,7 @@ type Manager struct {
 	synced int // topics of the cluster with flush.messages=1, but for the coordinators'
 	links  map[linkKey]*link
 
-	shared    partitionSet // those that are led here and have followers
+	reviewed  partitionSet // those that are led here, have followers and are not at rest
 	troubled  partitionSet // those that the controller must hear about
 	proposing partitionSet
 	damaged   partitionSet // those that are being repaired
@@ -75,7 +75,7 @@ func NewManager(options Options) *Manager {
 		draft:   topics{new(btree.Map[string, *Topic]), new(btree.Map[string, *Topic])},
 		links:   map[linkKey]*link{},
 	}
-	for _, set := range []*partitionSet{&m.shared, &m.troubled, &m.proposing, &m.damaged, &m.tiered} {
+	for _, set := range []*partitionSet{&m.reviewed, &m.troubled, &m.proposing, &m.damaged, &m.tiered} {
 		set.members, set.grown = map[*Partition]struct{}{}, make(chan struct{}, 1)
 	}
 	m.moves.turns = make(chan struct{}, concurrentMoves)

@@ -43,6 +43,8 @@ type Partition struct {
 	followers []*progress // of a leader
 	proposal  *proposal
 	resuming  int
+	// quietReviews counts those since the last stir that found every follower subscribed and level with the leader.
+	quietReviews int
 }
 
 // role is what the metadata last said of a partition.
@@ -124,7 +126,7 @@ func (p *Partition) configure(state *meta.Partition, settings *config.Topic, ori
 	if resumes {
 		p.resume(next.LeaderEpoch)
 	}
-	p.manager.shared.set(p, len(p.followers) > 0)
+	p.manager.reviewed.set(p, len(p.followers) > 0)
 	p.manager.tiered.set(p, next.leads && settings.Tiering.Enabled)
 	if p.mu.Unlock(); newEpoch {
 		p.endTurn()

@@ -64,6 +64,7 @@ func (f *feed) unsubscribe(slot uint32) {
 	defer s.partition.mu.Unlock()
 	if s.follower.subscription == s {
 		s.follower.subscription = nil
+		s.partition.stir()
 	}
 }
 
@@ -97,6 +98,7 @@ func (p *Partition) admit(s *subscription, run peer.Run, at position, lastEpoch 
 	}
 	s.follower, f.subscription, f.run, f.position = f, s, run.Epoch, at
 	f.cleaned = 0 // it may have lost its log since it last reported
+	p.stir()
 	p.updateGate()
 	s.watch.mark()
 	p.considerJoining(f)
