@@ -5,8 +5,6 @@ import (
 	"slices"
 	"sort"
 	"sync/atomic"
-
-	"github.com/klamm-io/klamm/internal/disk"
 )
 
 // recentAborts is how many of a log's aborts stay in memory once they are in the catalog, for readers near the end.
@@ -134,38 +132,4 @@ func (a *indexedAbort) addTo(list *[]Abort, below int64) bool {
 		*list = append(*list, a.Abort)
 	}
 	return a.stable < below
-}
-
-// readCommitted is Read for a log with aborts at or past the offset.
-func (l *Log) readCommitted(x *abortIndex, q Query) (disk.Range, bool, error) {
-	for {
-		floor := x.floor.Load()
-		r, records, more, err := l.readSegment(q)
-		if records.File == nil {
-			return records, more, err
-		}
-		length := records.Length
-		end, err := r.bound(q.Offset, &records)
-		if err == nil {
-			err = l.gatherAborts(q.Aborts, q.Offset, min(end, q.Limit), q.MayBlock)
-		}
-		// If compaction has forgotten aborts meanwhile, the file may be one that still has their records.
-		if err == nil && floor == x.floor.Load() {
-			return records, more || records.Length < length, nil
-		}
-		records.Release()
-		if *q.Aborts = (*q.Aborts)[:0]; err != nil {
-			return disk.Range{}, false, err
-		}
-	}
-}
-
-// bound returns an offset that a range does not reach. It cuts the range where the index chunk of its start ends.
-func (r *reader) bound(offset int64, records *disk.Range) (end int64, err error) {
-	err = r.log.withChunk(r.segment, uint32(offset-r.segment.base), r.mayBlock, func(c *chunk) {
-		records.Length = min(records.Length, int64(c.end.position)-records.Position)
-		last := c.extent(c.find(byPosition, uint32(records.Position+records.Length-1)))
-		end = r.segment.base + int64(last.end.offset)
-	})
-	return end, err
 }

@@ -49,10 +49,28 @@ func (l *Log) TryAppend(appends []*Append, leaderEpoch int32, now int64) (settle
 
 // Append settles all of the appends, waiting for the disk where it must.
 func (l *Log) Append(appends []*Append, leaderEpoch int32, now int64) {
-	for appends = appends[l.TryAppend(appends, leaderEpoch, now):]; len(appends) > 0; {
+	settled := l.TryAppend(appends, leaderEpoch, now)
+	for settled < len(appends) {
 		l.dir.dirty.await(&l.dir.fault)
-		appends = appends[l.makeRoom(appends, leaderEpoch, now):]
+		settled += l.makeRoom(appends[settled:], leaderEpoch, now)
 	}
+}
+
+// makeRoom does whatever the first append needs, and settles those that then fit. Preparing pauses the log, so
+// callers that each did it for themselves would keep turning one another away.
+func (l *Log) makeRoom(appends []*Append, leaderEpoch int32, now int64) (settled int) {
+	l.upkeep.Lock()
+	defer l.upkeep.Unlock()
+	if settled = l.TryAppend(appends, leaderEpoch, now); settled > 0 {
+		return settled
+	}
+	if l.settings.Load().LogAppendTime { // which decides whether the segment is too old
+		appends[0].Batch.SetLogAppendTime(now)
+	}
+	if err := l.dir.judge(l.prepare(appends[0].Batch, now)); err != nil {
+		return Refuse(appends, err)
+	}
+	return l.TryAppend(appends, leaderEpoch, now)
 }
 
 // Refuse settles the appends with an error, and returns how many they are.
@@ -65,16 +83,35 @@ func Refuse(appends []*Append, err error) int {
 
 // appendRun settles the first append, and with the same write those after it that plainly follow on.
 func (l *Log) appendRun(appends []*Append, settings *config.Topic, leaderEpoch int32, now int64) (settled int) {
-	if first := appends[0]; first.Batch.ProducerID() >= 0 {
+	first := appends[0]
+	if first.Batch.ProducerID() >= 0 {
 		var repeated bool
 		if repeated, first.Err = l.producers.check(first, leaderEpoch); repeated || first.Err != nil {
 			return 1
 		}
 	}
-	active := l.active()
-	if l.room == 0 || l.dir.dirty.atLimit() {
+	if !l.isWritable() {
 		return 0
 	}
+	run := l.stampRun(appends, settings, leaderEpoch, now)
+	if len(run) == 0 {
+		return 0
+	}
+	written, err := l.write(run, now)
+	switch {
+	case err != nil:
+		return Refuse(appends, err)
+	case !written:
+		return 0
+	case first.Marker != nil:
+		l.producers.noteDecision(first.Marker, leaderEpoch)
+	}
+	return len(run)
+}
+
+// stampRun gives their places to the leading appends that one write can take, and returns their batches.
+func (l *Log) stampRun(appends []*Append, settings *config.Topic, leaderEpoch int32, now int64) [][]byte {
+	active := l.active()
 	size, end := active.size, active.end
 	l.vectors = l.vectors[:0]
 	for i, a := range appends {
@@ -82,8 +119,7 @@ func (l *Log) appendRun(appends []*Append, settings *config.Topic, leaderEpoch i
 		if settings.LogAppendTime {
 			b.SetLogAppendTime(now)
 		}
-		if size+int64(len(b)) > l.room || active.refuses(b, size, end, settings, now) ||
-			i > 0 && !continues(b, appends[i-1].Batch) {
+		if !l.fits(b, size, end, settings, now) || i > 0 && !continues(b, appends[i-1].Batch) {
 			break
 		}
 		b.SetBaseOffset(end)
@@ -91,45 +127,42 @@ func (l *Log) appendRun(appends []*Append, settings *config.Topic, leaderEpoch i
 		a.Offset, a.End, a.Timestamp, a.Err = end, b.NextOffset(), b.MaxTimestamp(), nil
 		size, end, l.vectors = size+int64(len(b)), a.End, append(l.vectors, b)
 	}
-	if len(l.vectors) == 0 {
-		return 0
-	}
-	switch written, err := l.write(active, now); {
-	case written:
-		if marker := appends[0].Marker; marker != nil {
-			l.producers.noteDecision(marker, leaderEpoch)
-		}
-		return len(l.vectors)
-	case err != nil:
-		return Refuse(appends, err)
-	default:
-		return 0
-	}
+	return l.vectors
 }
 
-// write appends the vectors, unless the file is not open. The caller holds appending.
-func (l *Log) write(active *segment, now int64) (written bool, err error) {
-	defer clear(l.vectors)
-	file := active.file.TryPin()
-	if file == nil {
-		return false, nil
-	}
-	defer file.Release()
-	if err := file.WriteAt(active.size, l.vectors); err != nil {
-		l.torn, l.room = true, 0
-		if !disk.IsFull(err) {
-			return false, l.dir.fail(err)
-		}
-		return false, l.dir.judge(err)
-	}
-	l.note(active, now, l.vectors...)
-	return true, nil
+// isWritable reports whether the log has a prepared segment, and the page cache may take more.
+func (l *Log) isWritable() bool { return l.room > 0 && !l.dir.dirty.atLimit() }
+
+// fits reports whether the last segment can take a batch once it holds size bytes up to offset end.
+func (l *Log) fits(b batch.View, size, end int64, settings *config.Topic, now int64) bool {
+	return size+int64(len(b)) <= l.room && !l.active().refuses(b, size, end, settings, now)
 }
 
 // continues reports whether a batch is in order if the one before it is.
 func continues(b, before batch.View) bool {
 	return b.ProducerID() < 0 || b.ProducerID() == before.ProducerID() && b.ProducerEpoch() == before.ProducerEpoch() &&
 		follows(b.BaseSequence(), before.LastSequence()) && b.IsTransactional() == before.IsTransactional()
+}
+
+// write appends runs of batches to the last segment, unless its file is not open. It clears the list, which the log
+// keeps for the next write. The caller holds appending.
+func (l *Log) write(runs [][]byte, now int64) (written bool, err error) {
+	defer clear(runs)
+	active := l.active()
+	file := active.file.TryPin()
+	if file == nil {
+		return false, nil
+	}
+	defer file.Release()
+	if err := file.WriteAt(active.size, runs); err != nil {
+		l.torn, l.room = true, 0
+		if !disk.IsFull(err) {
+			return false, l.dir.fail(err)
+		}
+		return false, l.dir.judge(err)
+	}
+	l.note(active, now, runs...)
+	return true, nil
 }
 
 // note takes account of runs of batches that are now at the end of the log, whether just written or found by
@@ -140,11 +173,7 @@ func (l *Log) note(active *segment, now int64, runs ...[]byte) {
 	for _, run := range runs {
 		for b := batch.View(run); len(b) > 0; b = b[b.Size():] {
 			active.note(b, now, &l.dir.store.index)
-			if n := len(l.epochs); n == 0 { // a gap before the first batch may have been of its epoch
-				l.epochs = append(l.epochs, epochStart{b.LeaderEpoch(), active.base})
-			} else if l.epochs[n-1].epoch < b.LeaderEpoch() {
-				l.epochs = append(l.epochs, epochStart{b.LeaderEpoch(), b.BaseOffset()})
-			}
+			l.noteEpoch(b, active)
 			if b.ProducerID() >= 0 {
 				if known := l.producers.note(b, now); b.IsTransactional() {
 					l.noteTransactional(b[:b.Size()], known, now)

@@ -81,11 +81,3 @@ func (l *Log) Scan(offset, end int64, visit func(batch.View) error) (reached int
 	}
 	return offset, nil
 }
-
-// firstOf returns as much of the first batch as there is.
-func firstOf(batches batch.View) batch.View {
-	if batches.CheckHeader() != nil {
-		return batches
-	}
-	return batches[:min(len(batches), batches.Size())]
-}

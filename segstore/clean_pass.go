@@ -190,32 +190,6 @@ func (c *cleaning) read(s *segment, visit func(batch.View) error) error {
 	return err
 }
 
-// readSealed checks and shows the batches of a segment, which may have gaps and must have its size and its end.
-func readSealed(s *segment, source io.Reader, buffer batch.View, visit func(batch.View) error) (batch.View, error) {
-	for position, offset := int64(0), s.base; position < s.size; {
-		b, flaw, err := readBatch(source, buffer, s.size-position, offset, s.end-offset)
-		switch {
-		case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
-			flaw = errCutShort
-		case isLoss(err):
-			flaw = err
-		case err != nil:
-			return b, err
-		}
-		if flaw == nil && position+int64(len(b)) == s.size && b.NextOffset() != s.end {
-			flaw = fmt.Errorf("the last batch does not end at offset %d", s.end)
-		}
-		if flaw != nil {
-			return b, fmt.Errorf("%s is %w at byte %d: %w", s.file.Path(), disk.ErrCorrupt, position, flaw)
-		}
-		if err := visit(b); err != nil {
-			return b, err
-		}
-		buffer, position, offset = b, position+int64(len(b)), b.NextOffset()
-	}
-	return buffer, nil
-}
-
 // pay counts bytes against log.cleaner.io.max.bytes.per.second, and ends a cleaning that has been cancelled.
 func (c *cleaning) pay(bytes int) error {
 	if c.unpaid += int64(bytes); c.unpaid < cleanStepBytes {

@@ -85,3 +85,10 @@ func (l *Log) noteDamage(from, to int64, found []Damage) {
 // Suspect has the batches from an offset on checked soon, since a reader has stumbled there. The check alone decides
 // whether they are damaged, so a reader that has only lost a race does no harm. It does not block.
 func (l *Log) Suspect(offset int64) { l.dir.scrubber.suspect(l, offset) }
+
+// Fail takes the log offline until the node restarts.
+func (l *Log) Fail(cause error) {
+	if l.fault.set(cause) {
+		l.dir.store.logger.Error("A partition is offline until the node restarts", "partition", l.String(), "error", cause)
+	}
+}

@@ -1,11 +1,24 @@
 package segstore
 
-import "sort"
+import (
+	"sort"
+
+	"github.com/klamm-io/klamm/internal/batch"
+)
 
 // epochStart is the first offset that was written under a leader epoch.
 type epochStart struct {
 	epoch  int32
 	offset int64
+}
+
+// noteEpoch takes account of a batch at the log's end. The caller holds appending and mu.
+func (l *Log) noteEpoch(b batch.View, active *segment) {
+	if n := len(l.epochs); n == 0 { // a gap before the first batch may have been of its epoch
+		l.epochs = append(l.epochs, epochStart{b.LeaderEpoch(), active.base})
+	} else if l.epochs[n-1].epoch < b.LeaderEpoch() {
+		l.epochs = append(l.epochs, epochStart{b.LeaderEpoch(), b.BaseOffset()})
+	}
 }
 
 // LastEpoch is the leader epoch of the last batch, or -1.

@@ -28,8 +28,8 @@ type cleanStop struct {
 	Directories int       `json:"directories"`
 }
 
-// keepHouse is the directory's standing goroutine, beside the scrubber's. Every error is logged where it arises, and work that fails
-// is tried again in the next round.
+// keepHouse is the directory's standing goroutine, beside the scrubber's. Every error is logged where it arises, and
+// work that fails is tried again in the next round.
 func (d *directory) keepHouse() {
 	settings := d.store.settings.Load()
 	checkpoints, retention := time.NewTicker(settings.CheckpointInterval), time.NewTicker(settings.RetentionCheckInterval)

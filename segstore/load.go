@@ -45,10 +45,9 @@ func (d *directory) loadLogs() error {
 	}
 	clean := stored.complete && !mark.Token.IsZero() && mark.Token == stored.token
 	byName := make(map[string]*storedLog, len(stored.logs))
-	stored.byID = make(map[uuid.UUID]*storedLog, len(stored.logs))
 	for _, log := range stored.logs {
 		clean = clean && byName[log.String()] == nil // only the files can tell which of two is there
-		byName[log.String()], stored.byID[log.LogID] = log, log
+		byName[log.String()] = log
 	}
 	var unclean []Key
 	for _, name := range names {
@@ -154,6 +153,10 @@ func (c *catalog) read() (*contents, error) {
 		stored.logs, err = decodeState(stored.logs, key, value)
 		return true, err
 	})
+	stored.byID = make(map[uuid.UUID]*storedLog, len(stored.logs))
+	for _, log := range stored.logs {
+		stored.byID[log.LogID] = log
+	}
 	return stored, errors.Join(errs[:]...)
 }
 

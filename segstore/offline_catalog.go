@@ -33,10 +33,6 @@ func readCheckpoints(dir string) checkpoints {
 	if err != nil {
 		return checkpoints{err: fmt.Errorf("the catalog %s cannot be read: %w", c.path, err)}
 	}
-	stored.byID = map[uuid.UUID]*storedLog{}
-	for _, log := range stored.logs {
-		stored.byID[log.LogID] = log
-	}
 	return checkpoints{contents: *stored}
 }
 

@@ -1,9 +1,8 @@
 package segstore
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
-	"sort"
 
 	"github.com/klamm-io/klamm/internal/batch"
 	"github.com/klamm-io/klamm/internal/disk"
@@ -42,7 +41,7 @@ func (l *Log) Read(q Query) (records disk.Range, more bool, err error) {
 	if t := l.transactions.Load(); t != nil && q.Aborts != nil && t.aborts.end.Load() > q.Offset {
 		records, more, err = l.readCommitted(&t.aborts, q)
 	} else {
-		_, records, more, err = l.readSegment(q)
+		records, more, err = l.readSegment(q, q.End)
 	}
 	if err != nil && swaps != l.swaps.Load() { // compaction may have taken the file, or its index
 		return l.Read(q)
@@ -53,86 +52,46 @@ func (l *Log) Read(q Query) (records disk.Range, more bool, err error) {
 	return records, more, nil
 }
 
-// readSegment leaves the reader's file pinned only as part of the range.
-func (l *Log) readSegment(q Query) (r reader, records disk.Range, more bool, err error) {
-	if r, err = l.openReader(q.Offset, q.MayBlock); err == nil {
-		if records, more, err = r.read(q); records.File == nil {
-			r.file.Release()
-		} else if q.End != nil {
-			length := records.Length
-			if *q.End, err = r.bound(q.Offset, &records); err != nil {
-				records.Release()
-			}
-			*q.End, more = min(*q.End, q.Limit), more || records.Length < length
+// readCommitted is readSegment for a log with aborts at or past the offset.
+func (l *Log) readCommitted(x *abortIndex, q Query) (disk.Range, bool, error) {
+	for end := cmp.Or(q.End, new(int64)); ; {
+		floor := x.floor.Load()
+		records, more, err := l.readSegment(q, end)
+		if records.File == nil {
+			return records, more, err
+		}
+		err = l.gatherAborts(q.Aborts, q.Offset, *end, q.MayBlock)
+		// If compaction has forgotten aborts meanwhile, the file may be one that still has their records.
+		if err == nil && floor == x.floor.Load() {
+			return records, more, nil
+		}
+		records.Release()
+		if *q.Aborts = (*q.Aborts)[:0]; err != nil {
+			return records, false, err
 		}
 	}
-	return r, records, more, err
 }
 
-// explain tells a read that has lost a race with a deletion from one that has met a fault.
-func (l *Log) explain(err error, offset int64) error {
-	switch {
-	case errors.Is(err, ErrWouldBlock):
-		return err
-	case l.Err() != nil:
-		return l.Err()
-	case offset < l.Start():
-		return ErrOutOfRange
-	default:
-		l.Suspect(offset)
-		return l.dir.judge(err)
+// readSegment leaves the file pinned only as part of the range. An end, if given, is set as the query's would be.
+func (l *Log) readSegment(q Query, end *int64) (disk.Range, bool, error) {
+	r, err := l.openReader(q.Offset, q.MayBlock)
+	if err != nil {
+		return disk.Range{}, false, err
 	}
-}
-
-// reader is a pinned segment as it was at one moment.
-type reader struct {
-	log     *Log
-	segment *segment
-	file    *disk.Pinned
-	summary
-	flushed  int64
-	mayBlock bool
-}
-
-// readerAt finds the segment that holds an offset, and leaves it closed.
-func (l *Log) readerAt(offset int64) (reader, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	i := sort.Search(len(l.segments), func(i int) bool { return l.segments[i].end > offset })
-	if i == len(l.segments) || l.segments[i].base > offset {
-		return reader{}, disk.ErrRetired
+	records, more, err := r.read(q)
+	if records.File != nil && end != nil {
+		length := records.Length
+		*end, err = r.bound(q, &records)
+		more = more || records.Length < length
 	}
-	s := l.segments[i]
-	return reader{log: l, segment: s, summary: s.summary, flushed: s.flushed}, nil
+	if records.File == nil || err != nil {
+		r.file.Release()
+		return disk.Range{}, more, err
+	}
+	return records, more, nil
 }
 
-// openReader opens the segment that holds an offset.
-func (l *Log) openReader(offset int64, mayBlock bool) (r reader, err error) {
-	if r, err = l.readerAt(offset); err != nil {
-		return r, err
-	}
-	switch r.file, r.mayBlock = r.segment.file.TryPin(), mayBlock; {
-	case r.file != nil:
-	case mayBlock:
-		r.file, err = r.segment.file.Pin()
-	default:
-		err = ErrWouldBlock
-	}
-	return r, err
-}
-
-func (r *reader) endPoint() point { return point{uint32(r.end - r.segment.base), uint32(r.size)} }
-
-// clamp cuts a span at the segment's size, which a truncation leaves the index reaching past.
-func (r *reader) clamp(e extent) extent {
-	if end := r.endPoint(); e.position >= end.position {
-		e.point, e.end = end, end
-	} else if e.end.position > end.position {
-		e.end = end
-	}
-	return e
-}
-
+// read finds the query's range in the reader's segment, and makes sure that it is in memory.
 func (r *reader) read(q Query) (records disk.Range, more bool, err error) {
 	from, firstEnd, err := r.locate(q.Offset, q.MaxBytes)
 	if err != nil {
@@ -162,63 +121,6 @@ func (r *reader) read(q Query) (records disk.Range, more bool, err error) {
 	return disk.Range{File: r.file, Position: from, Length: to - from}, to < limit || q.Limit > r.end, nil
 }
 
-// locate returns where the batch that holds an offset starts and ends. If that would take a read, and the batch is
-// sure to end within slack bytes, the end is only an upper bound.
-func (r *reader) locate(offset, slack int64) (start, end int64, err error) {
-	var found extent
-	relative := uint32(offset - r.segment.base)
-	err = r.log.withChunk(r.segment, relative, r.mayBlock, func(c *chunk) {
-		found = r.clamp(c.extent(c.find(byOffset, relative)))
-	})
-	start, end = int64(found.position), int64(found.end.position)
-	if err != nil || found.length() > spanBytes || found.offset == relative && found.length() <= slack {
-		return start, end, err
-	}
-	if err := r.warm(start, found.length()); err != nil {
-		return 0, 0, err
-	}
-	buffer := r.log.dir.store.spans.Get().(*[spanBytes]byte)
-	defer r.log.dir.store.spans.Put(buffer)
-	rest := buffer[:found.length()]
-	if n, err := r.file.ReadAt(rest, start); n < len(rest) {
-		return 0, 0, r.unreadable(start, err)
-	}
-	// A rotten header must not make a reader miss its batch. One that seems to end early shows as a gap after it.
-	next, limit := r.segment.base+int64(found.offset), r.segment.base+int64(found.end.offset)
-	for before := batch.View(nil); ; {
-		b, err := r.firstBatch(rest, start)
-		if err == nil && b.BaseOffset() != next &&
-			(!r.log.hasGaps() || !comesAt(b, next, limit-next) || before != nil && before.Verify() != nil) {
-			err = r.corruption(start, fmt.Errorf("a batch has offset %d", b.BaseOffset()))
-		}
-		if err != nil || b.NextOffset() > offset {
-			return start, start + int64(len(b)), err
-		}
-		before, next, rest, start = b, b.NextOffset(), rest[len(b):], start+int64(len(b))
-	}
-}
-
-// firstBatch returns the batch that the index says must begin the data, which was read at a position.
-func (r *reader) firstBatch(data []byte, position int64) (batch.View, error) {
-	b := batch.View(data)
-	if b.CheckHeader() != nil || b.Size() > len(data) {
-		return nil, r.corruption(position, errors.New("no batch begins there"))
-	}
-	return b[:b.Size()], nil
-}
-
-func (r *reader) corruption(position int64, cause error) error {
-	return fmt.Errorf("%s is %w at byte %d: %w", r.segment.file.Path(), disk.ErrCorrupt, position, cause)
-}
-
-// unreadable takes a bad sector or a short file for damage to the segment, not for a failure of the whole disk.
-func (r *reader) unreadable(position int64, err error) error {
-	if isLoss(err) {
-		return r.corruption(position, err)
-	}
-	return err
-}
-
 // dropCutBatch moves the end of a range back to the start of the batch that it would cut, where the index in memory
 // knows that. A client throws the part away.
 func (r *reader) dropCutBatch(end int64) int64 {
@@ -230,4 +132,29 @@ func (r *reader) dropCutBatch(end int64) int64 {
 		}
 	}
 	return end
+}
+
+// bound returns an offset that a range does not reach. It cuts the range where the index chunk of its start ends.
+func (r *reader) bound(q Query, records *disk.Range) (end int64, err error) {
+	err = r.log.withChunk(r.segment, uint32(q.Offset-r.segment.base), r.mayBlock, func(c *chunk) {
+		records.Length = min(records.Length, int64(c.end.position)-records.Position)
+		last := c.extent(c.find(byPosition, uint32(records.Position+records.Length-1)))
+		end = min(q.Limit, r.segment.base+int64(last.end.offset))
+	})
+	return end, err
+}
+
+// explain tells a read that has lost a race with a deletion from one that has met a fault.
+func (l *Log) explain(err error, offset int64) error {
+	switch {
+	case errors.Is(err, ErrWouldBlock):
+		return err
+	case l.Err() != nil:
+		return l.Err()
+	case offset < l.Start():
+		return ErrOutOfRange
+	default:
+		l.Suspect(offset)
+		return l.dir.judge(err)
+	}
 }

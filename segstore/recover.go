@@ -2,7 +2,6 @@ package segstore
 
 import (
 	"bufio"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -15,17 +14,6 @@ import (
 	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/uuid"
 )
-
-const (
-	scanBufferBytes = 1 << 20
-	// maxTornBytes is the longest remnant of a batch that is dropped where there is no checkpoint.
-	maxTornBytes = 128 << 20
-)
-
-var errWrongLength = errors.New("a batch has the wrong length")
-
-// errCutShort says that a file ends inside a batch, as it does when the process dies during a write.
-var errCutShort = errors.New("the file ends inside a batch")
 
 // recoverLog loads a log from its checkpoint and its files. Damage takes the log offline, and is not an error.
 func (d *directory) recoverLog(name Key, stored *contents) error {
@@ -270,59 +258,6 @@ func (l *Log) doubtLastEpoch(first, second batch.View) {
 		(second.CheckHeader() != nil || second.LeaderEpoch() < l.epochs[last].epoch) {
 		l.epochs = l.epochs[:last]
 	}
-}
-
-// comesAt reports whether a batch begins at an offset or, together with a gap before it, spans no more than allowed.
-func comesAt(b batch.View, offset, maxGap int64) bool {
-	return b.BaseOffset() == offset || b.BaseOffset() > offset && b.BaseOffset()-offset < maxGap &&
-		b.NextOffset()-offset <= maxGap
-}
-
-// readBatch reads the batch that must come next, into buffer if it fits.
-func readBatch(source io.Reader, buffer batch.View, remaining, offset, maxGap int64) (b batch.View, flaw, err error) {
-	if b = buffer[:batch.HeaderSize]; remaining < batch.HeaderSize {
-		return b, errCutShort, nil
-	}
-	if _, err := io.ReadFull(source, b); err != nil {
-		return b, nil, err
-	}
-	switch flaw = b.CheckHeader(); {
-	case flaw != nil:
-		return b, flaw, nil
-	case !comesAt(b, offset, maxGap): // the checksum does not cover it
-		return b, fmt.Errorf("a batch has offset %d", b.BaseOffset()), nil
-	case int64(b.Size()) > remaining:
-		return b, errCutShort, nil
-	}
-	b = slices.Grow(b, b.Size()-len(b))[:b.Size()]
-	if _, err := io.ReadFull(source, b[batch.HeaderSize:]); err != nil {
-		return b, nil, err
-	}
-	return b, b.Verify(), nil
-}
-
-// checkCutShort tells a batch that was cut short from a whole one with a rotten length, which no checksum covers.
-func checkCutShort(file io.ReaderAt, position, remaining, maxGap int64) (flaw, err error) {
-	const lengthAt, lengthEnd = 8, 12
-	switch {
-	case remaining < batch.HeaderSize:
-		return errCutShort, nil
-	case remaining > maxTornBytes:
-		return errWrongLength, nil
-	}
-	rest := make(batch.View, remaining)
-	if n, err := file.ReadAt(rest, position); n < len(rest) {
-		return nil, err
-	}
-	for i := batch.HeaderSize; i+batch.HeaderSize <= len(rest); i++ {
-		if next := rest[i:]; comesAt(next, rest.NextOffset(), maxGap) && next.CheckHeader() == nil {
-			return errWrongLength, nil
-		}
-	}
-	if binary.BigEndian.PutUint32(rest[lengthAt:], uint32(remaining-lengthEnd)); rest.Verify() == nil {
-		return errWrongLength, nil
-	}
-	return errCutShort, nil
 }
 
 // cutTail drops what a crash has torn, and goes on in a new file: no position is written twice. Without a

@@ -16,35 +16,18 @@ const (
 	maxGrowth = 64 << 20
 )
 
-// makeRoom does whatever the first append needs, and settles those that then fit. Preparing pauses the log, so
-// callers that each did it for themselves would keep turning one another away.
-func (l *Log) makeRoom(appends []*Append, leaderEpoch int32, now int64) (settled int) {
-	l.upkeep.Lock()
-	defer l.upkeep.Unlock()
-	if settled = l.TryAppend(appends, leaderEpoch, now); settled > 0 {
-		return settled
-	}
-	if l.settings.Load().LogAppendTime { // which decides whether the segment is too old
-		appends[0].Batch.SetLogAppendTime(now)
-	}
-	if err := l.dir.judge(l.prepare(appends[0].Batch, now)); err != nil {
-		return Refuse(appends, err)
-	}
-	return l.TryAppend(appends, leaderEpoch, now)
-}
-
+// prepare rolls, opens and grows the last segment as a batch needs. The caller holds upkeep.
 func (l *Log) prepare(b batch.View, now int64) error {
 	if err := l.finishTruncation(); err != nil {
 		return err
 	}
-	settings := l.settings.Load()
 	active, room := l.pause()
 	defer func() { l.resume(room) }()
 	spare, err := l.dir.spare()
 	if err != nil {
 		return err
 	}
-	if rolls := active == nil || active.refuses(b, active.size, active.end, settings, now); rolls || l.torn {
+	if rolls := active == nil || active.refuses(b, active.size, active.end, l.settings.Load(), now); rolls || l.torn {
 		if spare < int64(len(b)) {
 			return ErrFull
 		}
@@ -57,30 +40,35 @@ func (l *Log) prepare(b batch.View, now int64) error {
 			}
 		}
 	}
+	room, err = l.grow(active, room, int64(len(b)), spare)
+	return err
+}
+
+// grow opens the last segment of a paused log, makes room in it for some bytes, and returns the room that it has then.
+func (l *Log) grow(active *segment, room, bytes, spare int64) (int64, error) {
 	file, err := l.pinActive(active)
 	if err != nil {
-		return err
+		return room, err
 	}
 	defer file.Release()
 	if room == 0 && active.size > 0 && !file.Cached(active.size-1, 1) {
 		// A write into the middle of a page reads it first, and would do so with appending held.
 		_ = file.Warm(active.size-1, 1) // if that cannot be done, the write says so
 	}
-	from, needed := max(room, active.size), active.size+int64(len(b))
+	from, needed := max(room, active.size), active.size+bytes
 	if needed <= room {
-		return nil
+		return room, nil
 	}
 	if needed-from > spare {
-		return ErrFull
+		return room, ErrFull
 	}
 	// A nearly full disk is handed out in small parts, so that no log sits on space that another needs.
-	l.growth = min(maxGrowth, max(minGrowth, 2*l.growth, int64(len(b))))
-	to := max(needed, min((from+min(l.growth, spare/8))/minGrowth*minGrowth, settings.SegmentBytes))
+	l.growth = min(maxGrowth, max(minGrowth, 2*l.growth, bytes))
+	to := max(needed, min((from+min(l.growth, spare/8))/minGrowth*minGrowth, l.settings.Load().SegmentBytes))
 	if err := file.Preallocate(from, to-from); err != nil {
-		return err
+		return room, err
 	}
-	room = to
-	return nil
+	return to, nil
 }
 
 // pause keeps appends out until resume, and returns the room that they had. The caller holds upkeep.
@@ -166,18 +154,6 @@ func (l *Log) addSegment(s *segment) {
 		}
 		l.segments = append(l.segments, s)
 	})
-}
-
-// createDirectory is durable, so that a segment is never found without its identity.
-func (l *Log) createDirectory() error {
-	files := l.dir.store.files
-	if err := files.MkdirAll(l.path()); err != nil {
-		return err
-	}
-	if err := l.storeIdentity(l.Start()); err != nil {
-		return err
-	}
-	return files.SyncDir(l.dir.path)
 }
 
 // rest frees what only a log that is written to needs: its preallocated space and its open index chunk.

@@ -2,8 +2,6 @@ package segstore
 
 import (
 	"bytes"
-	"errors"
-	"io/fs"
 	"maps"
 	"math"
 	"path/filepath"
@@ -270,22 +268,5 @@ func (s *scrubber) save(now bool) {
 			_ = s.dir.judge(err)
 		}
 		s.saved, s.savedAt = s.state, time.Now()
-	}
-}
-
-// restoreIdentity writes the file beside the segments again from memory, if it has rotted or gone.
-func (l *Log) restoreIdentity() {
-	l.naming.Lock()
-	defer l.naming.Unlock()
-	err := identityFile.Load(l.dir.store.files, filepath.Join(l.path(), identityName), new(storedIdentity))
-	if err == nil || l.Err() != nil || isShortage(err) {
-		return
-	}
-	if failure := l.writeIdentity(l.Start(), l.compaction.Load()); failure == nil {
-		l.dir.store.scrubbed.found.Add(1)
-		l.dir.store.scrubbed.mended.Add(1)
-		l.dir.store.logger.Warn("Wrote a partition's damaged identity again", "partition", l.String(), "found", err)
-	} else if !errors.Is(failure, fs.ErrNotExist) { // or else its segments are gone too, and will be missed
-		_ = l.dir.judge(failure)
 	}
 }

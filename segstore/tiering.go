@@ -39,10 +39,3 @@ func (l *Log) Seal() (err error) {
 	l.resume(room)
 	return l.dir.judge(err)
 }
-
-// Fail takes the log offline until the node restarts.
-func (l *Log) Fail(cause error) {
-	if l.fault.set(cause) {
-		l.dir.store.logger.Error("A partition is offline until the node restarts", "partition", l.String(), "error", cause)
-	}
-}

@@ -184,19 +184,6 @@ func (r *reader) scanHeaders(offset, to int64, visit func(batch.View)) error {
 	return nil
 }
 
-// readHeader reads the header at a position, which must be that of the batch that holds an offset.
-func (r *reader) readHeader(b batch.View, position, offset int64) error {
-	if n, err := r.file.ReadAt(b, position); n < len(b) {
-		r.log.Suspect(offset)
-		return r.unreadable(position, err)
-	}
-	if b.CheckHeader() != nil || offset < b.BaseOffset() && !r.log.hasGaps() || offset >= b.NextOffset() {
-		r.log.Suspect(offset)
-		return r.corruption(position, fmt.Errorf("no batch begins there that holds offset %d", offset))
-	}
-	return nil
-}
-
 // finishTruncation brings the files into line with a paused log. The caller holds upkeep.
 func (l *Log) finishTruncation() error {
 	pending := l.severance

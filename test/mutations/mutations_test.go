@@ -40,7 +40,7 @@ var mutations = []mutation{
 		"d.restart(next, clean)", "d.restart(next, true)",
 	},
 	{
-		"followers track producers", "segstore/copy.go",
+		"followers track producers", "segstore/append_copy.go",
 		"l.scheduleSync(settings)", "l.scheduleSync(settings); l.producers = producerTable{}",
 	},
 	{
