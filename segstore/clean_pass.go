@@ -58,8 +58,8 @@ func (c *cleaning) clean() (err error) {
 	if err := l.record(c.limit); err != nil {
 		return err
 	}
-	c.source, c.buffer = bufio.NewReaderSize(nil, cleanStepBytes), make(batch.View, batch.HeaderSize)
 	before, _ := l.Size()
+	c.source, c.buffer = bufio.NewReaderSize(nil, int(min(cleanStepBytes, before))), make(batch.View, batch.HeaderSize)
 	passes := 0
 	for ; c.mapped < c.limit; passes++ {
 		if err := c.pass(); err != nil {

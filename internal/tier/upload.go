@@ -26,7 +26,7 @@ func (t *Tier) upload(ctx context.Context, log *segstore.Log, from int64, local 
 	}
 	body := &indexer{
 		log:     log,
-		source:  bufio.NewReaderSize(io.NewSectionReader(records.File, records.Position, records.Length), scanBytes),
+		source:  bufio.NewReaderSize(io.NewSectionReader(records.File, records.Position, records.Length), int(min(scanBytes, records.Length))),
 		left:    records.Length,
 		segment: segment{Name: name, Base: from, End: from, MaxTimestamp: -1, Newest: local.Newest},
 	}
