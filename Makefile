@@ -58,7 +58,7 @@ race: ## the same packages under the race detector, which needs a C compiler
 
 sim: ## SEEDS simulated clusters under faults, from seed FIRST on; reports of failures go to .cache/sim
 	mkdir -p .cache/sim
-	GODEBUG=tracebacklabels=1 go test -tags invariants -count=1 -timeout 0 ./internal/node/sim \
+	go test -tags invariants -count=1 -timeout 0 -v ./internal/node/sim \
 		-sim.first $(FIRST) -sim.seeds $(SEEDS) -sim.reports $(CURDIR)/.cache/sim
 
 mutations: ## takes safety rules out one at a time, and passes only if the simulator's checker catches each

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"errors"
 	"fmt"
 	"time"
 
@@ -53,8 +52,11 @@ func (w *world) awaitFullStrength(c *client) error {
 			if err := c.checkQuorum(broker, since); err != nil {
 				return fmt.Errorf("%s: %w", broker, err)
 			}
-			if err := errors.Join(c.checkRepaired(broker), c.checkISRs(broker)); err != nil {
-				return fmt.Errorf("%s: %w", broker, err)
+			// Asking for damage is dear, so it waits for full ISRs. A repair may then have left one again.
+			for _, check := range []func(*machine) error{c.checkISRs, c.checkRepaired, c.checkISRs} {
+				if err := check(broker); err != nil {
+					return fmt.Errorf("%s: %w", broker, err)
+				}
 			}
 		}
 		return nil

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -20,6 +21,7 @@ type pipe struct {
 	writer, reader *socket
 
 	inFlight []packet
+	arrival  alarm // of the first in flight
 	arrived  bytes.Buffer
 	finished bool  // the last packet has been sent
 	ended    error // and has arrived
@@ -32,17 +34,9 @@ type packet struct {
 }
 
 func (p *pipe) send(next packet) {
-	transit := p.network.transit(p.route)
-	next.due = time.Now().Add(transit)
-	if p.inFlight = append(p.inFlight, next); transit == 0 {
-		p.deliver()
-		return
-	}
-	time.AfterFunc(transit, func() {
-		p.network.mu.Lock()
-		defer p.network.mu.Unlock()
-		p.deliver()
-	})
+	next.due = time.Now().Add(p.network.transit(p.route))
+	p.inFlight = append(p.inFlight, next)
+	p.deliver()
 }
 
 func (p *pipe) finish(cause error) {
@@ -52,12 +46,16 @@ func (p *pipe) finish(cause error) {
 
 // deliver keeps the order of the packets, whatever their times.
 func (p *pipe) deliver() {
-	for len(p.inFlight) > 0 && !p.inFlight[0].due.After(time.Now()) && p.network.open(p.route) {
+	for len(p.inFlight) > 0 && p.network.open(p.route) {
+		if due := p.inFlight[0].due; !passed(due) {
+			p.arrival.ringBy(due)
+			break
+		}
 		if p.ended == nil {
 			p.arrived.Write(p.inFlight[0].data)
 			p.ended = p.inFlight[0].end
 		}
-		p.inFlight = p.inFlight[1:]
+		p.inFlight = slices.Delete(p.inFlight, 0, 1)
 		p.reader.changed.Broadcast()
 	}
 	if p.writer.closed && p.reader.closed {
@@ -81,15 +79,36 @@ type socket struct {
 	closed        bool
 	changed       *sync.Cond
 
-	readDeadline, writeDeadline deadline
+	readDeadline, writeDeadline time.Time
+	expiry                      alarm
 }
 
-type deadline struct {
-	at    time.Time
-	alarm *time.Timer
+func passed(t time.Time) bool { return !t.IsZero() && !t.After(time.Now()) }
+
+// alarm calls ring under the network's lock. It is never put off, which saves a timer for each message: what it rings
+// too early sets it again.
+type alarm struct {
+	network *network
+	ring    func()
+	timer   *time.Timer
+	at      time.Time // zero while it is not set
 }
 
-func (d *deadline) passed() bool { return !d.at.IsZero() && !d.at.After(time.Now()) }
+func (a *alarm) ringBy(t time.Time) {
+	if !a.at.IsZero() && !a.at.After(t) {
+		return
+	}
+	if a.at = t; a.timer != nil {
+		a.timer.Reset(time.Until(t))
+		return
+	}
+	a.timer = time.AfterFunc(time.Until(t), func() {
+		a.network.mu.Lock()
+		defer a.network.mu.Unlock()
+		a.at = time.Time{}
+		a.ring()
+	})
+}
 
 func socketPair(client, server *stack, address *net.TCPAddr) (dialled, accepted *socket) {
 	n := client.network
@@ -98,6 +117,7 @@ func socketPair(client, server *stack, address *net.TCPAddr) (dialled, accepted 
 	accepted = &socket{owner: server, local: address, remote: source, changed: sync.NewCond(&n.mu)}
 	join := func(writer, reader *socket) {
 		p := &pipe{route: route{writer.owner.host, reader.owner.host}, network: n, writer: writer, reader: reader}
+		p.arrival, reader.expiry = alarm{network: n, ring: p.deliver}, alarm{network: n, ring: reader.watchDeadlines}
 		writer.out, reader.in, n.pipes[p] = p, p, struct{}{}
 	}
 	join(dialled, accepted)
@@ -112,10 +132,12 @@ func (s *socket) Read(into []byte) (int, error) {
 		switch {
 		case s.closed:
 			return 0, net.ErrClosed
-		case s.readDeadline.passed():
+		case passed(s.readDeadline):
 			return 0, os.ErrDeadlineExceeded
 		case s.in.arrived.Len() > 0:
-			s.in.writer.changed.Broadcast()
+			if s.in.full() {
+				s.in.writer.changed.Broadcast()
+			}
 			return s.in.arrived.Read(into)
 		case s.in.ended != nil:
 			return 0, s.in.ended
@@ -130,7 +152,7 @@ func (s *socket) Write(data []byte) (int, error) {
 		switch {
 		case s.closed:
 			return 0, net.ErrClosed
-		case s.writeDeadline.passed():
+		case passed(s.writeDeadline):
 			return 0, os.ErrDeadlineExceeded
 		case s.in.ended != nil:
 			return 0, syscall.EPIPE
@@ -154,37 +176,31 @@ func (s *socket) shut(cause error) {
 		s.out.finish(cause)
 	}
 	s.in.deliver()
-	s.move(&s.readDeadline, time.Time{})
-	s.move(&s.writeDeadline, time.Time{})
+	s.readDeadline, s.writeDeadline = time.Time{}, time.Time{}
 	s.changed.Broadcast()
 }
 
-func (s *socket) move(d *deadline, to time.Time) {
-	if d.at = to; d.alarm != nil {
-		d.alarm.Stop()
-	}
-	switch {
-	case to.IsZero():
-	case d.passed():
-		s.changed.Broadcast()
-	default:
-		d.alarm = time.AfterFunc(time.Until(to), func() {
-			s.changed.L.Lock()
-			defer s.changed.L.Unlock()
+// watchDeadlines wakes whoever waits if a deadline has passed, and comes back for one that has not.
+func (s *socket) watchDeadlines() {
+	for _, deadline := range [...]time.Time{s.readDeadline, s.writeDeadline} {
+		if passed(deadline) {
 			s.changed.Broadcast()
-		})
+		} else if !deadline.IsZero() {
+			s.expiry.ringBy(deadline)
+		}
 	}
 }
 
-func (s *socket) setDeadlines(to time.Time, deadlines ...*deadline) error {
+func (s *socket) setDeadlines(to time.Time, deadlines ...*time.Time) error {
 	s.changed.L.Lock()
 	defer s.changed.L.Unlock()
 	if s.closed {
 		return net.ErrClosed
 	}
-	for _, d := range deadlines {
-		s.move(d, to)
+	for _, deadline := range deadlines {
+		*deadline = to
 	}
+	s.watchDeadlines()
 	return nil
 }
 
