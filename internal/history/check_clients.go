@@ -23,8 +23,6 @@ func (a *account) checkClients() {
 			clients[e.client] = k
 		}
 		switch e.action {
-		case sought:
-			k.next = e.offset
 		case deleting:
 			deletable = max(deletable, e.offset)
 		case deleted:

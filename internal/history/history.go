@@ -46,7 +46,6 @@ const (
 	sent
 	acknowledged
 	refused
-	sought
 	polled
 	sawStart
 	sawEnd
@@ -149,13 +148,8 @@ func recordsFrom(offset int64, values []Value) []Record {
 	return records
 }
 
-// Reposition says that a client chose to read on from an offset. Every client begins at 0.
-func (h *History) Reposition(client string, p Partition, offset int64) {
-	h.add(event{action: sought, client: client, partition: p, offset: offset})
-}
-
-// Polled says that a client has read its next records, with read_committed where there are transactions. The history
-// keeps the slice.
+// Polled says that a client has read its next records, with read_committed where there are transactions. Every client
+// begins at 0. The history keeps the slice.
 func (h *History) Polled(client string, p Partition, records []Record) {
 	if len(records) > 0 {
 		h.add(event{action: polled, client: client, partition: p, records: records})

@@ -36,12 +36,6 @@ func TestEachAnomalyIsFoundAndNothingElse(t *testing.T) {
 			h.Acknowledged(orders, 1, b)
 			h.ReadWhole(orders, 0, at(0, a, b))
 		}, nil},
-		"a client reads again by choice": {func(h *History) {
-			h.Polled("reader", orders, at(0, a, b))
-			h.Reposition("reader", orders, 1)
-			h.Polled("reader", orders, at(1, b))
-			h.ReadWhole(orders, 0, at(0, a, b))
-		}, nil},
 		"a deletion without an answer takes effect": {func(h *History) {
 			h.Deleting(orders, 1)
 			h.Polled("reader", orders, at(1, b))

@@ -70,8 +70,6 @@ func (e *event) describe() string {
 		return fmt.Sprintf("%s: acknowledged%s", e.partition, runs(e.records, true))
 	case refused:
 		return fmt.Sprintf("%s: refused%s", e.partition, runs(e.records, false))
-	case sought:
-		return fmt.Sprintf("%s: %s moves to %d", e.partition, e.client, e.offset)
 	case polled:
 		return fmt.Sprintf("%s: %s polled%s", e.partition, e.client, runs(e.records, true))
 	case sawStart:
