@@ -36,6 +36,8 @@ const (
 	heartbeatInterval = 500 * time.Millisecond
 	// answerTimeout is how long a client waits before it asks again.
 	answerTimeout = time.Second
+	// tombstoneTime must outlast the final read of a replica.
+	tombstoneTime = 4 * time.Second
 
 	plainPort, tlsPort, peerPort, controllerPort = 9092, 9093, 9094, 9095
 	httpAddress                                  = "127.0.0.1:9644"
@@ -116,7 +118,7 @@ func (c *cluster) newMember(id host, shared []string) *member {
 	log, err := os.OpenFile(filepath.Join(c.results, fmt.Sprint("node-", int(id), ".log")), os.O_CREATE|os.O_RDWR|os.O_APPEND, 0o644)
 	broker.Must(c.t, err)
 	c.t.Cleanup(func() { _ = log.Close() })
-	m.Address, m.Wrapper, m.Log = m.address(plainPort), c.network.enter(id), log
+	m.Address, m.Executable, m.Wrapper, m.Log = m.address(plainPort), program, c.network.enter(id), log
 	roles := "broker"
 	listeners := fmt.Sprintf("CLIENTS://%s,SECURE://%s,PEERS://%s", m.Address, m.address(tlsPort), m.address(peerPort))
 	if id <= voters {
@@ -139,8 +141,7 @@ func coordinatorSettings() []string {
 		"replica.selector.class=org.apache.kafka.common.replica.RackAwareReplicaSelector",
 		"log.cleaner.backoff.ms=1000",
 		"log.cleaner.min.cleanable.ratio=0.1",
-		// A tombstone must outlast the final read of a partition.
-		"log.cleaner.delete.retention.ms=4000",
+		fmt.Sprint("log.cleaner.delete.retention.ms=", tombstoneTime.Milliseconds()),
 		"group.initial.rebalance.delay.ms=0",
 		"group.streams.initial.rebalance.delay.ms=0",
 		"group.streams.num.standby.replicas=1",

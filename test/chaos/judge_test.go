@@ -113,12 +113,8 @@ func (l *load) readWhole(ctx context.Context, reader, latestVersions *kgo.Client
 				return false
 			}
 		}
-		for offset := starts[id]; offset < end; {
-			records, next := fetch(ctx, reader.Broker(int(id)), p, state, offset)
-			if next == offset {
-				return false
-			}
-			copies[id], offset = append(copies[id], records...), next
+		if copies[id], first = readRange(ctx, reader.Broker(int(id)), p, state, starts[id], end); !first {
+			return false
 		}
 	}
 	for _, id := range state.Replicas {
@@ -129,6 +125,27 @@ func (l *load) readWhole(ctx context.Context, reader, latestVersions *kgo.Client
 		}
 	}
 	return true
+}
+
+// readRange repeats a fetch that fails, since an hour's history takes thousands and one of them may be slow.
+func readRange(
+	ctx context.Context, replica *kgo.Broker, p history.Partition, state partitionState, offset, end int64,
+) (all []history.Record, ok bool) {
+	began := time.Now()
+	advance := func() bool {
+		from := offset
+		var records []history.Record
+		records, offset = fetch(ctx, replica, p, state, from)
+		all = append(all, records...)
+		return offset > from
+	}
+	for offset < end {
+		if !comesTrue(ctx, advance) {
+			return nil, false
+		}
+	}
+	// A slower read may have got a value, and missed its tombstone.
+	return all, p.Topic != compacted || time.Since(began) < tombstoneTime
 }
 
 // fetch returns some committed records and the offset to go on from, which after an error is the same.

@@ -33,6 +33,9 @@ const (
 	memoryLimit = 5 << 30
 )
 
+// program is this run's own copy of the binary, which a build for another run cannot replace between two starts of a node.
+var program string
+
 func TestMain(m *testing.M) {
 	flag.Parse()
 	log.SetFlags(0)
@@ -42,6 +45,10 @@ func TestMain(m *testing.M) {
 	}
 	if err == nil {
 		err = mountScratch(filepath.Join(filepath.Dir(binary), "scratch"))
+	}
+	if err == nil {
+		program = filepath.Join(os.TempDir(), "klamm")
+		err = exec.Command("cp", binary, program).Run()
 	}
 	if err != nil {
 		log.Fatal(err)

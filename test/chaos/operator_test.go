@@ -15,9 +15,6 @@ import (
 	"github.com/klamm-io/klamm/internal/history"
 )
 
-// moveTime is how long the operator looks for the end of a move. Among faults, one may fail or take effect late.
-const moveTime = 10 * time.Second
-
 // startOperator moves replicas, those of the internal topics too, between brokers and between directories.
 func (l *load) startOperator() {
 	ctx, admin, reader := l.stopped, l.client(kgo.RequestRetries(0)), l.watcher()
@@ -77,13 +74,4 @@ func dirOf(ctx context.Context, asked *kgo.Broker, p history.Partition) string {
 		}
 	}
 	return ""
-}
-
-func comesTrue(ctx context.Context, reached func() bool) bool {
-	for deadline := time.Now().Add(moveTime); ctx.Err() == nil && time.Now().Before(deadline); time.Sleep(watchInterval) {
-		if reached() {
-			return true
-		}
-	}
-	return false
 }

@@ -47,6 +47,16 @@ func (l *load) watchEnds(ctx context.Context, client *kgo.Client) {
 	}
 }
 
+// comesTrue is a short wait for what may never happen, such as the end of a move among faults.
+func comesTrue(ctx context.Context, reached func() bool) bool {
+	for deadline := time.Now().Add(10 * time.Second); ctx.Err() == nil && time.Now().Before(deadline); time.Sleep(watchInterval) {
+		if reached() {
+			return true
+		}
+	}
+	return false
+}
+
 type partitionState = kmsg.MetadataResponseTopicPartition
 
 // describe returns nothing if the broker that it asks does not answer.
