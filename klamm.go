@@ -68,7 +68,7 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 	if err != nil {
 		return nil, fmt.Errorf("klamm: %w", err)
 	}
-	if err := c.nodes.MakeDirs(); err != nil {
+	if err := c.nodes.ClaimDir(); err != nil {
 		return nil, errors.Join(fmt.Errorf("klamm: %w", err), c.Close())
 	}
 	if err := c.start(ctx, c.nodes.IDs()...); err != nil {

@@ -45,7 +45,7 @@ func (o Options) layout() (local.Options, error) {
 		}
 		layout.Overrides = append(layout.Overrides, key+"="+o.Settings[key])
 	}
-	return layout, layout.CheckDir()
+	return layout, nil
 }
 
 // serialWriter lets nodes share a writer that is not safe for that, such as a bytes.Buffer.

@@ -48,9 +48,6 @@ func dev(command *cobra.Command, options local.Options) (err error) {
 		return fmt.Errorf("%w (see --brokers, --port and --dir)", err)
 	}
 	defer func() { err = errors.Join(err, cluster.Close()) }()
-	if err := cluster.MakeDirs(); err != nil {
-		return err
-	}
 	leaveProcessorSpare(options.Brokers)
 	if err := cluster.Start(command.Context(), cluster.IDs()...); err != nil {
 		return unlessInterrupted(command.Context(), err)
@@ -76,9 +73,10 @@ func awaitFailure(ctx context.Context, cluster *local.Cluster) error {
 	watching, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	for _, id := range cluster.IDs() {
+		failed := cluster.Node(id).Failed() // here, since a closed cluster has no nodes
 		go func() {
 			select {
-			case err := <-cluster.Node(id).Failed():
+			case err := <-failed:
 				fail(fmt.Errorf("node %d: %w", id, err))
 			case <-watching.Done():
 			}

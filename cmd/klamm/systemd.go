@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/coreos/go-systemd/v22/daemon"
+
+	"github.com/klamm-io/klamm/internal/node/local"
 )
 
 // How often readiness is looked at until systemd has been told of it, and afterwards for the status line.
@@ -43,14 +45,9 @@ func (n *notifier) starting(awaited string) {
 	}
 }
 
-type supervised interface {
-	Ready() error
-	Failed() <-chan error
-}
-
 // attend returns when the node is to stop, with its failure if that is why. READY waits for what /readyz does, so
 // that a restart is over only once the next host may be stopped.
-func (n *notifier) attend(ctx context.Context, running supervised) error {
+func (n *notifier) attend(ctx context.Context, running local.Started) error {
 	defer n.send("Stopping", daemon.SdNotifyStopping)
 	var again <-chan time.Time
 	for interval := startingInterval; ; {

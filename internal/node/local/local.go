@@ -60,16 +60,6 @@ func Defaults(brokers int) []string {
 	}
 }
 
-// CheckDir refuses a directory that holds a cluster of another size, whose start might wait for ever.
-func (o Options) CheckDir() error {
-	entries, _ := os.ReadDir(o.Dir) // the start makes it, or says why it cannot
-	nodes := slices.DeleteFunc(entries, func(entry os.DirEntry) bool { return !strings.HasPrefix(entry.Name(), dirPrefix) })
-	if len(nodes) > 0 && len(nodes) != o.Brokers+o.Controllers {
-		return fmt.Errorf("%s holds a cluster with another number of brokers than %d", o.Dir, o.Brokers)
-	}
-	return nil
-}
-
 // Cluster is a set of nodes, each running or not, that keep their addresses and directories.
 type Cluster struct {
 	options Options
@@ -122,8 +112,14 @@ func New(options Options) (*Cluster, error) {
 	return c, nil
 }
 
-// MakeDirs makes every node's directory, so that CheckDir finds the cluster's size even after a start that has failed.
-func (c *Cluster) MakeDirs() error {
+// ClaimDir refuses a directory that holds a cluster of another size, whose start might wait for ever. It makes every
+// node's directory, so that the size shows even after a start that has failed.
+func (c *Cluster) ClaimDir() error {
+	entries, _ := os.ReadDir(c.options.Dir) // making it says what is wrong
+	nodes := slices.DeleteFunc(entries, func(entry os.DirEntry) bool { return !strings.HasPrefix(entry.Name(), dirPrefix) })
+	if len(nodes) > 0 && len(nodes) != len(c.places) {
+		return fmt.Errorf("%s holds a cluster with another number of brokers than %d", c.options.Dir, c.options.Brokers)
+	}
 	for _, id := range c.IDs() {
 		if err := (disk.OS{}).MkdirAll(c.Dir(id)); err != nil {
 			return err

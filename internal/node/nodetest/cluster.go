@@ -54,7 +54,9 @@ func (c *Cluster) Restart(ids ...int32) {
 		c.t.Fatalf("starting nodes %v: %v", ids, err)
 	}
 	for _, id := range ids {
-		Eventually(c.t, c.Node(id).Ready)
+		if err := local.AwaitReady(ctx, c.Node(id)); err != nil {
+			c.t.Fatalf("node %d: %v", id, err)
+		}
 	}
 }
 
