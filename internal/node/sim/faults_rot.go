@@ -106,9 +106,15 @@ func (l layout) segmentNames(files disk.FS, partition string) (paths []string) {
 	return paths
 }
 
-// checkRepaired fails while a broker knows of damage.
-func (c *client) checkRepaired(broker *machine) error {
+// checkRepaired fails while a broker knows of damage. A partition that needs all its replicas cannot spare one whose
+// batches the others have compacted, so after a long wait the operator lowers its minimum, as the manual says to.
+func (c *client) checkRepaired(broker *machine, since time.Time) error {
 	damaged, err := inspect.DamagedReplicas(context.Background(), requestor{c, broker})
+	for _, replica := range damaged {
+		if replica.Obstacle == inspect.Needed && time.Since(since) > patience/3 {
+			c.setMinISR(replica.Topic, c.world.leastISR)
+		}
+	}
 	if err == nil && len(damaged) > 0 {
 		err = fmt.Errorf("replicas are damaged: %+v", damaged)
 	}

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -49,18 +50,23 @@ func (w *world) awaitFullStrength(c *client) error {
 			return err
 		}
 		for _, broker := range w.brokers {
-			if err := c.checkQuorum(broker, since); err != nil {
+			if err := c.checkBroker(broker, since); err != nil {
 				return fmt.Errorf("%s: %w", broker, err)
-			}
-			// Asking for damage is dear, so it waits for full ISRs. A repair may then have left one again.
-			for _, check := range []func(*machine) error{c.checkISRs, c.checkRepaired, c.checkISRs} {
-				if err := check(broker); err != nil {
-					return fmt.Errorf("%s: %w", broker, err)
-				}
 			}
 		}
 		return nil
 	})
+}
+
+// checkBroker asks for damage, which is dear, only once the ISRs are full. A repair may meanwhile leave one again.
+func (c *client) checkBroker(broker *machine, since time.Time) error {
+	if err := c.checkQuorum(broker, since); err != nil {
+		return err
+	}
+	if err := c.checkISRs(broker); err != nil {
+		return err
+	}
+	return errors.Join(c.checkRepaired(broker, since), c.checkISRs(broker))
 }
 
 func (w *world) checkReady() error {

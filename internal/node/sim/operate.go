@@ -43,10 +43,10 @@ func (w *world) createTopics(c *client) error {
 	return err
 }
 
-func (s *strike) operate(at *machine, request kmsg.Request, format string, args ...any) {
-	s.note("%s is asked to %s", at, fmt.Sprintf(format, args...))
-	if _, err := ask[kmsg.Response](s.client, at, request); err != nil {
-		s.note("%s has not answered: %v", at, err)
+func (c *client) operate(at *machine, request kmsg.Request, format string, args ...any) {
+	c.world.history.Note("%s is asked to %s", at, fmt.Sprintf(format, args...))
+	if _, err := ask[kmsg.Response](c, at, request); err != nil {
+		c.world.history.Note("%s has not answered: %v", at, err)
 	}
 }
 
@@ -57,7 +57,7 @@ func (s *strike) reassign() {
 		replicas = append(replicas, s.brokers[i].id)
 	}
 	assign := func(replicas []int32, what string) {
-		s.operate(s.client.anyBroker(), &kmsg.AlterPartitionAssignmentsRequest{
+		s.client.operate(s.client.anyBroker(), &kmsg.AlterPartitionAssignmentsRequest{
 			TimeoutMillis: brokerMillis,
 			Topics: []kmsg.AlterPartitionAssignmentsRequestTopic{{
 				Topic:      p.Topic,
@@ -74,7 +74,7 @@ func (s *strike) reassign() {
 }
 
 func (s *strike) electPreferred() {
-	s.operate(s.client.anyBroker(), &kmsg.ElectLeadersRequest{Version: 2, TimeoutMillis: brokerMillis}, "elect preferred leaders")
+	s.client.operate(s.client.anyBroker(), &kmsg.ElectLeadersRequest{Version: 2, TimeoutMillis: brokerMillis}, "elect preferred leaders")
 }
 
 // moveBetweenDirs goes to and fro, and the node may crash meanwhile.
@@ -91,7 +91,7 @@ func (s *strike) moveBetweenDirs() {
 	topic := s.anyPartition(s.random).Topic
 	for i := range 1 + s.random.IntN(6) {
 		dir := s.logDirs[i%len(s.logDirs)]
-		s.operate(m, &kmsg.AlterReplicaLogDirsRequest{
+		s.client.operate(m, &kmsg.AlterReplicaLogDirsRequest{
 			Version: 2,
 			Dirs: []kmsg.AlterReplicaLogDirsRequestDir{{
 				Dir: dir, Topics: []kmsg.AlterReplicaLogDirsRequestDirTopic{{Topic: topic, Partitions: []int32{0, 1}}},
@@ -103,8 +103,12 @@ func (s *strike) moveBetweenDirs() {
 
 func (s *strike) changeMinISR() {
 	topic := s.anyPartition(s.random).Topic
-	value := strconv.Itoa(s.leastISR + s.random.IntN(replicationFactor-s.leastISR+1))
-	s.operate(s.client.anyBroker(), &kmsg.IncrementalAlterConfigsRequest{
+	s.client.setMinISR(topic, s.leastISR+s.random.IntN(replicationFactor-s.leastISR+1))
+}
+
+func (c *client) setMinISR(topic string, replicas int) {
+	value := strconv.Itoa(replicas)
+	c.operate(c.anyBroker(), &kmsg.IncrementalAlterConfigsRequest{
 		Version: 1,
 		Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
 			ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic,
