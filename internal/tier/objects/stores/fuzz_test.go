@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+	"unicode"
 
 	"github.com/klamm-io/klamm/internal/tier/objects/internal/checked"
 )
@@ -73,6 +74,9 @@ func FuzzAStoresReplies(f *testing.F) {
 	handler, answer := answering()
 	store := scripted(f, Options{}, handler)
 	f.Fuzz(func(t *testing.T, status uint8, contentRange, body string) {
+		if strings.ContainsFunc(contentRange, unicode.IsControl) { // which is no HTTP, and is retried after pauses
+			return
+		}
 		answer(status, contentRange, body)
 		if download, err := store.Get(t.Context(), "a/b", 2, 3); err == nil {
 			got, err := io.ReadAll(download)
