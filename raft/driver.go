@@ -145,7 +145,7 @@ func (d *driver) spawn(work func() event) {
 func (d *driver) reload() (err error) {
 	d.follow()
 	d.reign, d.unapplied, d.writer.queue = reign{}, nil, nil
-	d.store.state = withCommit(d.store.state, d.applied)
+	d.store.state = withCommit(d.store.state, d.applied) // the stored index may lag, even behind the snapshot
 	d.restoreIdentity()
 	d.raw, err = etcd.NewRawNode(&etcd.Config{
 		ID:                        d.identity.RaftID,

@@ -143,8 +143,6 @@ func (s *store) load(content *logContent, snapshot *snapshot) error {
 	s.adopt()
 	s.state = content.state
 	if snapshot != nil {
-		// The stored commit index may lag, and a snapshot holds only what is committed.
-		s.state = withCommit(s.state, snapshot.Index)
 		if err := s.ApplySnapshot(&pb.Snapshot{Metadata: snapshot.metadata()}); err != nil {
 			return err
 		}
