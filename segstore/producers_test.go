@@ -46,6 +46,16 @@ func TestSequences(t *testing.T) {
 	})
 }
 
+func TestTheBatchAfterTheHighestSequenceBeginsAtZero(t *testing.T) {
+	scenario(t, func(t *testing.T, r *rig) {
+		log := r.open().log("t")
+		r.must(send(log, sequenced(1, 0, math.MaxInt32-1, 2).Bytes()).Err)
+		r.wantErr(send(log, sequenced(1, 0, 1, 1).Bytes()).Err, segstore.ErrOutOfOrder)
+		r.must(send(log, sequenced(1, 0, 0, 1).Bytes()).Err)
+		equal(t, "end", log.End(), 3)
+	})
+}
+
 func TestProducersExpireByTimeAlone(t *testing.T) {
 	scenario(t, func(t *testing.T, r *rig) {
 		r.broker.Storage.ProducerExpiry = time.Hour

@@ -16,18 +16,19 @@ func TestEachTestInTheTableOfFailureModesExists(t *testing.T) {
 		t.Fatal(err)
 	}
 	declared := declaredTests(t, root)
-	named := regexp.MustCompile("`(\\w+\\.Test\\w+)`|\\]\\(\\.\\./([^)]+)\\)")
+	// Whatever the last column quotes or links to counts, so that a name of another form is not passed over.
+	named := regexp.MustCompile("`([^`]+)`|\\]\\(([^)]+)\\)")
 	_, table, _ := strings.Cut(string(page), "|---|---|---|\n")
 	if table == "" {
 		t.Fatal("the page has no table")
 	}
 	for row := range strings.Lines(table) {
-		tests := named.FindAllStringSubmatch(row, -1)
+		tests := named.FindAllStringSubmatch(strings.Split(row+"|||", "|")[3], -1)
 		if len(tests) == 0 && !strings.HasPrefix(row, "| **") {
 			t.Errorf("no test is named in: %s", row)
 		}
 		for _, test := range tests {
-			if _, err := fs.Stat(root, test[2]); err != nil && !declared[test[1]] {
+			if _, err := fs.Stat(root, strings.TrimPrefix(test[2], "../")); err != nil && !declared[test[1]] {
 				t.Errorf("there is no %s%s", test[1], test[2])
 			}
 		}
