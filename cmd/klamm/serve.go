@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -64,7 +63,7 @@ func serve(command *cobra.Command, input config.Input) error {
 	if err != nil {
 		return unlessInterrupted(ctx, err)
 	}
-	go debug.FreeOSMemory() // recovery leaves much garbage, and an idle node would be slow to collect it
+	go returnGarbage(ctx)
 	greet(command.OutOrStdout(), running, settings.Broker)
 	if settings.Broker.InImage {
 		announceAsKafka(command.OutOrStdout(), settings.Broker)
