@@ -244,6 +244,10 @@ func split(data []byte) (batches []batch.View) {
 // readAll returns every batch from the one that holds the log's start.
 func readAll(log *segstore.Log) (all []byte, err error) {
 	for offset := log.Start(); offset < log.End(); {
+		// A read of a whole segment would not try its index.
+		if _, _, err := read(log, segstore.Query{Offset: offset, Limit: log.End(), MaxBytes: 1, MayBlock: true}); err != nil {
+			return all, err
+		}
 		data, _, err := read(log, segstore.Query{Offset: offset, Limit: log.End(), MaxBytes: 1 << 30, MayBlock: true})
 		batches := split(data)
 		if err != nil || len(batches) == 0 {

@@ -63,6 +63,9 @@ func (r *reader) clamp(e extent) extent {
 func (r *reader) locate(offset, slack int64) (start, end int64, err error) {
 	var found extent
 	relative := uint32(offset - r.segment.base)
+	if relative == 0 && r.size <= slack { // so reading many small logs from their starts does not search the catalog
+		return 0, r.size, nil
+	}
 	err = r.log.withChunk(r.segment, relative, r.mayBlock, func(c *chunk) {
 		found = r.clamp(c.extent(c.find(byOffset, relative)))
 	})

@@ -23,11 +23,15 @@ func (l *Log) prepare(b batch.View, now int64) error {
 	}
 	active, room := l.pause()
 	defer func() { l.resume(room) }()
-	spare, err := l.dir.spare()
-	if err != nil {
-		return err
+	rolls := active == nil || active.refuses(b, active.size, active.end, l.settings.Load(), now)
+	var spare int64
+	var err error
+	if rolls || l.torn || active.size+int64(len(b)) > room { // or else its file has only been closed
+		if spare, err = l.dir.spare(); err != nil {
+			return err
+		}
 	}
-	if rolls := active == nil || active.refuses(b, active.size, active.end, l.settings.Load(), now); rolls || l.torn {
+	if rolls || l.torn {
 		if spare < int64(len(b)) {
 			return ErrFull
 		}
