@@ -80,6 +80,10 @@ func (l *liveness) evidence(run peer.Run, voters []int32) string {
 // it is in no ISR, the placing of new ones.
 func hasSuccessor(image *meta.Image, id int32) bool {
 	other := func(replica int32) bool { return replica != id && image.Broker(replica).Active() }
+	// A lone broker sends few heartbeats and so looks silent at most ticks, each of which would visit every partition.
+	if !slices.ContainsFunc(image.Brokers(), func(broker *meta.Broker) bool { return other(broker.ID) }) {
+		return false
+	}
 	inSync := false
 	for topic := range image.Topics() {
 		for i := range topic.Partitions {
@@ -90,7 +94,7 @@ func hasSuccessor(image *meta.Image, id int32) bool {
 			}
 		}
 	}
-	return !inSync && slices.ContainsFunc(image.Brokers(), func(broker *meta.Broker) bool { return other(broker.ID) })
+	return !inSync
 }
 
 func (d *decision) carryOut(verdicts []verdict) {
