@@ -113,11 +113,13 @@ func (r *run) startNode(overrides ...string) *broker.Node {
 }
 
 func (r *run) measure(name string, act func(), targets ...target) {
+	saveProfiles := r.profile()
 	before, began := r.usage(), time.Now()
 	act()
 	s := step{name, time.Since(began), r.usage(), targets}
 	s.CPU -= before.CPU
 	r.steps = append(r.steps, s)
+	saveProfiles()
 	if testing.Verbose() {
 		fmt.Fprintf(os.Stderr, "%s: %v, %+v\n", name, s.wall.Round(time.Millisecond), s.Usage)
 	}
