@@ -203,6 +203,16 @@ func (n *Node) serveClients(b *broker, descriptors int) {
 	}
 }
 
+func (n *Node) newMirrors(b *broker) *mirror.Service {
+	peer.AdoptOffsets.Handle(b.calls, b.groups.AdoptOffsets)
+	mirrors := mirror.New(mirror.Options{
+		NodeID: n.settings.Broker.NodeID, View: b.member, Controller: n.active, Replicas: b.replicas, Brokers: b.calls,
+		Logger: n.logger,
+	})
+	n.onStop(mirrors.Close)
+	return mirrors
+}
+
 // shareDescriptors divides the limit on open files, so that clients cannot take what segments need.
 func shareDescriptors(wantedFiles int) (files, sockets int, err error) {
 	var limit unix.Rlimit

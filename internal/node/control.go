@@ -1,7 +1,6 @@
 package node
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -11,42 +10,11 @@ import (
 	"github.com/klamm-io/klamm/internal/controller"
 	"github.com/klamm-io/klamm/internal/logging"
 	"github.com/klamm-io/klamm/internal/peer"
-	"github.com/klamm-io/klamm/internal/uuid"
 	"github.com/klamm-io/klamm/netio"
-	"github.com/klamm-io/klamm/raft"
-	"github.com/klamm-io/klamm/segstore"
 )
 
 // controllerConnections is how many connections the controller listeners take: each broker needs a handful.
 const controllerConnections = 8192
-
-// mayFound says whether a controller that has no metadata log may found a quorum. One with signs of an earlier life
-// may not, since the new cluster would know nothing of its partitions; if it has no quorum to join, it cannot start.
-func (d *directories) mayFound() (bool, error) {
-	past, err := d.signOfPast()
-	if err != nil || past == "" || !d.settings.Quorum.Alone {
-		return past == "", err
-	}
-	if exists, err := raft.Exists(d.files, metadataPath(d.settings)); exists || err != nil {
-		return false, err
-	}
-	return false, fmt.Errorf("%s, but there is no metadata in %s: restore it, or check metadata.log.dir and the order "+
-		"of log.dirs", past, metadataPath(d.settings))
-}
-
-func (d *directories) signOfPast() (string, error) {
-	for _, path := range d.settings.LogDirs {
-		if _, formatted := d.formatted[path]; formatted {
-			if holds, err := segstore.HoldsLogs(d.files, path); holds || err != nil {
-				return path + " holds partitions", err
-			}
-		}
-	}
-	if !d.isNew() && len(d.blank)+len(d.failed) > 0 {
-		return "some directories are formatted and others are not", nil
-	}
-	return "", nil
-}
 
 // startControl opens the node's controller, if it has one, and its way to the active controller. It waits for nobody.
 func (n *Node) startControl(mayFound bool) error {
@@ -80,15 +48,6 @@ func (n *Node) startControl(mayFound bool) error {
 	}
 	n.watchers.Go(n.borrowLogins)
 	return n.serveControllerListeners()
-}
-
-// formatAlone formats a node that has nobody to ask for its cluster's id.
-func (d *directories) formatAlone() error {
-	if exists, err := raft.Exists(d.files, metadataPath(d.settings)); exists || err != nil {
-		return err // the log has the id
-	}
-	d.clusterID = cmp.Or(d.clusterID, uuid.New().String())
-	return d.formatBlank()
 }
 
 func (n *Node) openController(mayFound bool, address string) (err error) {

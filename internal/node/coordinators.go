@@ -6,11 +6,13 @@ import (
 
 	"github.com/klamm-io/klamm/coord"
 	"github.com/klamm-io/klamm/coord/groups"
+	"github.com/klamm-io/klamm/coord/lag"
 	"github.com/klamm-io/klamm/coord/queues"
 	"github.com/klamm-io/klamm/coord/sharestate"
 	"github.com/klamm-io/klamm/coord/txn"
 	"github.com/klamm-io/klamm/internal/batch"
 	"github.com/klamm-io/klamm/internal/logging"
+	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/peer"
 )
 
@@ -43,5 +45,9 @@ func (n *Node) startCoordinators(b *broker) {
 		b.calls.Close()
 		return nil
 	})
-	b.lag = n.startLagMeter(b, records)
+	b.lag = lag.New(lag.Options{
+		Committed: b.groups.Committed, Replicas: b.replicas, Brokers: b.calls, Records: records,
+		Image: func() *meta.Image { return b.member.Image() },
+	})
+	n.onStop(b.lag.Close)
 }

@@ -38,14 +38,6 @@ func allListeners(b *config.Broker) []config.Listener {
 	return slices.Concat(b.Listeners, b.ControllerListeners)
 }
 
-// controllerUsers may be called at any time, since the HTTP listener opens before the controller does.
-func (n *Node) controllerUsers() *meta.Image {
-	if !n.security.controllerOpen.Load() {
-		return &meta.Image{}
-	}
-	return n.loginImage()
-}
-
 func (n *Node) openDoor(
 	listener config.Listener, pick func(*config.Broker) *config.TLS, users func() *meta.Image,
 ) (err error) {

@@ -10,21 +10,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/coord/lag"
-	"github.com/klamm-io/klamm/internal/batch"
 	"github.com/klamm-io/klamm/internal/label"
-	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/web"
 )
-
-func (n *Node) startLagMeter(b *broker, records *batch.Validator) *lag.Meter {
-	meter := lag.New(lag.Options{
-		Committed: b.groups.Committed, Replicas: b.replicas, Brokers: b.calls,
-		Image:   func() *meta.Image { return b.member.Image() },
-		Records: records,
-	})
-	n.onStop(meter.Close)
-	return meter
-}
 
 // visibleLag leaves the report as it is, since other readers share it.
 func visibleLag(report *lag.Report, visible web.Visible) *lag.Report {

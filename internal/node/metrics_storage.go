@@ -3,6 +3,7 @@ package node
 import (
 	"io"
 
+	"github.com/klamm-io/klamm/internal/replica"
 	"github.com/klamm-io/klamm/segstore"
 )
 
@@ -46,4 +47,34 @@ func (b *broker) writeScrub(w io.Writer) {
 	sample(w, "klamm_damage_mended_total", stats.Mended)
 	sample(w, "klamm_damage_replaced_total", stats.Replaced)
 	sample(w, "klamm_damaged_replicas", len(b.replicas.Damaged()))
+}
+
+func (b *broker) writeTier(w io.Writer, topics []*replica.Topic) {
+	const prefix = "klamm_tier_"
+	var names []string
+	var uses []replica.TierUse
+	for _, topic := range topics {
+		if topic.Tier != nil {
+			names, uses = append(names, topic.Name), append(uses, topic.TierUse())
+		}
+	}
+	if b.member.Settings().Broker.Tier.URL == "" && len(names) == 0 {
+		return
+	}
+	stats := b.tier.Stats()
+	sample(w, prefix+"reachable", oneIf(stats.Reachable))
+	sample(w, prefix+"errors_total", stats.UploadErrors, "operation", "upload")
+	sample(w, prefix+"errors_total", stats.DownloadErrors, "operation", "download")
+	sample(w, prefix+"errors_total", stats.DeleteErrors, "operation", "delete")
+	sample(w, prefix+"uploaded_bytes_total", stats.UploadedBytes)
+	sample(w, prefix+"downloaded_bytes_total", stats.DownloadedBytes)
+	sample(w, prefix+"deleted_objects_total", stats.DeletedObjects)
+	sample(w, prefix+"cache_hits_total", stats.CacheHits)
+	sample(w, prefix+"cache_misses_total", stats.CacheMisses)
+	sample(w, prefix+"cache_bytes", stats.CacheBytes)
+	for i, name := range []string{"stored_bytes", "stored_segments", "upload_lag_bytes", "upload_lag_segments"} {
+		for j, use := range uses {
+			sample(w, prefix+name, []int64{use.Bytes, use.Segments, use.LagBytes, use.LagSegments}[i], "topic", names[j])
+		}
+	}
 }

@@ -6,20 +6,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/klamm-io/klamm/internal/mirror"
-	"github.com/klamm-io/klamm/internal/peer"
 	"github.com/klamm-io/klamm/internal/web"
 )
-
-func (n *Node) newMirrors(b *broker) *mirror.Service {
-	peer.AdoptOffsets.Handle(b.calls, b.groups.AdoptOffsets)
-	mirrors := mirror.New(mirror.Options{
-		NodeID: n.settings.Broker.NodeID, View: b.member, Controller: n.active, Replicas: b.replicas, Brokers: b.calls,
-		Logger: n.logger,
-	})
-	n.onStop(mirrors.Close)
-	return mirrors
-}
 
 func (b *broker) writeMirrors(w io.Writer, visible web.Visible) {
 	all := b.mirrors.Stats()

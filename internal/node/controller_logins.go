@@ -1,68 +1,23 @@
 package node
 
 import (
-	"errors"
-	"fmt"
-	"io/fs"
-	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/klamm-io/klamm/internal/await"
 	"github.com/klamm-io/klamm/internal/config"
-	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/meta"
-	"github.com/klamm-io/klamm/raft"
 )
 
 // borrowPause is the wait after the active controller has refused to show its metadata.
 const borrowPause = time.Second
 
-// firstUsersFile holds what 'klamm format --add-scram' was given, without the passwords, until the cluster is founded.
-var firstUsersFile = disk.Document{Kind: "first-users", Version: 1}
-
-type storedUsers struct {
-	Credentials []meta.Credential `json:"credentials"`
-}
-
-// firstUsersPath is beside the metadata log, so that it goes when that is moved away.
-func (d *directories) firstUsersPath() string {
-	return filepath.Join(metadataPath(d.settings), "first-users")
-}
-
-// firstUsers returns the credentials of a cluster that this controller may yet help to found. Once its log has
-// metadata there are none, so a user that was changed or deleted does not work even while that is being replayed.
-func (d *directories) firstUsers(mayFound bool) ([]meta.Credential, error) {
-	var stored storedUsers
-	if err := firstUsersFile.Load(d.files, d.firstUsersPath(), &stored); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
+// controllerUsers may be called at any time, since the HTTP listener opens before the controller does.
+func (n *Node) controllerUsers() *meta.Image {
+	if !n.security.controllerOpen.Load() {
+		return &meta.Image{}
 	}
-	if len(stored.Credentials) == 0 && d.settings.Security.FirstUsers == "" {
-		return nil, nil
-	}
-	switch founded, err := d.hasMetadata(); {
-	case err != nil:
-		return nil, err
-	case founded || !mayFound:
-		return nil, disk.RemoveIfExists(d.files, d.firstUsersPath())
-	}
-	configured, err := meta.ParseCredentials(d.settings.Security.FirstUsers)
-	if err != nil {
-		return nil, fmt.Errorf("klamm.first.users: %w", err)
-	}
-	return append(stored.Credentials, configured...), nil
-}
-
-func (d *directories) hasMetadata() (bool, error) {
-	if exists, err := raft.Exists(d.files, metadataPath(d.settings)); !exists || err != nil {
-		return false, err
-	}
-	log, err := raft.Read(d.files, metadataPath(d.settings))
-	if err != nil {
-		return false, err
-	}
-	committed := func(entry raft.Entry) bool { return entry.Index <= log.Commit && len(entry.Data) > 0 }
-	return len(log.Snapshot.Data) > 0 || slices.ContainsFunc(log.Entries, committed), nil
+	return n.loginImage()
 }
 
 // loginImage is the metadata by which a controller listener checks logins: the latest that this node has seen.
