@@ -67,8 +67,7 @@ func recoverQuorum(w io.Writer, input config.Input, from string, execute bool) (
 	fmt.Fprint(w, "\nRecovered. Next:\n"+
 		"  1. On every other controller, move the directory \"metadata\" out of metadata.log.dir. Keep all else.\n"+
 		"  2. Start this node, then the others.\n"+
-		"  3. Static voters get their votes back by themselves. Add dynamic ones with\n"+
-		"     'kafka-metadata-quorum add-controller'.\n")
+		"  3. Static voters get their votes back by themselves. Add dynamic ones with 'klamm cluster add-voter'.\n")
 	return nil
 }
 
