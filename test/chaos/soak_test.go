@@ -36,12 +36,15 @@ var gauges = []gauge{
 	{"descriptors", "process_open_fds", 1, 10},
 }
 
-// rises judges the medians of the periods after the warm-up. A leak shows in both halves, and a step only in one.
+// rises judges the medians of the periods after the warm-up. A leak shows even without the largest step, which may be
+// one more buffer in a pool.
 func (g gauge) rises(medians []float64) bool {
-	first, last := medians[0], medians[len(medians)-1]
-	middle := (medians[(len(medians)-1)/2] + medians[len(medians)/2]) / 2
-	allowed := max(g.noise, first/10)
-	return last-first > allowed && min(middle-first, last-middle) > allowed/4
+	var step float64
+	for i, next := range medians[1:] {
+		step = max(step, next-medians[i])
+	}
+	rise, allowed := medians[len(medians)-1]-medians[0], max(g.noise, medians[0]/10)
+	return rise > allowed && rise-step > allowed/2
 }
 
 func TestSoakTellsALeakFromNoise(t *testing.T) {
@@ -53,6 +56,7 @@ func TestSoakTellsALeakFromNoise(t *testing.T) {
 		{[]float64{100, 130, 125, 160}, true},
 		{[]float64{100, 103, 106, 109}, false},
 		{[]float64{100, 150, 150, 150}, false},
+		{[]float64{100, 100, 150, 150}, false},
 		{[]float64{100, 140, 90, 101}, false},
 		{[]float64{10, 12, 14, 16}, false},
 	} {
