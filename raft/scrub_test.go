@@ -1,7 +1,6 @@
 package raft
 
 import (
-	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -37,24 +36,8 @@ func TestRotUnderARunningNodeIsMendedFromMemory(t *testing.T) {
 
 func TestASnapshotIsScrubbedThoughTheLogWasNeverCutBehindIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		files := memdisk.New()
-		v := start(t, files, 1000)
-		files.Intercept(func(op memdisk.Op) error {
-			if op.Kind == memdisk.Create && strings.HasPrefix(op.Path, logPath(testDir)) {
-				return syscall.ENOSPC
-			}
-			return nil
-		})
-		entries := numbered(1, 5000)
-		v.mustCommit(t, entries...)
-		synctest.Wait()
-		v.mustClose(t)
-		files.Intercept(nil)
-		if after := storedLog(t, files).header.After; after != 0 {
-			t.Fatalf("the log was cut behind %d", after)
-		}
-
-		v = start(t, files, 0)
+		files, entries := uncutLog(t)
+		v := start(t, files, 0)
 		defer v.mustClose(t)
 		must(t, files.Flip(snapshotPath(testDir), 40, 1))
 		time.Sleep(scrubInterval + time.Second)

@@ -134,3 +134,35 @@ func TestEntriesThatAreSlowToReplayGiveWayToASnapshot(t *testing.T) {
 		wantEntries(t, recovered(t, files.Crash(nil)), entries)
 	})
 }
+
+// uncutLog returns a stopped node's disk, whose first snapshot was saved while the log could not be replaced.
+func uncutLog(t *testing.T) (files *memdisk.Disk, entries []string) {
+	files, entries = memdisk.New(), numbered(1, 5000)
+	v := start(t, files, 1000)
+	files.Intercept(func(op memdisk.Op) error {
+		if op.Kind == memdisk.Create && strings.HasPrefix(op.Path, logPath(testDir)) {
+			return syscall.ENOSPC
+		}
+		return nil
+	})
+	v.mustCommit(t, entries...)
+	synctest.Wait()
+	v.mustClose(t)
+	files.Intercept(nil)
+	if after := storedLog(t, files).header.After; after != 0 {
+		t.Fatalf("the log was cut behind %d", after)
+	}
+	return files, entries
+}
+
+func TestASnapshotPastTheStoredCommitIndexCountsAsCommitted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		files, entries := uncutLog(t)
+		snapshot, log, err := readStore(files, testDir)
+		must(t, err)
+		if commit := log.state.GetCommit(); commit >= snapshot.Index {
+			t.Fatalf("the log has committed %d, and the snapshot is at %d", commit, snapshot.Index)
+		}
+		wantEntries(t, recovered(t, files.Crash(nil)), entries)
+	})
+}
