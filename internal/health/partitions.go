@@ -147,5 +147,5 @@ func (s *shortage) remedy() string {
 	}
 	return sentence(s.down, "Start broker %s.") +
 		sentence(s.failed, "Repair the disk of broker %s, whose log names the failure, and restart it.") +
-		sentence(s.lagging, "Wait for broker %s to catch up; if it does not, check its disk, its network and the replication throttles.")
+		sentence(s.lagging, "Wait for broker %s to catch up; if it does not, check its disk, its network, the replication throttles and, for a tiered topic, the object store.")
 }
