@@ -25,10 +25,12 @@ func (g *Group) Replay(e coord.Entry) (err error) {
 		g.bytes -= g.grants.footprint()
 		err = flex.Replay(&g.grants, e.Value, readGrants, Grants{})
 		g.bytes += g.grants.footprint()
-	default:
+	case profileKey, targetKey, progressKey:
 		if err = g.replayMember(kind, &key, e.Value); err == nil {
 			return nil
 		}
+	default:
+		return nil
 	}
 	if err != nil {
 		return fmt.Errorf("record of type %d of group %.255q: %w", kind, g.id, err)
