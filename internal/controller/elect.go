@@ -65,12 +65,21 @@ func (p *draft) longestLog(candidates []int32) (best int32, found bool) {
 	if len(candidates) == 1 {
 		return candidates[0], true
 	}
+	reports, knownEnd := p.d.reports[p.id()], int64(-1)
+	for _, id := range within(candidates, p.LastKnownELR) {
+		knownEnd = max(knownEnd, reports[id].End)
+	}
 	var longest report
 	for _, id := range candidates {
-		r, reported := p.d.reports[p.id()][id]
+		r, reported := reports[id]
 		// A log stands still only within one run of its broker and one spell without a leader.
 		if !reported || r.brokerEpoch != p.d.broker(id).Epoch || r.LeaderEpoch != p.LeaderEpoch {
 			return 0, false
+		}
+		// A last known member has all that was committed below its end. So another replica can add something only past
+		// that, whatever its epoch, which no checksum covers.
+		if r.End <= knownEnd && !slices.Contains(p.LastKnownELR, id) {
+			continue
 		}
 		if r.LastEpoch > p.LeaderEpoch { // No leader has had that epoch, so it has rotted.
 			r.LastEpoch = -1
