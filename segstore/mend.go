@@ -64,7 +64,7 @@ func (l *Log) Mend(d Damage, batches []byte) error {
 // fitting returns the first of the batches that belong in a damaged stretch. An offset and a leader epoch name the same
 // records in every replica, but compaction may have left other ones of them. So unless the batches fill the stretch of
 // a log that has never been compacted, each must show by what is left on the disk that it is the same. So must
-// one that would replace sound records: recovery may have guessed their epoch wrong.
+// each if any would replace sound records with others: recovery may have guessed an epoch wrong, here or there.
 func (l *Log) fitting(d Damage, batches batch.View) []byte {
 	l.mu.Lock()
 	w, size := window{log: l, segment: d.segment}, d.segment.size
@@ -77,19 +77,22 @@ func (l *Log) fitting(d Damage, batches batch.View) []byte {
 	at, flaw := w.walk(batches, start, point{uint32(d.To - d.segment.base), uint32(d.end)})
 	batches, fills := batches[:at.position-start.position], flaw == nil && !l.hasGaps()
 	old, _ := cached(d.segment, d.Position, int64(len(batches))) // what cannot be read proves nothing
-	fits := 0
-	for fits < len(batches) {
-		b := firstOf(batches[fits:])
+	same := 0
+	for next := 0; next < len(batches); {
+		b := firstOf(batches[next:])
 		var was batch.View
-		if fits+len(b) <= len(old) {
-			was = old[fits:][:len(b)]
+		if next+len(b) <= len(old) {
+			was = old[next:][:len(b)]
 		}
-		if isSame := was != nil && isSameBatch(b, was); !isSame && (!fills || was.Verify() == nil) {
-			break
+		switch isSame := was != nil && isSameBatch(b, was); {
+		case !isSame && (!fills || was.Verify() == nil):
+			return batches[:same]
+		case isSame && same == next:
+			same += len(b)
 		}
-		fits += len(b)
+		next += len(b)
 	}
-	return batches[:fits]
+	return batches
 }
 
 // isSameBatch reports whether a damaged batch still has a sound one's checksum, or else all that the checksum covers.

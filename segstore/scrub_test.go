@@ -343,6 +343,26 @@ func TestMendingNeverReplacesSoundRecordsWithOthers(t *testing.T) {
 	})
 }
 
+func TestMendingTrustsNoReplicaThatContradictsSoundRecords(t *testing.T) {
+	scenario(t, func(t *testing.T, r *rig) {
+		log, diverged, twin := r.open().log("t"), r.log("u"), r.log("v")
+		stored := withEpochs("a", 1, 1, 1)
+		r.must(errors.Join(log.AppendCopy(stored, now()), twin.AppendCopy(stored, now())))
+		r.must(diverged.AppendCopy(withEpochs("b", 1, 1, 1), now()))
+		r.must(log.Sync())
+		file := r.segments("t")[0]
+		r.must(r.disk.Flip(file, int64(len(withEpochs("a", 1, 1))-1), 4))
+		r.disk.Evict()
+		log.Suspect(1)
+		pass(time.Second)
+		r.wantDamageAt(log, 1)
+		equal(t, "refused", mendFrom(log, diverged) != nil, true)
+		r.wantDamageAt(log, 1)
+		r.must(mendFrom(log, twin))
+		r.wantContent(log, stored)
+	})
+}
+
 // withEpochs returns a batch of one value for each leader epoch, from offset 0 on.
 func withEpochs(value string, epochs ...int32) (batches []byte) {
 	for offset, epoch := range epochs {
