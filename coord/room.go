@@ -18,18 +18,22 @@ const leastMemory = 256 << 20
 // whatever is stored loads. A nil Room has no bound.
 //
 // New groups and ids are refused first, so that a flood of them leaves room for the members of the others, and so that
-// those of a failed broker fit on the two that remain of three.
+// those of a failed broker fit on the two that remain of three. Members are refused last, since a client
+// does not survive that, and their size varies by itself: with what they own, and after each load.
 type Room struct {
-	newLimit, growthLimit int64
-	taken                 atomic.Int64
-	logger                *slog.Logger
-	warnings              rate.Sometimes
+	newLimit, growthLimit, memberLimit int64
+	taken                              atomic.Int64
+	logger                             *slog.Logger
+	warnings                           rate.Sometimes
 }
 
 // NewRoom takes the memory that the node is held to.
 func NewRoom(memory int64, logger *slog.Logger) *Room {
 	memory = max(memory, leastMemory)
-	return &Room{newLimit: memory / 3, growthLimit: memory / 2, logger: logger, warnings: rate.Sometimes{Interval: time.Minute}}
+	return &Room{
+		newLimit: memory / 3, growthLimit: memory / 2, memberLimit: memory / 3 * 2,
+		logger: logger, warnings: rate.Sometimes{Interval: time.Minute},
+	}
 }
 
 // Take counts bytes in or, if they are negative, out.
@@ -53,6 +57,14 @@ func (r *Room) CheckGrowth(code *kerr.Error) error {
 		return nil
 	}
 	return r.refuse(code, "new members, offsets and metadata", r.growthLimit)
+}
+
+// CheckMember is CheckGrowth for what a member that is there, or the producer of a transactional id, needs to go on.
+func (r *Room) CheckMember(code *kerr.Error) error {
+	if r == nil || r.taken.Load() < r.memberLimit {
+		return nil
+	}
+	return r.refuse(code, "larger members and transactions", r.memberLimit)
 }
 
 func (r *Room) refuse(code *kerr.Error, what string, limit int64) error {

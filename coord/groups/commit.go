@@ -66,7 +66,7 @@ func (m *machine) commit(s *coord.Step, c *commit) {
 	if c.fail(err); err != nil {
 		return
 	}
-	g, isFull := m.entry(c.group), s.Room.CheckGrowth(kerr.InvalidCommitOffsetSize) != nil
+	g, isFull := m.entry(c.group), c.checkGrowth(s) != nil
 	g.lingers = true
 	m.weigh(g)
 	now, expiresAt := s.Now.UnixMilli(), int64(never)

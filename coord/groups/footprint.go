@@ -1,5 +1,11 @@
 package groups
 
+import (
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/coord"
+)
+
 // About what each takes in memory, with its entries in maps and without its strings.
 const (
 	groupBytes   = 384
@@ -35,6 +41,14 @@ func (t *slot) footprint() int64 {
 		size += pendingBytes + len(t.pending[i].metadata)
 	}
 	return int64(size)
+}
+
+// checkGrowth is for a commit that has been checked, whose generation is therefore a member's if it has one.
+func (c *commit) checkGrowth(s *coord.Step) error {
+	if c.generation >= 0 {
+		return s.Room.CheckMember(kerr.InvalidCommitOffsetSize)
+	}
+	return s.Room.CheckGrowth(kerr.InvalidCommitOffsetSize)
 }
 
 // outgrows reports whether a commit takes more memory than what a group has for its partition.

@@ -133,13 +133,48 @@ func TestAFullBrokerRefusesNewGroupsAndThenGrowth(t *testing.T) {
 	other, wider := heartbeatOf("consumer", 0), heartbeatOf("consumer", epoch)
 	other.MemberID, wider.SubscribedTopicNames = "other", []string{strings.Repeat("a", 100)}
 	d.beat(other, full)
-	d.beat(wider, full)
 
 	d.joinShare("share", "m", nil, "a")
-	d.joinShare("share", "m", full, "a", "b")
 	d.joinShare("share", "other", full, "a")
 
 	d.streamAs("streams", "m", 0, nil)
 	d.streamAs("streams", "other", 0, full)
+
+	d.FillRoom(67)
+	d.heartbeat("consumer", epoch, nil)
+	d.beat(wider, full)
+	d.joinShare("share", "m", nil, "a")
+	d.joinShare("share", "m", full, "a", "b")
 	equal(t, "footprint", d.Machine.footprint(), before)
+}
+
+// A broker that takes over a failed one's groups is at half of its memory by design.
+func TestMembersOutliveAFailoverToAFullBroker(t *testing.T) {
+	d := driveStreams(t)
+	rejoin := joinOf("classic") // Java's consumer offers two protocols, and only the chosen one is stored
+	rejoin.Protocols = append(rejoin.Protocols, kmsg.JoinGroupRequestProtocol{Name: "other", Metadata: make([]byte, 30)})
+	rejoin.MemberID, _ = d.joinAlone(rejoin)
+	epoch := d.heartbeat("consumer", 0, nil)
+	d.joinShare("share", "m", nil, "a")
+	d.FillRoom(50)
+	d.Reload()
+
+	joined := d.join(rejoin)
+	wantCode(t, "a classic member's next join", joined.ErrorCode, nil)
+	sync := &kmsg.SyncGroupRequest{
+		Group: "classic", MemberID: rejoin.MemberID, Generation: joined.Generation,
+		GroupAssignment: []kmsg.SyncGroupRequestGroupAssignment{{MemberID: rejoin.MemberID, MemberAssignment: make([]byte, 100)}},
+	}
+	reply := coord.NewReply[*kmsg.SyncGroupResponse]()
+	d.Do(func(s *coord.Step) { d.Machine.members("classic").Sync(s, sync, reply) })
+	synced, _ := reply.Value()
+	wantCode(t, "a larger assignment", synced.ErrorCode, nil)
+	first := commitOf("classic", "a", 1)
+	first.MemberID, first.Generation = rejoin.MemberID, joined.Generation
+	d.expect(first, nil)
+
+	wider := heartbeatOf("consumer", epoch)
+	wider.SubscribedTopicNames = []string{"a", "b"}
+	d.beat(wider, nil)
+	d.joinShare("share", "m", nil, "a", "b")
 }

@@ -117,7 +117,7 @@ func (m *machine) add(s *coord.Step, t *transaction, partitions []peer.TopicPart
 			"limit is %d.", set.bytes(), maxPartitionBytes)
 	}
 	if set.footprint() > smallListBytes {
-		if err := s.Room.CheckGrowth(kerr.PolicyViolation); err != nil {
+		if err := s.Room.CheckMember(kerr.PolicyViolation); err != nil {
 			return err
 		}
 	}

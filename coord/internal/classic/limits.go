@@ -84,8 +84,10 @@ func (g *Group) checkRoom(s *coord.Step, m *member, p *profile) error {
 	case growth > 0 && g.bytes+growth > maxProfileBytes:
 		return fmt.Errorf("the members' metadata would take %d bytes, and the limit is %d", g.bytes+growth,
 			maxProfileBytes)
-	case growth > 0:
+	case m == nil:
 		return s.Room.CheckGrowth(kerr.GroupMaxSizeReached)
+	case growth > 0:
+		return s.Room.CheckMember(kerr.GroupMaxSizeReached)
 	}
 	return nil
 }
@@ -103,7 +105,7 @@ func (g *Group) checkAssignments(s *coord.Step, assignments []kmsg.SyncGroupRequ
 	case total > maxAssignmentBytes:
 		return fmt.Errorf("the assignments take %d bytes, and the limit is %d", total, maxAssignmentBytes)
 	case total > stored:
-		return s.Room.CheckGrowth(kerr.UnknownServerError)
+		return s.Room.CheckMember(kerr.UnknownServerError)
 	}
 	return nil
 }

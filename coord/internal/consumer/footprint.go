@@ -47,9 +47,12 @@ func (p *pattern) footprint() int {
 
 // checkGrowth refuses, on a full broker, a profile that takes more than a member has now. That is nil for a newcomer.
 func checkGrowth(s *coord.Step, old *member, next func() profile) error {
-	full := s.Room.CheckGrowth(kerr.GroupMaxSizeReached)
-	if full == nil || old == nil {
-		return full
+	if old == nil {
+		return s.Room.CheckGrowth(kerr.GroupMaxSizeReached)
+	}
+	full := s.Room.CheckMember(kerr.GroupMaxSizeReached)
+	if full == nil {
+		return nil
 	}
 	p, was := next(), old.subscription
 	hasNewPattern := p.subscription.pattern != "" && p.subscription.pattern != was.pattern // whose length says little

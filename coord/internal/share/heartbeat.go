@@ -88,7 +88,7 @@ func (g *Group) admit(s *coord.Step, id string, epoch int32) error {
 }
 
 // enrol stores what a heartbeat says of its member, and reports whether that changes the subscription.
-func (g *Group) enrol(s *coord.Step, caller wire.Caller, request *kmsg.ShareGroupHeartbeatRequest) (resubscribed bool, _ error) {
+func (g *Group) enrol(s *coord.Step, caller wire.Caller, request *kmsg.ShareGroupHeartbeatRequest) (resubscribed bool, err error) {
 	var old profile
 	m := g.members[request.MemberID]
 	if m != nil {
@@ -98,10 +98,13 @@ func (g *Group) enrol(s *coord.Step, caller wire.Caller, request *kmsg.ShareGrou
 	if request.SubscribedTopicNames != nil {
 		p.topics = slices.Compact(slices.Sorted(slices.Values(request.SubscribedTopicNames)))
 	}
-	if m == nil || p.footprint() > old.footprint() {
-		if err := s.Room.CheckGrowth(kerr.GroupMaxSizeReached); err != nil {
-			return false, err
-		}
+	if m == nil {
+		err = s.Room.CheckGrowth(kerr.GroupMaxSizeReached)
+	} else if p.footprint() > old.footprint() {
+		err = s.Room.CheckMember(kerr.GroupMaxSizeReached)
+	}
+	if err != nil {
+		return false, err
 	}
 	resubscribed = !slices.Equal(p.topics, old.topics)
 	if resubscribed || p.rack != old.rack || p.clientID != old.clientID || p.host != old.host {

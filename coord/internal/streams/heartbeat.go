@@ -25,8 +25,10 @@ func (g *Group) Heartbeat(s *coord.Step, caller wire.Caller, hb *Heartbeat) (*he
 	}
 	old, err := g.admit(s, hb)
 	p := amend(old, caller, hb)
-	if err == nil && (old == nil || p.footprint() > old.profile.footprint()) {
+	if err == nil && old == nil {
 		err = s.Room.CheckGrowth(kerr.GroupMaxSizeReached)
+	} else if err == nil && p.footprint() > old.profile.footprint() {
+		err = s.Room.CheckMember(kerr.GroupMaxSizeReached)
 	}
 	if err == nil {
 		err = g.adopt(s, hb.topology)
