@@ -220,7 +220,6 @@ func TestMistakesNameTheRemedy(t *testing.T) {
 		"produce":                                  "name a topic",
 		`topic describe ""`:                        "name a topic",
 		`topic restore ""`:                         "name a topic",
-		`group delete a ""`:                        "name a group",
 		`user delete ""`:                           "name a user",
 		`txn abort ""`:                             "name either",
 		"consume a b":                              "name one topic",

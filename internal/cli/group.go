@@ -75,7 +75,12 @@ func groupDeleteCommand(flags *common) *cobra.Command {
 		Short: "Delete groups that have no members, or only their offsets of some topics",
 		Example: `  klamm group delete billing
   klamm group delete billing --topic clicks`,
-		Args: someArgs("name a group"),
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 { // an empty name is a group's too: old clients commit under it by default
+				return fmt.Errorf("name a group: %s", cmd.UseLine())
+			}
+			return nil
+		},
 		RunE: flags.connected(func(cmd *cobra.Command, cluster *client.Client, groups []string) error {
 			partitions, err := d.topics.resolve(cmd.Context(), cluster)
 			if err != nil {

@@ -12,6 +12,9 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 func newGroupShell(t *testing.T) shell {
@@ -186,6 +189,17 @@ func TestAGroupsNameCannotDriveTheTerminal(t *testing.T) {
 			t.Errorf("%q printed %q", line, got)
 		}
 	}
+}
+
+func TestAGroupWithAnEmptyNameCanBeDeleted(t *testing.T) {
+	s := newGroupShell(t)
+	s.run("topic create orders", "")
+	admin := kadm.NewClient(must(kgo.NewClient(kgo.SeedBrokers(s.address))))
+	defer admin.Close()
+	if err := admin.CommitAllOffsets(t.Context(), "", kadm.OffsetsList{{Topic: "orders"}}.Offsets()); err != nil {
+		t.Fatal(err)
+	}
+	s.matches(`group delete "" --json`, `"status": ?"deleted"`)
 }
 
 func TestConsumeStopsWhenItsGroupRefusesIt(t *testing.T) {
