@@ -111,7 +111,7 @@ func (l layout) segmentNames(files disk.FS, partition string) (paths []string) {
 func (c *client) checkRepaired(broker *machine, since time.Time) error {
 	damaged, err := inspect.DamagedReplicas(context.Background(), requestor{c, broker})
 	for _, replica := range damaged {
-		if replica.Obstacle == inspect.Needed && time.Since(since) > patience/3 {
+		if replica.Obstacle == inspect.Needed && time.Since(since) > operatorWait {
 			c.setMinISR(replica.Topic, c.world.leastISR)
 		}
 	}

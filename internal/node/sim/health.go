@@ -9,8 +9,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// patience is how long a cluster without faults may take to get anywhere.
-const patience = 90 * time.Second
+const (
+	// patience is how long a cluster without faults may take to get anywhere.
+	patience = 90 * time.Second
+	// operatorWait is how long it is left alone in the two cases in which the manual has an operator act.
+	operatorWait = patience / 3
+)
 
 func eventually(attempt func() error) error {
 	deadline := time.Now().Add(patience)
@@ -63,10 +67,10 @@ func (c *client) checkBroker(broker *machine, since time.Time) error {
 	if err := c.checkQuorum(broker, since); err != nil {
 		return err
 	}
-	if err := c.checkISRs(broker); err != nil {
+	if err := c.checkISRs(broker, since); err != nil {
 		return err
 	}
-	return errors.Join(c.checkRepaired(broker, since), c.checkISRs(broker))
+	return errors.Join(c.checkRepaired(broker, since), c.checkISRs(broker, since))
 }
 
 func (w *world) checkReady() error {
@@ -108,18 +112,23 @@ func (c *client) checkQuorum(broker *machine, since time.Time) error {
 	return nil
 }
 
-func (c *client) checkISRs(broker *machine) error {
+// checkISRs fails while a replica is out of sync. An election among logs waits for one that cannot be loaded, so after a
+// long wait the operator elects without it, as the manual says to. Nothing may be lost by that either.
+func (c *client) checkISRs(broker *machine, since time.Time) error {
 	response, err := ask[*kmsg.MetadataResponse](c, broker, &kmsg.MetadataRequest{Version: 9})
 	if err != nil {
 		return err
 	}
 	for _, topic := range response.Topics {
 		for _, p := range topic.Partitions {
-			if p.Leader < 0 || len(p.Replicas) != replicationFactor || len(p.ISR) != replicationFactor {
-				return fmt.Errorf("%s-%d has leader %d, replicas %v and ISR %v",
+			if p.Leader < 0 && len(p.OfflineReplicas) > 0 && time.Since(since) > operatorWait {
+				c.electSurvivor(*topic.Topic, p.Partition)
+			}
+			if err == nil && (p.Leader < 0 || len(p.Replicas) != replicationFactor || len(p.ISR) != replicationFactor) {
+				err = fmt.Errorf("%s-%d has leader %d, replicas %v and ISR %v",
 					*topic.Topic, p.Partition, p.Leader, p.Replicas, p.ISR)
 			}
 		}
 	}
-	return nil
+	return err
 }
