@@ -89,6 +89,6 @@ func (n *Node) serveHTTP() error {
 	n.onClose(web.Serve(socket, web.Options{
 		Logger: n.logger, Ready: n.Ready, WriteMetrics: n.writeMetrics, Profiles: n.profiles,
 		Access: n.security.http, TLS: n.security.servers[web.ListenerName], Console: n.openConsole(),
-	}).Close)
+	}))
 	return nil
 }

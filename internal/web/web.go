@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 )
 
@@ -30,8 +31,8 @@ type Options struct {
 	Logger   *slog.Logger
 }
 
-// Serve answers on a listener until the result is closed.
-func Serve(listener net.Listener, options Options) io.Closer {
+// Serve answers on a listener until stop is called. Its address is free again once that has returned.
+func Serve(listener net.Listener, options Options) (stop func() error) {
 	connections := occupancy{places: map[net.Conn]place{}}
 	handler, door := routes(options), doorman{options.Access, options.Logger}
 	server := &http.Server{
@@ -53,12 +54,16 @@ func Serve(listener net.Listener, options Options) io.Closer {
 	if options.TLS != nil {
 		listener = tls.NewListener(listener, options.TLS)
 	}
-	go func() {
+	var serving sync.WaitGroup
+	serving.Go(func() {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			options.Logger.Error("The HTTP listener has stopped", "error", err)
 		}
-	}()
-	return server
+	})
+	return func() error {
+		defer serving.Wait() // Close misses a listener that Serve has yet to see
+		return server.Close()
+	}
 }
 
 func routes(options Options) http.Handler {

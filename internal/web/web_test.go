@@ -14,8 +14,8 @@ func TestBrowsersCannotKeepEveryConnection(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	server := Serve(listener, Options{Console: http.NotFoundHandler(), Logger: slog.New(slog.DiscardHandler)})
-	defer func() { _ = server.Close() }() // it fails only if the listener is closed already
+	stop := Serve(listener, Options{Console: http.NotFoundHandler(), Logger: slog.New(slog.DiscardHandler)})
+	defer func() { _ = stop() }() // it fails only if the listener is closed already
 	for i := range maxConnections + 1 {
 		browser := new(http.Transport)
 		t.Cleanup(browser.CloseIdleConnections)
@@ -32,4 +32,19 @@ func TestBrowsersCannotKeepEveryConnection(t *testing.T) {
 		}
 	}
 	t.Error("every connection is kept")
+}
+
+func TestAListenerIsClosedOnceItHasBeenStopped(t *testing.T) {
+	for range 20 {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := Serve(listener, Options{Logger: slog.New(slog.DiscardHandler)})(); err != nil {
+			t.Fatal(err)
+		}
+		if err := listener.Close(); !errors.Is(err, net.ErrClosed) {
+			t.Fatalf("it was still open: %v", err)
+		}
+	}
 }
