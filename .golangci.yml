@@ -115,6 +115,11 @@ linters:
           files: ["${config-path}/internal/quota/**", "!$test"]
           deny: *module
           allow: [&quota github.com/klamm-io/klamm/internal/quota, *vocabulary, *meta, *config]
+        headroom:
+          list-mode: lax
+          files: ["${config-path}/internal/headroom/**", "!$test"]
+          deny: *module
+          allow: [&headroom github.com/klamm-io/klamm/internal/headroom, *wire]
         telemetry:
           list-mode: lax
           files: ["${config-path}/internal/telemetry/**", "!$test"]
@@ -156,7 +161,7 @@ linters:
           list-mode: lax
           files: ["${config-path}/coord/**", "!$test"]
           deny: *module
-          allow: [&coord github.com/klamm-io/klamm/coord, *await, *auth,
+          allow: [&coord github.com/klamm-io/klamm/coord, *await, *auth, *headroom,
             *member, *replica, *peer, *segstore, *meta, *disk, *wire, *batch, *config, *uuid, *invariants, *logging]
         mirror:
           list-mode: lax
@@ -230,7 +235,7 @@ linters:
           files: ["${config-path}/internal/node/**", "!$test"]
           deny: *module
           allow: [&node github.com/klamm-io/klamm/internal/node, *inspect, *mirror, *balance,
-            *history, *timing, *coord, *await, *auth, *quota, *telemetry, *label, *tier,
+            *history, *timing, *coord, *await, *auth, *quota, *headroom, *telemetry, *label, *tier,
             *web, *cli, *apis, *member, *replica, *controller, *peer, *netio, *segstore, *raft, *meta, *disk, *wire,
             *batch, *config, *uuid, *invariants, *logging]
         root:

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/headroom"
 	"github.com/klamm-io/klamm/internal/meta"
 )
 
@@ -40,7 +41,7 @@ type Step struct {
 	Image       *meta.Image
 	Settings    *config.Settings
 	LeaderEpoch int32
-	Room        *Room
+	Room        *headroom.Room
 
 	fold *Fold
 }

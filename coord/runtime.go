@@ -11,6 +11,7 @@ import (
 
 	"github.com/klamm-io/klamm/internal/await"
 	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/headroom"
 	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/replica"
 )
@@ -30,7 +31,7 @@ type Options[M Machine] struct {
 	New func(partition int32) M
 	// Footprint estimates a machine's memory, which counts against the Room. It is asked after every step.
 	Footprint func(M) int64
-	Room      *Room
+	Room      *headroom.Room
 	Logger    *slog.Logger
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/klamm-io/klamm/internal/batch"
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/disk/memdisk"
+	"github.com/klamm-io/klamm/internal/headroom"
 	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/meta/record"
 	"github.com/klamm-io/klamm/internal/peer"
@@ -73,7 +74,7 @@ type broker struct {
 	replicas *replica.Manager
 	image    *meta.Image
 	state    meta.Partition
-	room     *coord.Room
+	room     *headroom.Room
 	// jumped is how far the wall clock has been set from the bubble's.
 	jumped atomic.Int64
 }
@@ -94,7 +95,7 @@ func withBroker(t *testing.T, run func(t *testing.T, b *broker)) {
 		b.replicas = replica.NewManager(replica.Options{Store: store, NodeID: 1, Controller: silentController{}, Logger: logger})
 		defer b.replicas.Close()
 		b.replicas.Begin(1)
-		b.room = coord.NewRoom(300*recordFootprint, logger)
+		b.room = headroom.New(300*recordFootprint, logger)
 		b.Runtime = coord.New(coord.Options[*journal]{
 			Topic: meta.OffsetsTopic, Replicas: b.replicas, Logger: logger, New: func(int32) *journal { return new(journal) },
 			Footprint: func(j *journal) int64 { return int64(len(j.seen)) * recordFootprint }, Room: b.room,

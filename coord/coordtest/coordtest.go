@@ -11,6 +11,7 @@ import (
 
 	"github.com/klamm-io/klamm/coord"
 	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/headroom"
 	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/meta/record"
 	"github.com/klamm-io/klamm/internal/uuid"
@@ -37,7 +38,7 @@ type Driver[M coord.Machine] struct {
 	fold       *coord.Fold
 	started    []func(context.Context)
 	jumped     time.Duration
-	room       *coord.Room
+	room       *headroom.Room
 }
 
 // New loads a machine from an empty log, in a cluster with no topics. Settings are written key=value.
@@ -169,7 +170,7 @@ func (d *Driver[M]) Started() (work []func(context.Context)) {
 // FillRoom has other machines take a share of the broker's memory, for the steps from now on.
 func (d *Driver[M]) FillRoom(percent int64) {
 	const memory = 1 << 30
-	d.room = coord.NewRoom(memory, slog.New(slog.DiscardHandler))
+	d.room = headroom.New(memory, slog.New(slog.DiscardHandler))
 	d.room.Take(memory * percent / 100)
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/klamm-io/klamm/coord/sharestate"
 	"github.com/klamm-io/klamm/internal/batch"
 	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/headroom"
 	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/peer"
 	"github.com/klamm-io/klamm/internal/replica"
@@ -33,7 +34,7 @@ type Options struct {
 	Replicas *replica.Manager
 	Brokers  *peer.Switchboard
 	Shares   *sharestate.Coordinator
-	Room     *coord.Room
+	Room     *headroom.Room
 	Logger   *slog.Logger
 	// Enlist checks that partitions are in a producer's open transaction, or adds them to it.
 	Enlist func(ctx context.Context, id string, producer batch.Producer, partitions []peer.TopicPartition, add bool) []error

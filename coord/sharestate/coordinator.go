@@ -15,6 +15,7 @@ import (
 	"github.com/klamm-io/klamm/coord"
 	"github.com/klamm-io/klamm/internal/await"
 	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/headroom"
 	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/peer"
 	"github.com/klamm-io/klamm/internal/replica"
@@ -31,7 +32,7 @@ const (
 type Options struct {
 	Replicas *replica.Manager
 	Brokers  *peer.Switchboard
-	Room     *coord.Room
+	Room     *headroom.Room
 	Logger   *slog.Logger
 }
 

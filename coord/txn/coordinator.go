@@ -16,6 +16,7 @@ import (
 	"github.com/klamm-io/klamm/coord"
 	"github.com/klamm-io/klamm/internal/batch"
 	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/headroom"
 	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/peer"
 	"github.com/klamm-io/klamm/internal/replica"
@@ -37,7 +38,7 @@ type Options struct {
 	NextProducerID func(context.Context) (int64, error)
 	// WriteOffsetsMarker ends a transaction in a partition of the offsets topic, whose coordinator must see that.
 	WriteOffsetsMarker func(ctx context.Context, partition, leaderEpoch int32, marker batch.Marker) error
-	Room               *coord.Room
+	Room               *headroom.Room
 	Logger             *slog.Logger
 }
 

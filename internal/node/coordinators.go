@@ -4,13 +4,13 @@ import (
 	"context"
 	"runtime/debug"
 
-	"github.com/klamm-io/klamm/coord"
 	"github.com/klamm-io/klamm/coord/groups"
 	"github.com/klamm-io/klamm/coord/lag"
 	"github.com/klamm-io/klamm/coord/queues"
 	"github.com/klamm-io/klamm/coord/sharestate"
 	"github.com/klamm-io/klamm/coord/txn"
 	"github.com/klamm-io/klamm/internal/batch"
+	"github.com/klamm-io/klamm/internal/headroom"
 	"github.com/klamm-io/klamm/internal/logging"
 	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/peer"
@@ -21,7 +21,7 @@ import (
 func (n *Node) startCoordinators(b *broker) {
 	records := batch.NewValidator(n.settings.Broker.MaxDecompressedBatchBytes)
 	logger := n.loggerOf(logging.Coordinators)
-	room := coord.NewRoom(debug.SetMemoryLimit(-1), logger)
+	room := headroom.New(debug.SetMemoryLimit(-1), logger)
 	b.shareStates = sharestate.New(sharestate.Options{Replicas: b.replicas, Brokers: b.calls, Room: room, Logger: logger})
 	b.queues = queues.New(queues.Options{
 		Replicas: b.replicas, Brokers: b.calls, Controller: n.active, States: b.shareStates, Records: records, Logger: logger,

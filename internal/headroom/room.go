@@ -1,4 +1,5 @@
-package coord
+// Package headroom keeps a broker's coordinators within its memory.
+package headroom
 
 import (
 	"log/slog"
@@ -14,7 +15,7 @@ import (
 // leastMemory is what a smaller node counts as, so that any has room for 10,000 groups.
 const leastMemory = 256 << 20
 
-// Room bounds the memory of all of a broker's machines together, by their own estimates. It only refuses requests:
+// Room bounds the memory of all of their machines together, by those machines' own estimates. It only refuses requests:
 // whatever is stored loads. A nil Room has no bound.
 //
 // New groups and ids are refused first, so that a flood of them leaves room for the members of the others, and so that
@@ -27,8 +28,8 @@ type Room struct {
 	warnings                           rate.Sometimes
 }
 
-// NewRoom takes the memory that the node is held to.
-func NewRoom(memory int64, logger *slog.Logger) *Room {
+// New takes the memory that the node is held to.
+func New(memory int64, logger *slog.Logger) *Room {
 	memory = max(memory, leastMemory)
 	return &Room{
 		newLimit: memory / 3, growthLimit: memory / 2, memberLimit: memory / 3 * 2,
