@@ -247,7 +247,7 @@ linters:
           list-mode: lax
           files: ["${config-path}/cmd/**", "!$test"]
           deny: *module
-          allow: [&cmd github.com/klamm-io/klamm/cmd, *auth, *operator,
+          allow: [&cmd github.com/klamm-io/klamm/cmd, *await, *auth, *operator,
             *node, *web, *cli, *apis, *member, *replica, *controller, *peer, *netio, *segstore, *raft, *meta, *disk,
             *wire, *batch, *config, *uuid, *invariants, *logging]
         bench:
