@@ -194,6 +194,16 @@ func TestAClusterThatLostTwoOfThreeControllersIsRecoveredWithItsTopics(t *testin
 	for _, topic := range []string{"orders", "later"} {
 		expect(t, fmt.Sprintf("consume %s -n 1 -b %s", topic, c.Address(2)), "hello\n", "[ok]")
 	}
+
+	must(t, c.Close())
+	for range 2 {
+		expect(t, survivor+" --execute --from "+backup, "Recovered.", "[ok]")
+	}
+	earlier, err := filepath.Glob(c.Dir(3) + "/before-recovery.backup.*")
+	if must(t, err); len(earlier) != 2 {
+		t.Fatalf("of three recoveries, the first two have left %v", earlier)
+	}
+	expect(t, "metadata dump "+earlier[1], `name="later"`, "[ok]")
 }
 
 func TestABackupRestoresANodeAndADamagedOneIsRefused(t *testing.T) {

@@ -3,6 +3,7 @@ package node
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"time"
@@ -83,6 +84,11 @@ func (r *Recovery) saveOwn() error {
 	if r.Own != nil {
 		file, err := r.Own.Encode()
 		if err != nil {
+			return err
+		}
+		// What an earlier recovery kept may be the only copy.
+		err = files.Rename(r.Saved, fmt.Sprintf("%s.%d", r.Saved, time.Now().UnixMilli()))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 		return disk.Replace(files, r.Saved, file)
