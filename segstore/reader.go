@@ -15,7 +15,8 @@ type reader struct {
 	segment *segment
 	file    *disk.Pinned
 	summary
-	flushed  int64
+	// fresh is where the bytes begin that are taken to be in memory without asking.
+	fresh    int64
 	mayBlock bool
 }
 
@@ -28,7 +29,7 @@ func (l *Log) readerAt(offset int64) (reader, error) {
 		return reader{}, disk.ErrRetired
 	}
 	s := l.segments[i]
-	return reader{log: l, segment: s, summary: s.summary, flushed: s.flushed}, nil
+	return reader{log: l, segment: s, summary: s.summary, fresh: max(s.flushed, s.size-freshBytes)}, nil
 }
 
 // openReader opens the segment that holds an offset.

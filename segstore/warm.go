@@ -7,12 +7,15 @@ const (
 	readAheadBytes = 16 << 20
 	// probeBytes is how often a reader looks that far ahead in a segment that has not been found cold.
 	probeBytes = 1 << 20
+	// freshBytes is the most of a segment's end that is read without asking, if the log has not written it out. Before
+	// that, the kernel may have written and dropped pages by itself, as it does when memory is short.
+	freshBytes = 1 << 20
 )
 
-// warm makes sure that a range is in the page cache. What has not been written out yet still is.
+// warm makes sure that a range is in the page cache.
 func (r *reader) warm(position, length int64) error {
 	switch {
-	case position >= r.flushed || r.isSettled(position, length):
+	case position >= r.fresh || r.isSettled(position, length):
 		return nil
 	case !r.mayBlock:
 		return ErrWouldBlock
@@ -42,4 +45,4 @@ func (r *reader) isSettled(position, length int64) bool {
 }
 
 // ahead is how much the kernel might read from the device on its own after a position.
-func (r *reader) ahead(position int64) int64 { return min(readAheadBytes, r.flushed-position) }
+func (r *reader) ahead(position int64) int64 { return min(readAheadBytes, r.fresh-position) }
