@@ -46,7 +46,16 @@ type rig struct {
 	store     *segstore.Store
 	// jumped is how far the wall clock has been set from the bubble's.
 	jumped atomic.Int64
+	// blind is a kernel without cachestat.
+	blind bool
 }
+
+type rigDisk struct {
+	*memdisk.Disk
+	blind bool
+}
+
+func (d rigDisk) SeesCache() bool { return !d.blind }
 
 // newRig returns a rig that is not yet open, so that its settings can be changed.
 func newRig(t tester, dirs ...string) *rig {
@@ -99,7 +108,7 @@ func equal[T comparable](t tester, what string, got, want T) {
 func (r *rig) tryOpen() (err error) {
 	broker := r.broker
 	r.store, err = segstore.Open(segstore.Options{
-		Files: r.disk, Settings: &broker, MaxOpenFiles: r.openFiles, Logger: slog.New(slog.DiscardHandler),
+		Files: rigDisk{r.disk, r.blind}, Settings: &broker, MaxOpenFiles: r.openFiles, Logger: slog.New(slog.DiscardHandler),
 		Offline: r.offline, WallClock: func() time.Time { return time.Now().Add(time.Duration(r.jumped.Load())) },
 	})
 	return err

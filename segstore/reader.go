@@ -15,8 +15,7 @@ type reader struct {
 	segment *segment
 	file    *disk.Pinned
 	summary
-	// fresh is where the bytes begin that are taken to be in memory without asking.
-	fresh    int64
+	fresh    int64 // from here on the segment is taken to be in memory
 	mayBlock bool
 }
 
@@ -29,7 +28,7 @@ func (l *Log) readerAt(offset int64) (reader, error) {
 		return reader{}, disk.ErrRetired
 	}
 	s := l.segments[i]
-	return reader{log: l, segment: s, summary: s.summary, fresh: max(s.flushed, s.size-freshBytes)}, nil
+	return reader{log: l, segment: s, summary: s.summary, fresh: l.freshFrom(s)}, nil
 }
 
 // openReader opens the segment that holds an offset.

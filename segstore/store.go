@@ -70,6 +70,8 @@ type Store struct {
 	online   atomic.Int32
 	failed   chan struct{}
 
+	seesCache bool
+
 	cleanEpoch, brokerEpoch int64
 }
 
@@ -80,6 +82,8 @@ func Open(options Options) (*Store, error) {
 		logger:  options.Logger,
 		handles: disk.NewCache(options.Files, options.MaxOpenFiles),
 		failed:  make(chan struct{}),
+
+		seesCache: options.Files.SeesCache(),
 	}
 	s.settings.Store(&options.Settings.Storage)
 	s.clock.start(options.WallClock, options.Logger)

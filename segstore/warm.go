@@ -7,10 +7,19 @@ const (
 	readAheadBytes = 16 << 20
 	// probeBytes is how often a reader looks that far ahead in a segment that has not been found cold.
 	probeBytes = 1 << 20
-	// freshBytes is the most of a segment's end that is read without asking, if the log has not written it out. Before
-	// that, the kernel may have written and dropped pages by itself, as it does when memory is short.
-	freshBytes = 1 << 20
 )
+
+// freshBytes is the most of a segment's end that is read without asking whether it is in memory.
+const freshBytes = 1 << 20
+
+// freshFrom is where that part begins. What the log has not written out is likely to be there, but the kernel writes and
+// drops pages by itself when memory is short. Where it cannot be asked, likely must do. The caller holds mu.
+func (l *Log) freshFrom(s *segment) int64 {
+	if !l.dir.store.seesCache {
+		return s.flushed
+	}
+	return max(s.flushed, s.size-freshBytes)
+}
 
 // warm makes sure that a range is in the page cache.
 func (r *reader) warm(position, length int64) error {

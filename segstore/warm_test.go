@@ -65,25 +65,27 @@ func TestAColdReaderLeavesThoseFarFromItOnTheLoop(t *testing.T) {
 	})
 }
 
-func TestWhatTheKernelHasWrittenOutAndDroppedIsNotReadOnTheLoop(t *testing.T) {
-	scenario(t, func(_ *testing.T, r *rig) {
-		const batches = 30
-		r.topic.SegmentBytes = 1 << 30
-		log := r.open().log("t")
-		r.fill(log, batches, 100_000)
-		file, err := r.disk.Open(r.segments("t")[0])
-		r.must(err)
-		r.must(errors.Join(file.Sync(), file.Close()))
-		r.disk.Evict()
-		r.fill(log, 1, 100_000)
-		try := func(offset int64) error {
-			_, _, err := read(log, segstore.Query{Offset: offset, Limit: log.End(), AtLeastOne: true})
-			return err
-		}
-		r.wantErr(try(0), segstore.ErrWouldBlock)
-		r.wantErr(try(batches/2), segstore.ErrWouldBlock)
-		r.must(try(batches))
-	})
+func TestWhatTheKernelHasWrittenOutAndDroppedLeavesTheLoopIfTheKernelTells(t *testing.T) {
+	for blind, want := range map[bool]error{false: segstore.ErrWouldBlock, true: nil} {
+		scenario(t, func(_ *testing.T, r *rig) {
+			const batches = 30
+			r.topic.SegmentBytes, r.blind = 1<<30, blind
+			log := r.open().log("t")
+			r.fill(log, batches, 100_000)
+			file, err := r.disk.Open(r.segments("t")[0])
+			r.must(err)
+			r.must(errors.Join(file.Sync(), file.Close()))
+			r.disk.Evict()
+			r.fill(log, 1, 100_000)
+			try := func(offset int64) error {
+				_, _, err := read(log, segstore.Query{Offset: offset, Limit: log.End(), AtLeastOne: true})
+				return err
+			}
+			r.wantErr(try(0), want)
+			r.wantErr(try(batches/2), want)
+			r.must(try(batches))
+		})
+	}
 }
 
 func TestTheFirstAppendFindsItsPageInMemory(t *testing.T) {

@@ -32,6 +32,8 @@ type FS interface {
 	Lock(path string) (io.Closer, error)
 	// Space measures the file system that holds dir.
 	Space(dir string) (Space, error)
+	// SeesCache reports whether File.Cached can tell. If not, it is false of every range.
+	SeesCache() bool
 	// Pebble is the file system for pebble's own directories.
 	Pebble() vfs.FS
 }

@@ -3,6 +3,7 @@ package disk
 import (
 	"errors"
 	"io"
+	"math"
 	"os"
 	"unsafe"
 
@@ -65,6 +66,11 @@ func (f *osFile) WriteBack(position, length int64) error {
 		return nil
 	}
 	return f.describe("sync_file_range", err)
+}
+
+// SeesCache asks cachestat about no file, which only a kernel that has and allows the call objects to in this way.
+func (OS) SeesCache() bool {
+	return errors.Is(unix.Cachestat(math.MaxInt32, &unix.CachestatRange{}, &unix.Cachestat_t{}, 0), unix.EBADF)
 }
 
 func (f *osFile) Cached(position, length int64) bool {

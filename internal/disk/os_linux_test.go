@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/klamm-io/klamm/internal/disk"
 )
 
 func TestTruncateGivesBackPreallocation(t *testing.T) {
@@ -33,6 +35,9 @@ func TestCacheHintsStopAtTheEndOfTheFile(t *testing.T) {
 	noError(t, errors.Join(file.WriteBack(0, size), file.Sync(), file.DropCache(), file.Warm(100, size-100)))
 	if err := file.Warm(size-1, 2); !errors.Is(err, io.ErrUnexpectedEOF) {
 		t.Errorf("warming past the end: %v", err)
+	}
+	if sees := (disk.OS{}).SeesCache(); file.Cached(100, size-100) != sees {
+		t.Errorf("whether a warmed range is cached differs from SeesCache, which is %v", sees)
 	}
 	if file.Cached(size-1, size) {
 		t.Error("a range past the end is cached")

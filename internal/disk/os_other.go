@@ -17,6 +17,9 @@ func (f *osFile) WriteAt(position int64, buffers [][]byte) error {
 
 // Without event loops every connection has a goroutine that may wait for the disk, so the hints do nothing.
 
+// SeesCache is true, since every range counts as cached.
+func (OS) SeesCache() bool { return true }
+
 func (f *osFile) Preallocate(_, _ int64) error { return nil }
 func (f *osFile) WriteBack(_, _ int64) error   { return nil }
 func (f *osFile) Cached(_, _ int64) bool       { return true }

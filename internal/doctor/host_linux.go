@@ -2,9 +2,7 @@ package doctor
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"math"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -18,10 +16,9 @@ func ThisHost(ctx context.Context, settingsFile string) (*Host, error) {
 	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit); err != nil {
 		return nil, os.NewSyscallError("getrlimit", err)
 	}
-	noFile := unix.Cachestat(math.MaxInt32, &unix.CachestatRange{}, &unix.Cachestat_t{}, 0)
 	return &Host{
 		root:         "/",
-		hasCachestat: errors.Is(noFile, unix.EBADF),
+		hasCachestat: disk.OS{}.SeesCache(),
 		openFiles:    limit.Max, // Go raises its own limit to this
 		dirtyLimit:   disk.DirtyLimit(),
 		clockSynced:  clockSynced,

@@ -114,6 +114,9 @@ func (d *Disk) Evict() {
 	d.root.walk(func(n *node) { n.evict() })
 }
 
+// SeesCache is true: the disk knows which of its pages are in memory.
+func (d *Disk) SeesCache() bool { return true }
+
 // Kill returns the disk as the next process would find it after kill -9: nothing is lost, nothing more is durable, and
 // no lock is held. The copy has this disk's capacity but not its hook, and the two go on independently.
 func (d *Disk) Kill() *Disk {
