@@ -70,7 +70,7 @@ func (s *strike) failDisk() {
 	m, dir := s.victim(s.target()), pick(s.random, s.logDirs...)
 	kind := pick(s.random, "", memdisk.Sync, memdisk.Sync, memdisk.Write, memdisk.Read, memdisk.SyncDir, memdisk.Create)
 	if kind == "" || kind == memdisk.Read {
-		s.spoiled.Store(true)
+		m.spoiled.Store(true)
 	}
 	// After a single failed sync the next succeeds, without the pages that the first has dropped.
 	var left atomic.Int64

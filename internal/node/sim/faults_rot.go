@@ -74,7 +74,7 @@ func (s *strike) rotAlone() {
 // rot spoils a few segments on one broker, whether it runs or not, and empties its page cache so that this shows.
 func (s *strike) rot(spoil func(files *memdisk.Disk, name string, data batch.View) (string, error)) {
 	m := s.victim(s.broker())
-	s.spoiled.Store(true)
+	m.spoiled.Store(true)
 	s.rotten.Store(true)
 	for range 1 + s.random.IntN(4) {
 		m.mu.Lock()

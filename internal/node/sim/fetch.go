@@ -16,7 +16,9 @@ import (
 
 const (
 	// The timestamps by which ListOffsets asks for the ends of a partition.
-	latest, earliest = -1, -2
+	latest, earliest, earliestLocal = -1, -2, -4
+	// Who asks for an offset. Only a leader answers a consumer.
+	anyConsumer, anyReplica = -1, -2
 
 	readUncommitted, readCommitted = 0, 1
 )
@@ -93,8 +95,12 @@ func valueOf(record batchtest.Stored) history.Value {
 }
 
 func (c *client) listOffset(leader *machine, p history.Partition, timestamp int64, isolation int8) (int64, error) {
-	response, err := ask[*kmsg.ListOffsetsResponse](c, leader, &kmsg.ListOffsetsRequest{
-		Version: 11, ReplicaID: -1, IsolationLevel: isolation,
+	return c.listOffsetAs(anyConsumer, leader, p, timestamp, isolation)
+}
+
+func (c *client) listOffsetAs(asker int32, replica *machine, p history.Partition, timestamp int64, isolation int8) (int64, error) {
+	response, err := ask[*kmsg.ListOffsetsResponse](c, replica, &kmsg.ListOffsetsRequest{
+		Version: 11, ReplicaID: asker, IsolationLevel: isolation,
 		Topics: []kmsg.ListOffsetsRequestTopic{{
 			Topic: p.Topic,
 			Partitions: []kmsg.ListOffsetsRequestTopicPartition{

@@ -15,11 +15,16 @@ import (
 // contents is a whole partition.
 type contents struct {
 	partition history.Partition
-	start     int64
 	replicas  []int32
-	// records is what the leader gives to a consumer, and copies what its followers do.
+	// stretch is what the leader gives to a consumer, and copies what its followers do.
+	stretch
+	copies map[*machine]stretch
+}
+
+// stretch is all records from an offset on.
+type stretch struct {
+	start   int64
 	records []history.Record
-	copies  map[*machine][]history.Record
 }
 
 // readEverything ends the history. It takes no time, so that no tombstone can expire in the midst of a read.
@@ -85,14 +90,14 @@ func (c *client) readWhole(p history.Partition) (whole contents, _ error) {
 		return contents{}, fmt.Errorf("the final read of %s: %w", p, err)
 	}
 	c.world.history.ReadWhole(p, whole.start, whole.records)
-	for follower, records := range whole.copies {
-		c.world.history.ReadReplica(follower.String(), p, whole.start, records)
+	for follower, held := range whole.copies {
+		c.world.history.ReadReplica(follower.String(), p, held.start, held.records)
 	}
 	return whole, nil
 }
 
 func (c *client) readReplicas(leader *machine, p history.Partition) (whole contents, err error) {
-	whole = contents{partition: p, copies: map[*machine][]history.Record{}}
+	whole = contents{partition: p, copies: map[*machine]stretch{}}
 	described, err := c.describe(leader, p)
 	if err != nil {
 		return whole, err
@@ -107,12 +112,23 @@ func (c *client) readReplicas(leader *machine, p history.Partition) (whole conte
 	whole.replicas = described.Replicas
 	whole.records, err = c.readRange(leader, p, whole.start, end)
 	for _, id := range whole.replicas {
-		// Of the events, the files are compared instead. A follower serves nothing from the store.
-		if follower := c.world.brokers[id-1]; err == nil && follower != leader && p.Topic != events && !c.world.isTiered(p) {
-			whole.copies[follower], err = c.readRange(follower, p, whole.start, end)
+		// Of the events, the files are compared instead.
+		if follower := c.world.brokers[id-1]; err == nil && follower != leader && p.Topic != events {
+			whole.copies[follower], err = c.readFollower(follower, p, whole.start, end)
 		}
 	}
 	return whole, err
+}
+
+// readFollower begins a tiered partition where the follower's disk does, since it serves nothing from the store.
+func (c *client) readFollower(follower *machine, p history.Partition, start, end int64) (held stretch, err error) {
+	if held.start = start; c.world.isTiered(p) {
+		if held.start, err = c.listOffsetAs(anyReplica, follower, p, earliestLocal, readCommitted); err != nil {
+			return held, err
+		}
+	}
+	held.records, err = c.readRange(follower, p, held.start, end)
+	return held, err
 }
 
 func (c *client) readRange(replica *machine, p history.Partition, offset, end int64) (all []history.Record, _ error) {

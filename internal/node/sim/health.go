@@ -3,6 +3,7 @@ package sim
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -119,9 +120,10 @@ func (c *client) checkISRs(broker *machine, since time.Time) error {
 	if err != nil {
 		return err
 	}
+	isSpoiled := func(id int32) bool { return c.world.brokers[id-1].spoiled.Load() }
 	for _, topic := range response.Topics {
 		for _, p := range topic.Partitions {
-			if p.Leader < 0 && len(p.OfflineReplicas) > 0 && time.Since(since) > operatorWait {
+			if p.Leader < 0 && slices.ContainsFunc(p.OfflineReplicas, isSpoiled) && time.Since(since) > operatorWait {
 				c.electSurvivor(*topic.Topic, p.Partition)
 			}
 			if err == nil && (p.Leader < 0 || len(p.Replicas) != replicationFactor || len(p.ISR) != replicationFactor) {

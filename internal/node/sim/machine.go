@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/klamm-io/klamm/internal/config"
@@ -27,6 +28,8 @@ type machine struct {
 	id       int32
 	host     string
 	settings *config.Settings
+	// spoiled says that a fault has harmed its files or failed its reads.
+	spoiled atomic.Bool
 
 	mu       sync.Mutex
 	disk     *memdisk.Disk
@@ -84,7 +87,7 @@ func (m *machine) start() {
 	m.run = r
 	m.limitSpace()
 	m.disk.Intercept(func(op memdisk.Op) error { return m.intercept(r, op) })
-	options := node.Options{Settings: m.settings, Files: m.disk, Network: r.stack, Objects: m.world.store, Log: m.world.logs.of(r.alive)}
+	options := node.Options{Settings: m.settings, Files: m.disk, Network: r.stack, Objects: m.world.store, Log: runLog{m, r.alive}}
 	m.world.nodes.Go(func() {
 		err := m.serve(r, options)
 		close(r.exited)

@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"strings"
 	"sync"
@@ -49,8 +48,8 @@ type world struct {
 	striking context.Context
 	// damaged is the one machine that may have lost data which it has not yet got back.
 	damaged *machine
-	// spoiled says that a fault has harmed files or failed reads, and rotten that some may have yet to be repaired.
-	spoiled, rotten atomic.Bool
+	// rotten says that a fault has harmed files, which may have yet to be repaired.
+	rotten atomic.Bool
 	// deletable is the offset below which the consumer of each partition of the events has asked to delete.
 	deletable [partitions]int64
 	// delivered has the offsets that the share group has had.
@@ -74,14 +73,7 @@ func Run(seed uint64) Outcome {
 	}
 	w.fail(err)
 	w.fail(w.history.Verdict())
-	logged := w.logs.text.String()
-	if strings.Contains(logged, "a bug in the broker") {
-		w.failures = append(w.failures, errors.New("a node has recovered from a panic: see its log"))
-	}
-	if !w.spoiled.Load() && strings.Contains(logged, "replica is damaged") {
-		w.failures = append(w.failures, errors.New("a node has found damage on a sound disk: see its log"))
-	}
-	return Outcome{Err: errors.Join(w.failures...), Layout: w.describe(), History: w.history, Logs: logged}
+	return Outcome{Err: errors.Join(w.failures...), Layout: w.describe(), History: w.history, Logs: w.logs.text.String()}
 }
 
 func (w *world) exercise(random *rand.Rand) (whole []contents, err error) {
@@ -157,20 +149,25 @@ type logs struct {
 	text strings.Builder
 }
 
-// of returns the log of one run, which hears nothing once that is over.
-func (l *logs) of(alive context.Context) io.Writer { return runLog{l, alive} }
-
+// runLog is the log of one run, which hears nothing once that is over.
 type runLog struct {
-	*logs
+	*machine
 	alive context.Context
 }
 
-// Write puts the history's kind of time in place of the date.
+// Write fails the seed for what no node may log, and puts the history's kind of time in place of the date.
 func (l runLog) Write(line []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if _, rest, _ := bytes.Cut(line, []byte(" ")); l.alive.Err() == nil {
-		fmt.Fprintf(&l.text, "%8.3f %s", sinceMidnight().Seconds(), rest)
+	switch {
+	case l.alive.Err() != nil:
+		return len(line), nil
+	case bytes.Contains(line, []byte("a bug in the broker")):
+		l.world.fail(fmt.Errorf("%s has recovered from a panic: see its log", l.machine))
+	case bytes.Contains(line, []byte("replica is damaged")) && !l.spoiled.Load():
+		l.world.fail(fmt.Errorf("%s has found damage on a sound disk: see its log", l.machine))
 	}
+	l.world.logs.mu.Lock()
+	defer l.world.logs.mu.Unlock()
+	_, rest, _ := bytes.Cut(line, []byte(" "))
+	fmt.Fprintf(&l.world.logs.text, "%8.3f %s", sinceMidnight().Seconds(), rest)
 	return len(line), nil
 }
