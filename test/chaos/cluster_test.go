@@ -117,7 +117,11 @@ func (c *cluster) newMember(id host, shared []string) *member {
 	}
 	log, err := os.OpenFile(filepath.Join(c.results, fmt.Sprint("node-", int(id), ".log")), os.O_CREATE|os.O_RDWR|os.O_APPEND, 0o644)
 	broker.Must(c.t, err)
-	c.t.Cleanup(func() { _ = log.Close() })
+	c.t.Cleanup(func() {
+		written, err := os.ReadFile(log.Name())
+		broker.Must(c.t, errors.Join(err, log.Close()))
+		broker.ForbidPanics(c.t, log.Name(), string(written))
+	})
 	m.Address, m.Executable, m.Wrapper, m.Log = m.address(plainPort), program, c.network.enter(id), log
 	roles := "broker"
 	listeners := fmt.Sprintf("CLIENTS://%s,SECURE://%s,PEERS://%s", m.Address, m.address(tlsPort), m.address(peerPort))

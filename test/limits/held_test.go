@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -143,12 +144,16 @@ func (h *held) withstands(t *testing.T, works ...func() error) {
 	for _, work := range works {
 		go func() { outcomes <- work() }()
 	}
-	for over := false; !over; h.serves(t) {
+	var slowest time.Duration
+	for over := false; !over; {
 		over = len(outcomes) == len(works)
 		pace()
+		began := time.Now()
+		h.serves(t)
+		slowest = max(slowest, time.Since(began))
 	}
 	for range works {
 		broker.Must(t, <-outcomes)
 	}
-	t.Logf("peak: %d MiB", h.lives(t))
+	t.Logf("peak: %d MiB; the bystander's slowest round: %v", h.lives(t), slowest.Round(time.Millisecond))
 }

@@ -71,11 +71,20 @@ func (c Command) Start(t testing.TB) *Process {
 	t.Cleanup(func() {
 		_ = p.command.Process.Kill() // it may have ended
 		<-p.exited
+		ForbidPanics(t, p.command.String(), p.Stderr())
 		if t.Failed() && p.Stderr() != "" {
 			t.Logf("%s wrote:\n%s", p.command, p.Stderr())
 		}
 	})
 	return p
+}
+
+// ForbidPanics fails a test whose broker has logged a panic from which it recovered. Its clients may just have retried.
+func ForbidPanics(t testing.TB, source, log string) {
+	t.Helper()
+	if _, rest, found := strings.Cut(log, "a bug in the broker"); found {
+		t.Errorf("%s tells of a bug in the broker%.4000s", source, rest)
+	}
 }
 
 // Run runs a command that must succeed, and returns its standard output.
