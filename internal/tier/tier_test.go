@@ -345,3 +345,16 @@ func FuzzStampOf(f *testing.F) {
 		}
 	})
 }
+
+func FuzzTopicFolder(f *testing.F) {
+	f.Add("cluster/" + uuid.New().String() + ".orders.eu/")
+	f.Add("cluster/notes/")
+	f.Fuzz(func(t *testing.T, folder string) {
+		if id, topic, ok := parseTopicFolder(folder); ok {
+			written := path.Dir(path.Clean(partitionFolder("cluster", id, topic, 0)))
+			if again, short, ok := parseTopicFolder(written); !ok || again != id || short != shortName(topic) {
+				t.Errorf("%q gives %v and %q, and then %v and %q", folder, id, topic, again, short)
+			}
+		}
+	})
+}
