@@ -89,7 +89,8 @@ func (p *draft) soundFirst(candidates []int32) []int32 {
 func (p *draft) relieve(id int32) {
 	fit := func(ids []int32) []int32 { return filter(filter(within(p.Replicas, ids), p.usable), p.isSound) }
 	inSync, eligible := fit(p.ISR), fit(p.ELR)
-	counts := slices.Contains(p.ISR, id) || slices.Contains(p.ELR, id)
+	// An eligible replica counts until all others are in sync: more cannot be waited for, and it may be unable to follow.
+	counts := slices.Contains(p.ISR, id) || slices.Contains(p.ELR, id) && len(inSync) < len(p.Replicas)-1
 	switch {
 	case len(inSync) >= int(p.MinISR) || len(inSync) > 0 && !counts:
 		p.takeOffline(id)
