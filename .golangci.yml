@@ -266,7 +266,7 @@ linters:
             - "!${config-path}/*.go"
             - "!${config-path}/{cmd,bench,apis,coord,netio,segstore,raft,test}/**"
             - "!${config-path}/internal/{node,web,cli,mirror,member,replica,controller,peer,auth,quota,telemetry}/**"
-            - "!${config-path}/internal/{balance,meta,disk,wire,batch,config,tier}/**"
+            - "!${config-path}/internal/{balance,meta,disk,wire,batch,config,tier,headroom}/**"
             - "!${config-path}/internal/{survey,health,doctor,history,resources,operator}/**"
         black-box: # test/ knows the product only as a program
           list-mode: lax
