@@ -44,7 +44,7 @@ func cpuProfile(address string, ended <-chan struct{}) []byte {
 		case <-time.After(pollPause):
 		}
 	}
-	defer conn.Close()
+	defer func() { _ = conn.Close() }()
 	_, err = fmt.Fprintf(conn, "GET /debug/pprof/profile?seconds=50 HTTP/1.1\r\nHost: %s\r\n\r\n", address)
 	<-ended
 	// Go ends a profile early, and still sends it, when its client has no more to say.
@@ -55,7 +55,7 @@ func cpuProfile(address string, ended <-chan struct{}) []byte {
 	if err != nil {
 		return nil
 	}
-	defer response.Body.Close()
+	defer func() { _ = response.Body.Close() }()
 	if profile, err := io.ReadAll(response.Body); err == nil && response.StatusCode == http.StatusOK {
 		return profile
 	}
