@@ -44,7 +44,8 @@ func judgeDamage(broker int32, replica inspect.Damaged) Finding {
 		finding.Severity, finding.Remedy = Critical, "It is the only replica. Check the disk; then stop the broker and "+giveUp
 	case inspect.Needed:
 		finding.Severity, finding.Remedy = Critical, "No other replica has given it those records, and too few sound ones are in "+
-			"sync to do without it. Bring the others back, or lower min.insync.replicas, and it repairs itself. If all are damaged, "+giveUp
+			"sync to do without it. Bring the others back, or lower min.insync.replicas, and it repairs itself. If they cannot copy "+
+			`past the damage, stop its broker and run "klamm partition recover". If all are damaged, `+giveUp
 	case inspect.NoRoom:
 		finding.Remedy = "It is out of service, and its disk has no room for a second copy. Make room, or move the replica " +
 			`with "klamm partition move".`

@@ -13,6 +13,7 @@ import (
 	"github.com/klamm-io/klamm/internal/batch"
 	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/disk/memdisk"
+	"github.com/klamm-io/klamm/internal/history"
 	"github.com/klamm-io/klamm/internal/inspect"
 )
 
@@ -119,6 +120,27 @@ func (c *client) checkRepaired(broker *machine, since time.Time) error {
 		err = fmt.Errorf("replicas are damaged: %+v", damaged)
 	}
 	return err
+}
+
+// passOverDamagedLeaders is the manual's step for a replica that leads alone, with damage in records that no other has
+// and that none can copy past. The controller cannot know that they were never acknowledged, but the checker will.
+func (c *client) passOverDamagedLeaders() {
+	for _, m := range c.world.brokers {
+		if !m.spoiled.Load() {
+			continue
+		}
+		damaged, _ := inspect.DamagedReplicas(context.Background(), requestor{c, m}) // the next round asks again
+		for _, replica := range damaged {
+			p := history.Partition{Topic: replica.Topic, Index: replica.Partition}
+			if state, err := c.describe(m, p); err == nil && state.Leader == m.id && len(state.ISR) == 1 {
+				c.world.history.Note("%s is stopped, since it leads %s alone and is damaged", m, p)
+				m.shutDown()
+				time.Sleep(repairTime)
+				c.electSurvivor(c.world.brokers[int(m.id)%len(c.world.brokers)], p.Topic, p.Index)
+				m.resume()
+			}
+		}
+	}
 }
 
 type requestor struct {

@@ -13,7 +13,7 @@ import (
 const (
 	// patience is how long a cluster without faults may take to get anywhere.
 	patience = 90 * time.Second
-	// operatorWait is how long it is left alone in the two cases in which the manual has an operator act.
+	// operatorWait is how long it is left alone in the cases in which the manual has an operator act.
 	operatorWait = patience / 3
 )
 
@@ -51,6 +51,9 @@ func (w *world) awaitHealth(c *client) error {
 func (w *world) awaitFullStrength(c *client) error {
 	since := time.Now()
 	return eventually(func() error {
+		if time.Since(since) > operatorWait {
+			c.passOverDamagedLeaders()
+		}
 		if err := w.checkReady(); err != nil {
 			return err
 		}
@@ -124,7 +127,7 @@ func (c *client) checkISRs(broker *machine, since time.Time) error {
 	for _, topic := range response.Topics {
 		for _, p := range topic.Partitions {
 			if p.Leader < 0 && slices.ContainsFunc(p.OfflineReplicas, isSpoiled) && time.Since(since) > operatorWait {
-				c.electSurvivor(*topic.Topic, p.Partition)
+				c.electSurvivor(broker, *topic.Topic, p.Partition)
 			}
 			if err == nil && (p.Leader < 0 || len(p.Replicas) != replicationFactor || len(p.ISR) != replicationFactor) {
 				err = fmt.Errorf("%s-%d has leader %d, replicas %v and ISR %v",

@@ -77,9 +77,9 @@ func (s *strike) electPreferred() {
 	s.client.operate(s.client.anyBroker(), &kmsg.ElectLeadersRequest{Version: 2, TimeoutMillis: brokerMillis}, "elect preferred leaders")
 }
 
-func (c *client) electSurvivor(topic string, partition int32) {
+func (c *client) electSurvivor(at *machine, topic string, partition int32) {
 	const unclean = 1
-	c.operate(c.anyBroker(), &kmsg.ElectLeadersRequest{
+	c.operate(at, &kmsg.ElectLeadersRequest{
 		Version: 2, ElectionType: unclean, TimeoutMillis: brokerMillis,
 		Topics: []kmsg.ElectLeadersRequestTopic{{Topic: topic, Partitions: []int32{partition}}},
 	}, "elect a survivor for %s-%d", topic, partition)
