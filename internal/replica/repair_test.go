@@ -53,6 +53,22 @@ func TestReplicasThatLackTheSameBatchKeepTheirLogsAndStayInSync(t *testing.T) {
 	})
 }
 
+func TestAFollowerDoesNotCopyAnEpochThatHasRotted(t *testing.T) {
+	scenario(t, func(r *rig, b1, b2, b3 *broker) {
+		const epochAt = 12
+		files := b3.crash()
+		r.shrink(1, 2)
+		b1.put("a")
+		r.must(b1.log().Sync())
+		r.must(b1.disk.Flip("/a/events-0/00000000000000000000.0.log", epochAt, 0x10))
+		b1.disk.Evict()
+		b3 = r.start(3, files)
+		r.run(2*repairInterval + 3*maxPause)
+		equal(r, "the copy's last epoch", b3.log().LastEpoch(), b2.log().LastEpoch())
+		r.wantISR(1, 2, 3)
+	})
+}
+
 // beginAgain leaves the third broker offline with an empty log, and the others down.
 func beginAgain(r *rig, b1, b2, b3 *broker) {
 	b1.put("a", "b")
