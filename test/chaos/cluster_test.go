@@ -256,6 +256,7 @@ func (c *cluster) options(own ...kgo.Opt) []kgo.Opt {
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0),
 		kgo.FetchMaxWait(500 * time.Millisecond), kgo.FetchIsolationLevel(kgo.ReadCommitted()),
 		kgo.RetryBackoffFn(func(int) time.Duration { return 100 * time.Millisecond }),
+		kgo.AlwaysRetryEOF(), // or a node that is killed during a handshake is taken for one without TLS
 	}, own...)
 }
 
