@@ -65,6 +65,7 @@ func TestAFollowerDoesNotCopyAnEpochThatHasRotted(t *testing.T) {
 		b3 = r.start(3, files)
 		r.run(2*repairInterval + 3*maxPause)
 		equal(r, "the copy's last epoch", b3.log().LastEpoch(), b2.log().LastEpoch())
+		equal(r, "times that it has had to drop what it copied", b3.log().Truncations(), 0)
 		r.wantISR(1, 2, 3)
 	})
 }
