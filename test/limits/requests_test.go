@@ -164,8 +164,7 @@ func TestEveryListOfEveryAPI(t *testing.T) {
 				h.answersSome(t, frame)
 				if most := a.fitting(path, false); most > limit && !ofNumbers {
 					frame, _ = a.withList(path, min(most, 10*limit), false)
-					h.withstands(t, crowdOf(closes(h.Address, frame))...)
-					h.AwaitOutput(fmt.Sprint("more than ", limit))
+					refusesAll(t, frame, fmt.Sprint("more than ", limit))
 				}
 			}
 		})
@@ -192,6 +191,17 @@ func (h *held) answersSome(t *testing.T, frame []byte) {
 	}
 }
 
+// refusesAll has the crowd send a frame that must close its connection. The broker is a new one, since a log that has
+// just told of ten closed connections leaves out the next.
+func refusesAll(t *testing.T, frame []byte, reason string) {
+	t.Helper()
+	t.Run("past", func(t *testing.T) {
+		h := startHeld(t)
+		h.withstands(t, crowdOf(closes(h.Address, frame))...)
+		h.AwaitOutput(reason)
+	})
+}
+
 func TestTaggedFieldsCountAsItems(t *testing.T) {
 	h, tagged := startHeld(t), kmsg.MetadataRequestTopic{Topic: new("")}
 	tagged.UnknownTags.Set(1, nil)
@@ -199,8 +209,7 @@ func TestTaggedFieldsCountAsItems(t *testing.T) {
 		return frameOf(&kmsg.MetadataRequest{Version: 9, Topics: slices.Repeat([]kmsg.MetadataRequestTopic{tagged}, topics)})
 	}
 	h.answersSome(t, frame(maxItems/2))
-	h.withstands(t, crowdOf(closes(h.Address, frame(2_000_000)))...)
-	h.AwaitOutput("tagged fields")
+	refusesAll(t, frame(2_000_000), "tagged fields")
 }
 
 func TestManySmallRequestsFullOfItems(t *testing.T) {
@@ -210,16 +219,11 @@ func TestManySmallRequestsFullOfItems(t *testing.T) {
 }
 
 func TestRequestsOverTheirSize(t *testing.T) {
-	h := startHeld(t)
-	h.withstands(t, crowdOf(closes(h.Address, binary.BigEndian.AppendUint32(nil, 100<<20+1)))...)
-	h.AwaitOutput("socket.request.max.bytes is 104857600")
-
-	h = startHeld(t) // a flood of warnings is cut short
+	refusesAll(t, binary.BigEndian.AppendUint32(nil, 100<<20+1), "socket.request.max.bytes is 104857600")
 	frame := frameOf(&kmsg.SyncGroupRequest{GroupAssignment: []kmsg.SyncGroupRequestGroupAssignment{
 		{MemberAssignment: make([]byte, 99<<20)},
 	}})
-	h.withstands(t, crowdOf(closes(h.Address, frame))...)
-	h.AwaitOutput("is over its limit of 8388608")
+	refusesAll(t, frame, "is over its limit of 8388608")
 }
 
 func batchOf(attributes int16, records []byte) []byte {
