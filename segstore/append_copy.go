@@ -6,10 +6,11 @@ import (
 	"github.com/klamm-io/klamm/internal/batch"
 )
 
-// AppendCopy appends batches of another replica as they are, once it has checked that they are whole and go on from
-// the log's end. It may wait for the disk. After an error the first of them may have been appended.
-func (l *Log) AppendCopy(batches []byte, now int64) error {
-	if err := l.checkCopy(batches); err != nil {
+// AppendCopy appends batches of another replica as they are, once it has checked that they are whole, go on from the
+// log's end, and are of no leader epoch after the latest. It may wait for the disk. After an error the first of them
+// may have been appended.
+func (l *Log) AppendCopy(batches []byte, latestEpoch int32, now int64) error {
+	if err := l.checkCopy(batches, latestEpoch); err != nil {
 		return err
 	}
 	for len(batches) > 0 {
@@ -27,15 +28,16 @@ func (l *Log) AppendCopy(batches []byte, now int64) error {
 }
 
 // TryAppendCopy is AppendCopy for as many bytes of the batches as need no waiting.
-func (l *Log) TryAppendCopy(batches []byte, now int64) (copied int, err error) {
-	if err := l.checkCopy(batches); err != nil || len(batches) == 0 {
+func (l *Log) TryAppendCopy(batches []byte, latestEpoch int32, now int64) (copied int, err error) {
+	if err := l.checkCopy(batches, latestEpoch); err != nil || len(batches) == 0 {
 		return 0, err
 	}
 	return l.tryCopy(batches, now)
 }
 
-// checkCopy goes beyond the checksums, which cover neither offsets nor epochs.
-func (l *Log) checkCopy(batches []byte) error {
+// checkCopy goes beyond the checksums, which cover neither offsets nor epochs. A log that took an epoch that has
+// rotted upwards would refuse every later batch.
+func (l *Log) checkCopy(batches []byte, latestEpoch int32) error {
 	for offset, epoch := l.End(), l.LastEpoch(); len(batches) > 0; {
 		b := batch.View(batches)
 		err := b.CheckHeader()
@@ -43,8 +45,9 @@ func (l *Log) checkCopy(batches []byte) error {
 			b = b[:min(len(b), b.Size())]
 			err = b.Verify()
 		}
-		if err == nil && (!comesAt(b, offset, l.maxGap()) || b.LeaderEpoch() < epoch) {
-			err = fmt.Errorf("it has offset %d and leader epoch %d, after epoch %d", b.BaseOffset(), b.LeaderEpoch(), epoch)
+		if err == nil && (!comesAt(b, offset, l.maxGap()) || b.LeaderEpoch() < epoch || b.LeaderEpoch() > latestEpoch) {
+			err = fmt.Errorf("it has offset %d and leader epoch %d, where epochs %d to %d may follow",
+				b.BaseOffset(), b.LeaderEpoch(), epoch, latestEpoch)
 		}
 		if err != nil {
 			return fmt.Errorf("the batch that was sent for offset %d is wrong: %w", offset, err)

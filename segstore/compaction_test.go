@@ -185,14 +185,14 @@ func at(offset int64, pairs string) []byte {
 func TestCopiesMayHaveGapsOnlyOnceThatIsExpected(t *testing.T) {
 	scenario(t, func(t *testing.T, r *rig) {
 		log := r.compacting().open().log("t")
-		equal(t, "a gap is refused", log.AppendCopy(at(1, "a=1"), now()) != nil, true)
+		equal(t, "a gap is refused", log.AppendCopy(at(1, "a=1"), anyEpoch, now()) != nil, true)
 		r.must(log.ExpectGaps(0))
-		equal(t, "an impossible gap is refused", log.AppendCopy(at(math.MaxInt32, "a=1"), now()) != nil, true)
+		equal(t, "an impossible gap is refused", log.AppendCopy(at(math.MaxInt32, "a=1"), anyEpoch, now()) != nil, true)
 		for i := range int64(3) {
-			r.must(log.AppendCopy(at((i+1)*math.MaxInt32-1, fmt.Sprint(i/2, "=v")), now()))
+			r.must(log.AppendCopy(at((i+1)*math.MaxInt32-1, fmt.Sprint(i/2, "=v")), anyEpoch, now()))
 		}
-		r.must(log.AppendCopy(at(log.End(), "x=1"), now()))
-		equal(t, "going back is refused", log.AppendCopy(at(5, "a=1"), now()) != nil, true)
+		r.must(log.AppendCopy(at(log.End(), "x=1"), anyEpoch, now()))
+		equal(t, "going back is refused", log.AppendCopy(at(5, "a=1"), anyEpoch, now()) != nil, true)
 		r.wantErr(log.Truncate(log.End()-5), segstore.ErrCompacted)
 		r.must(log.Truncate(log.End() - 1))
 		r.close()

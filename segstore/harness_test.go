@@ -230,6 +230,8 @@ func read(log *segstore.Log, query segstore.Query) (data []byte, more bool, err 
 	return data, more, err
 }
 
+const anyEpoch = math.MaxInt32
+
 // copyStep copies some batches to another replica, and returns them.
 func copyStep(from, to *segstore.Log, cursor *segstore.Cursor, maxBytes int64) (data []byte, err error) {
 	records, err := from.ReadBatches(cursor, maxBytes)
@@ -237,7 +239,7 @@ func copyStep(from, to *segstore.Log, cursor *segstore.Cursor, maxBytes int64) (
 		data, err = drain(records)
 	}
 	if err == nil {
-		err = to.AppendCopy(data, now())
+		err = to.AppendCopy(data, anyEpoch, now())
 	}
 	return data, err
 }

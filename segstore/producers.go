@@ -41,6 +41,14 @@ type producedBatch struct {
 	offset, timestamp           int64
 }
 
+// standIn takes the place of a producer's last batch when a truncation has dropped all that were remembered. It has
+// only the sequence, and an offset that the real one is not above.
+func standIn(nextSequence int32, end int64) producedBatch {
+	return producedBatch{firstSequence: -1, lastSequence: nextSequence - 1, offset: end - 1}
+}
+
+func (b *producedBatch) isStandIn() bool { return b.firstSequence < 0 }
+
 type producerTable struct {
 	byID map[int64]*producer
 	// changed is the producers that were written or forgotten since the last checkpoint.
@@ -89,18 +97,22 @@ func (t *producerTable) markChanged(id int64, known *producer) {
 // acknowledged and not written.
 func (t *producerTable) rewind(offset int64, firsts map[int64]batch.View) {
 	for id, known := range t.byID {
+		first := firsts[id]
 		for known.count > 0 && known.batches[known.count-1].offset >= offset {
-			known.count--
+			if last := &known.batches[known.count-1]; last.isStandIn() && (first == nil || first.BaseSequence() < 0) {
+				last.offset = offset - 1 // the batch that it stands for lies further back
+			} else {
+				known.count--
+			}
 			t.markChanged(id, known)
 		}
 		if known.marker != nil && known.marker.offset >= offset {
 			known.marker = &lastMarker{offset: -1, coordinatorEpoch: known.marker.coordinatorEpoch, decision: -1}
 			t.markChanged(id, known)
 		}
-		if first := firsts[id]; first != nil && known.count == 0 {
+		if first != nil && known.count == 0 {
 			if known.epoch = first.ProducerEpoch(); first.BaseSequence() >= 0 {
-				known.count = 1
-				known.batches[0] = producedBatch{firstSequence: -1, lastSequence: first.BaseSequence() - 1, offset: offset - 1}
+				known.count, known.batches[0] = 1, standIn(first.BaseSequence(), offset)
 			}
 			t.markChanged(id, known)
 		}
@@ -180,7 +192,7 @@ func (l *Log) isProducersLast(b batch.View) bool {
 		return known.marker != nil && (known.marker.offset <= b.BaseOffset() || known.marker.offset >= committed)
 	}
 	for _, later := range known.batches[:known.count] {
-		if later.offset > b.BaseOffset() && later.offset < committed {
+		if later.offset > b.BaseOffset() && later.offset < committed && !later.isStandIn() {
 			return false
 		}
 	}

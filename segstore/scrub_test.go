@@ -24,7 +24,7 @@ func scrubbed(r *rig) (log, twin *segstore.Log, stored []byte) {
 	stored = threeFiles(r)
 	r.broker.Storage.ScrubBytesPerSecond = quickScrub
 	log, twin = r.open().log("t"), r.log("u")
-	r.must(twin.AppendCopy(stored, now()))
+	r.must(twin.AppendCopy(stored, anyEpoch, now()))
 	return log, twin, stored
 }
 
@@ -312,7 +312,7 @@ func TestRecoveryDoesNotBelieveAnEpochThatTheNextBatchesContradict(t *testing.T)
 			scenario(t, func(t *testing.T, r *rig) {
 				log, twin := r.open().log("t"), r.log("u")
 				stored := withEpochs("v", c.epochs...)
-				r.must(errors.Join(log.AppendCopy(stored, now()), twin.AppendCopy(stored, now()), log.Sync(), twin.Sync()))
+				r.must(errors.Join(log.AppendCopy(stored, anyEpoch, now()), twin.AppendCopy(stored, anyEpoch, now()), log.Sync(), twin.Sync()))
 				r.must(r.disk.Flip(r.segments("t")[0], c.rotten*int64(len(stored)/len(c.epochs))+15, c.bits))
 				log = r.cutPower().open().log("t")
 				equal(t, "last epoch", log.LastEpoch(), c.epochs[len(c.epochs)-1])
@@ -329,8 +329,8 @@ func TestRecoveryDoesNotBelieveAnEpochThatTheNextBatchesContradict(t *testing.T)
 func TestMendingNeverReplacesSoundRecordsWithOthers(t *testing.T) {
 	scenario(t, func(t *testing.T, r *rig) {
 		log, diverged := r.open().log("t"), r.log("u")
-		r.must(log.AppendCopy(withEpochs("a", 1, 5, 5), now()))
-		r.must(diverged.AppendCopy(withEpochs("b", 1, 1, 1), now()))
+		r.must(log.AppendCopy(withEpochs("a", 1, 5, 5), anyEpoch, now()))
+		r.must(diverged.AppendCopy(withEpochs("b", 1, 1, 1), anyEpoch, now()))
 		r.must(errors.Join(log.Sync(), diverged.Sync()))
 		file := r.segments("t")[0]
 		r.must(r.disk.Flip(file, int64(len(withEpochs("a", 1, 5))+15), 4))
@@ -347,8 +347,8 @@ func TestMendingTrustsNoReplicaThatContradictsSoundRecords(t *testing.T) {
 	scenario(t, func(t *testing.T, r *rig) {
 		log, diverged, twin := r.open().log("t"), r.log("u"), r.log("v")
 		stored := withEpochs("a", 1, 1, 1)
-		r.must(errors.Join(log.AppendCopy(stored, now()), twin.AppendCopy(stored, now())))
-		r.must(diverged.AppendCopy(withEpochs("b", 1, 1, 1), now()))
+		r.must(errors.Join(log.AppendCopy(stored, anyEpoch, now()), twin.AppendCopy(stored, anyEpoch, now())))
+		r.must(diverged.AppendCopy(withEpochs("b", 1, 1, 1), anyEpoch, now()))
 		r.must(log.Sync())
 		file := r.segments("t")[0]
 		r.must(r.disk.Flip(file, int64(len(withEpochs("a", 1, 1))-1), 4))

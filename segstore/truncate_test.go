@@ -178,6 +178,26 @@ func TestRetriesAfterATruncation(t *testing.T) {
 	}
 }
 
+func TestAProducerGoesOnAfterASecondTruncation(t *testing.T) {
+	for end, next := range []int32{0, 1, 1} { // its first batch is at 0, and the others from 3 on
+		scenario(t, func(t *testing.T, r *rig) {
+			nth := func(i int32) error { return send(r.log("t"), sequenced(1, 0, i, 1).Bytes()).Err }
+			r.open()
+			r.must(nth(0))
+			r.fill(r.log("t"), 2, 1)
+			for i := range int32(5) {
+				r.must(nth(1 + i))
+			}
+			r.must(errors.Join(r.log("t").Truncate(3), r.log("t").Truncate(int64(end))))
+			r.close()
+			r.open()
+			r.wantErr(nth(next+1), segstore.ErrOutOfOrder)
+			r.must(nth(next))
+			equal(t, "end", r.log("t").End(), int64(end+1))
+		})
+	}
+}
+
 func TestPinnedRangeIsNeverRewritten(t *testing.T) {
 	scenario(t, func(t *testing.T, r *rig) {
 		log := r.open().log("t")
@@ -221,9 +241,10 @@ func TestCopyMustGoOnFromTheEnd(t *testing.T) {
 			"gap": stored[half:], "repeat": slices.Concat(stored, stored), "short header": stored[:half+20],
 			"short batch": stored[:len(stored)-1], "checksum": rotten, "falling epoch": laterEpoch,
 		} {
-			equal(t, name+" is refused", replica.AppendCopy(data, now()) != nil, true)
+			equal(t, name+" is refused", replica.AppendCopy(data, anyEpoch, now()) != nil, true)
 		}
-		r.must(replica.AppendCopy(stored, now()))
+		equal(t, "an epoch after the latest is refused", replica.AppendCopy(laterEpoch[:half], 0, now()) != nil, true)
+		r.must(replica.AppendCopy(stored, 0, now()))
 		r.wantContent(replica, stored)
 	})
 }

@@ -2,13 +2,11 @@ package replica
 
 import (
 	"errors"
-	"fmt"
 	"log/slog"
 	"sync/atomic"
 	"time"
 
 	"github.com/klamm-io/klamm/internal/await"
-	"github.com/klamm-io/klamm/internal/batch"
 	"github.com/klamm-io/klamm/netio"
 	"github.com/klamm-io/klamm/segstore"
 )
@@ -55,14 +53,9 @@ func (f *following) accept(records []byte, leader position, mayBlock bool) (at p
 		return at, 0, errRefused
 	}
 	log, now := p.Log(), time.Now().UnixMilli()
-	switch err = f.checkEpochs(records); {
-	case err != nil:
-	case mayBlock:
-		err = log.AppendCopy(fitGap(records, log.End()), now)
-	default:
-		copied, err = log.TryAppendCopy(records, now)
-	}
-	if !mayBlock && (err != nil || copied < len(records)) {
+	if mayBlock {
+		err = log.AppendCopy(fitGap(records, log.End()), f.leaderEpoch, now)
+	} else if copied, err = log.TryAppendCopy(records, f.leaderEpoch, now); err != nil || copied < len(records) {
 		err = netio.ErrWouldBlock
 	}
 	if err != nil {
@@ -79,17 +72,6 @@ func (f *following) accept(records []byte, leader position, mayBlock bool) (at p
 		f.startDeleting()
 	}
 	return positionOf(log), copied, nil
-}
-
-// checkEpochs refuses a batch from an epoch that no leader has had yet. That has rotted, which no checksum shows, and a
-// log that took it would refuse every later batch. Other flaws are left to the log.
-func (f *following) checkEpochs(records batch.View) error {
-	for ; len(records) > 0 && records.CheckHeader() == nil; records = records[min(len(records), records.Size()):] {
-		if epoch := records.LeaderEpoch(); epoch > f.leaderEpoch {
-			return fmt.Errorf("the leader of epoch %d has sent a batch of epoch %d, for offset %d", f.leaderEpoch, epoch, records.BaseOffset())
-		}
-	}
-	return nil
 }
 
 // startDeleting keeps a deletion, which has to sync, from holding up the stream.

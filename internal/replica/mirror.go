@@ -23,7 +23,7 @@ func (p *Partition) AppendMirrored(epoch int32, batches []byte) error {
 	if !p.leadsUnder(epoch) || !p.role.Load().mirrored {
 		return kerr.NotLeaderForPartition
 	}
-	err := p.Log().AppendCopy(batches, time.Now().UnixMilli())
+	err := p.Log().AppendCopy(batches, epoch, time.Now().UnixMilli())
 	p.appended()
 	return err
 }

@@ -186,7 +186,7 @@ func (c *copier) step() (copied int64, err error) {
 		if n, readErr := records.File.ReadAt(c.buffer, records.Position); n < len(c.buffer) {
 			err = readErr
 		} else {
-			err = c.future.AppendCopy(c.buffer, time.Now().UnixMilli())
+			err = c.future.AppendCopy(c.buffer, c.source.LastEpoch(), time.Now().UnixMilli())
 		}
 	}
 	if c.partition.Log() != c.source || c.source.Truncations() != c.truncations || errors.Is(err, segstore.ErrOutOfRange) {
