@@ -13,8 +13,6 @@ import (
 	"github.com/klamm-io/klamm/internal/batch"
 	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/disk/memdisk"
-	"github.com/klamm-io/klamm/internal/history"
-	"github.com/klamm-io/klamm/internal/inspect"
 )
 
 // scrubPassBytes is what a pass of the scrub counts for, however little it reads.
@@ -105,42 +103,6 @@ func (l layout) segmentNames(files disk.FS, partition string) (paths []string) {
 		}
 	}
 	return paths
-}
-
-// checkRepaired fails while a broker knows of damage. A partition that needs all its replicas cannot spare one whose
-// batches the others have compacted, so after a long wait the operator lowers its minimum, as the manual says to.
-func (c *client) checkRepaired(broker *machine, since time.Time) error {
-	damaged, err := inspect.DamagedReplicas(context.Background(), requestor{c, broker})
-	for _, replica := range damaged {
-		if replica.Obstacle == inspect.Needed && time.Since(since) > operatorWait {
-			c.setMinISR(replica.Topic, c.world.leastISR)
-		}
-	}
-	if err == nil && len(damaged) > 0 {
-		err = fmt.Errorf("replicas are damaged: %+v", damaged)
-	}
-	return err
-}
-
-// passOverDamagedLeaders is the manual's step for a replica that leads alone, with damage in records that no other has
-// and that none can copy past. The controller cannot know that they were never acknowledged, but the checker will.
-func (c *client) passOverDamagedLeaders() {
-	for _, m := range c.world.brokers {
-		if !m.spoiled.Load() {
-			continue
-		}
-		damaged, _ := inspect.DamagedReplicas(context.Background(), requestor{c, m}) // the next round asks again
-		for _, replica := range damaged {
-			p := history.Partition{Topic: replica.Topic, Index: replica.Partition}
-			if state, err := c.describe(m, p); err == nil && state.Leader == m.id && len(state.ISR) == 1 {
-				c.world.history.Note("%s is stopped, since it leads %s alone and is damaged", m, p)
-				m.shutDown()
-				time.Sleep(repairTime)
-				c.electSurvivor(c.world.brokers[int(m.id)%len(c.world.brokers)], p.Topic, p.Index)
-				m.resume()
-			}
-		}
-	}
 }
 
 type requestor struct {

@@ -1,13 +1,15 @@
 package sim
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/inspect"
 )
 
 const (
@@ -52,7 +54,7 @@ func (w *world) awaitFullStrength(c *client) error {
 	since := time.Now()
 	return eventually(func() error {
 		if time.Since(since) > operatorWait {
-			c.passOverDamagedLeaders()
+			c.applyRemedies()
 		}
 		if err := w.checkReady(); err != nil {
 			return err
@@ -71,10 +73,10 @@ func (c *client) checkBroker(broker *machine, since time.Time) error {
 	if err := c.checkQuorum(broker, since); err != nil {
 		return err
 	}
-	if err := c.checkISRs(broker, since); err != nil {
+	if err := c.checkISRs(broker); err != nil {
 		return err
 	}
-	return errors.Join(c.checkRepaired(broker, since), c.checkISRs(broker, since))
+	return errors.Join(c.checkRepaired(broker), c.checkISRs(broker))
 }
 
 func (w *world) checkReady() error {
@@ -116,24 +118,26 @@ func (c *client) checkQuorum(broker *machine, since time.Time) error {
 	return nil
 }
 
-// checkISRs fails while a replica is out of sync. An election among logs waits for one that cannot be loaded, so after a
-// long wait the operator elects without it, as the manual says to. Nothing may be lost by that either.
-func (c *client) checkISRs(broker *machine, since time.Time) error {
+func (c *client) checkISRs(broker *machine) error {
 	response, err := ask[*kmsg.MetadataResponse](c, broker, &kmsg.MetadataRequest{Version: 9})
 	if err != nil {
 		return err
 	}
-	isSpoiled := func(id int32) bool { return c.world.brokers[id-1].spoiled.Load() }
 	for _, topic := range response.Topics {
 		for _, p := range topic.Partitions {
-			if p.Leader < 0 && slices.ContainsFunc(p.OfflineReplicas, isSpoiled) && time.Since(since) > operatorWait {
-				c.electSurvivor(broker, *topic.Topic, p.Partition)
-			}
-			if err == nil && (p.Leader < 0 || len(p.Replicas) != replicationFactor || len(p.ISR) != replicationFactor) {
-				err = fmt.Errorf("%s-%d has leader %d, replicas %v and ISR %v",
+			if p.Leader < 0 || len(p.Replicas) != replicationFactor || len(p.ISR) != replicationFactor {
+				return fmt.Errorf("%s-%d has leader %d, replicas %v and ISR %v",
 					*topic.Topic, p.Partition, p.Leader, p.Replicas, p.ISR)
 			}
 		}
+	}
+	return nil
+}
+
+func (c *client) checkRepaired(broker *machine) error {
+	damaged, err := inspect.DamagedReplicas(context.Background(), requestor{c, broker})
+	if err == nil && len(damaged) > 0 {
+		err = fmt.Errorf("replicas are damaged: %+v", damaged)
 	}
 	return err
 }
