@@ -5,6 +5,7 @@ FUZZ_TARGETS ?= .
 FUZZ_JOBS ?= 1
 SEEDS ?= 200
 FIRST ?= 1
+CHECKS ?= 1000
 DURATION ?= 20m
 KGO_TEST_RECORDS ?= 500000
 HISTORY_MIB ?= 5120
@@ -21,12 +22,14 @@ endif
 
 # One static binary, and no C compiler needed.
 export CGO_ENABLED = 0
+# Property tests try the same cases every time, so that a change passes or fails by itself. 0 draws new ones.
+export RAPID_SEED ?= 1
 # LOOPS=16 gives that many event loops to every node that a test starts, unless the test needs a number of its own.
 export KLAMM_TEST_LOOPS = $(LOOPS)
 # BROKER=kafka runs a suite of test/ against Apache Kafka, for a baseline.
 export KLAMM_TEST_BROKER = $(BROKER)
 
-.PHONY: build run install dist install-test test promises race sim mutations chaos chaos-quick soak lint lint-macos lint-web vulncheck fuzz limits bench compat compat-quick clients pipelines migration differential secure alerts scale kubernetes balance upgrade-test tier tier-bench console kgo outside compare profile pgo clean
+.PHONY: build run install dist install-test test properties promises race sim mutations chaos chaos-quick soak lint lint-macos lint-web vulncheck fuzz limits bench compat compat-quick clients pipelines migration differential secure alerts scale kubernetes balance upgrade-test tier tier-bench console kgo outside compare profile pgo clean
 
 build: ## bin/klamm and the benchmark programs
 	go build -pgo=$(PGO) -o bin/ ./cmd/klamm
@@ -49,6 +52,10 @@ dist: ## tarballs, .deb, .rpm and the container image for ARCHES, in dist/; the 
 test: ## every test that needs only Go
 	GOFLAGS="$(QUICK_FLAGS) -tags=invariants" go test ./...
 	GOFLAGS="$(QUICK_FLAGS) -tags=invariants" go test -C test -count=1 ./process/...
+
+properties: ## the packages that have property tests, with CHECKS new cases for each
+	GOFLAGS="$(QUICK_FLAGS) -tags=invariants" RAPID_SEED=0 RAPID_CHECKS=$(CHECKS) go test -count=1 -timeout 0 $(ARGS) \
+		$$(go list -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' ./... | awk '/pgregory.net\/rapid/ {print $$1}')
 
 promises: ## adds new commands, flags, settings, routes, metrics and API to the lists in internal/promise/testdata
 	go test -tags invariants -count=1 ./internal/promise ./internal/config ./internal/node ./cmd/... -run Promised -promise
