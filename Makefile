@@ -54,7 +54,7 @@ test: ## every test that needs only Go
 	GOFLAGS="$(QUICK_FLAGS) -tags=invariants" go test -C test -count=1 ./process/...
 
 properties: ## the packages that have property tests, with CHECKS new cases for each
-	GOFLAGS="$(QUICK_FLAGS) -tags=invariants" RAPID_SEED=0 RAPID_CHECKS=$(CHECKS) go test -count=1 -timeout 0 $(ARGS) \
+	GOFLAGS="$(QUICK_FLAGS) -tags=invariants" RAPID_SEED=0 RAPID_CHECKS=$(CHECKS) go test -count=1 -timeout 0 \
 		$$(go list -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' ./... | awk '/pgregory.net\/rapid/ {print $$1}')
 
 promises: ## adds new commands, flags, settings, routes, metrics and API to the lists in internal/promise/testdata
