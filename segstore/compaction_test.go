@@ -149,6 +149,30 @@ func TestUncommittedRecordsDisplaceNothing(t *testing.T) {
 	})
 }
 
+func TestTheBatchThatATruncationMakesAProducersLastStays(t *testing.T) {
+	scenario(t, func(t *testing.T, r *rig) {
+		nth := func(log *segstore.Log, i int32) error {
+			b := keyed("a=1")
+			b.ProducerID, b.Sequence = 1, i
+			return send(log, b.Bytes()).Err
+		}
+		r.compacting()
+		log := r.put(r.open().log("t"), "b=1")
+		r.must(nth(log, 0))
+		r.put(log, "a=2")
+		for i := range int32(5) {
+			r.must(nth(log, 1+i))
+		}
+		r.must(log.Truncate(3))
+		log.Commit(3)
+		r.clean(log)
+		r.wantPairs(log, "0:b=1 2:a=2")
+		stored, err := readAll(log)
+		r.must(err)
+		equal(t, "producer of the second batch", split(stored)[1].ProducerID(), 1)
+	})
+}
+
 func TestDeadSegmentsMergeAndKeepTheirAge(t *testing.T) {
 	scenario(t, func(t *testing.T, r *rig) {
 		log := r.perBatch()

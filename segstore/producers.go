@@ -98,8 +98,9 @@ func (t *producerTable) markChanged(id int64, known *producer) {
 func (t *producerTable) rewind(offset int64, firsts map[int64]batch.View) {
 	for id, known := range t.byID {
 		first := firsts[id]
+		keepsSequence := first == nil || first.BaseSequence() < 0 && first.ProducerEpoch() == known.epoch
 		for known.count > 0 && known.batches[known.count-1].offset >= offset {
-			if last := &known.batches[known.count-1]; last.isStandIn() && (first == nil || first.BaseSequence() < 0) {
+			if last := &known.batches[known.count-1]; last.isStandIn() && keepsSequence {
 				last.offset = offset - 1 // the batch that it stands for lies further back
 			} else {
 				known.count--
@@ -176,6 +177,7 @@ func (t *producerTable) expire(before int64) {
 }
 
 // isProducersLast reports whether a batch holds the last sequence or the last marker of a producer that is remembered.
+// Any that a stand-in may stand for does.
 func (l *Log) isProducersLast(b batch.View) bool {
 	if b.ProducerID() < 0 {
 		return false

@@ -198,6 +198,20 @@ func TestAProducerGoesOnAfterASecondTruncation(t *testing.T) {
 	}
 }
 
+func TestASecondTruncationReopensAnEarlierEpochsTransaction(t *testing.T) {
+	scenario(t, func(_ *testing.T, r *rig) {
+		log := r.open().log("t")
+		r.must(errors.Join(sendVerified(log, inTransaction(1, 0, 0)), sendMarker(log, abortOf(1, 0)).Err))
+		for i := range int32(6) {
+			r.must(sendVerified(log, inTransaction(1, 1, i)))
+		}
+		r.must(errors.Join(log.Truncate(3), log.Truncate(1)))
+		r.must(sendMarker(log, abortOf(1, 0)).Err)
+		r.wantErr(sendVerified(log, inTransaction(1, 1, 1)), segstore.ErrOutOfOrder)
+		r.must(sendVerified(log, inTransaction(1, 1, 0)))
+	})
+}
+
 func TestPinnedRangeIsNeverRewritten(t *testing.T) {
 	scenario(t, func(t *testing.T, r *rig) {
 		log := r.open().log("t")
