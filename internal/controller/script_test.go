@@ -115,7 +115,7 @@ func (s *script) fromAdmin(d *decision, command *datadriven.TestData) (results [
 }
 
 func (s *script) recover() {
-	snapshot, err := RecoveredSnapshot(s.image, s.now.Add(time.Hour))
+	snapshot, err := RecoveredSnapshot(s.image, s.image, s.now.Add(time.Hour))
 	builder := meta.NewBuilder(&meta.Image{})
 	if err = errors.Join(err, builder.Apply(s.image.Index+1000, snapshot)); err != nil {
 		s.t.Fatal(err)

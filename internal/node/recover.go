@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -62,7 +63,7 @@ func PlanRecovery(files disk.FS, settings *config.Broker, backup *Backup) (*Reco
 // Execute carries the plan out. If it is interrupted, it can be made again.
 func (r *Recovery) Execute() error {
 	d := r.dirs
-	snapshot, err := controller.RecoveredSnapshot(r.Source.Image, time.Now())
+	snapshot, err := controller.RecoveredSnapshot(r.Source.Image, cmp.Or(r.Own, r.Source).Image, time.Now())
 	if err != nil {
 		return err
 	}
