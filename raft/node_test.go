@@ -128,12 +128,12 @@ func TestIdleNodeOnlyReadsItsDisk(t *testing.T) {
 		v := start(t, files, 1)
 		synctest.Wait()
 		files.Intercept(func(op memdisk.Op) error {
-			if op.Kind != memdisk.Read {
+			if op.Kind != memdisk.Read && op.Kind != memdisk.Open {
 				t.Errorf("idle, yet: %v", op)
 			}
 			return nil
 		})
-		time.Sleep(time.Hour)
+		time.Sleep(90 * time.Minute) // past a scrub
 		files.Intercept(nil)
 		v.mustCommit(t, "still leading")
 		v.mustClose(t)

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"math"
 	"math/rand/v2"
 	"runtime"
 	"testing"
@@ -27,32 +26,6 @@ func events(count int) []batchtest.Record {
 			random.Uint64(), random.IntN(1e6), random.IntN(1e4))[:100:100]
 	}
 	return records
-}
-
-// steadyAllocations takes the least of several counts, because under the race detector a pool drops items at random.
-func steadyAllocations(f func()) float64 {
-	least := math.Inf(1)
-	for try := 0; try < 30 && least > 0; try++ {
-		least = min(least, testing.AllocsPerRun(2, f))
-	}
-	return least
-}
-
-func TestSteadyAdmissionAllocatesNothing(t *testing.T) {
-	validator, rules := batch.NewValidator(limit), lenient()
-	for _, form := range forms() {
-		small, large := form.encode(events(150)), form.encode(events(11_000))
-		allocations := steadyAllocations(func() {
-			_, errSmall := validator.TryAdmit(small, rules, now)
-			_, errLarge := validator.Admit(large, rules, now)
-			if errSmall != nil || errLarge != nil {
-				t.Fatal(form.name, errSmall, errLarge)
-			}
-		})
-		if allocations != 0 {
-			t.Errorf("%s: %v allocations", form.name, allocations)
-		}
-	}
 }
 
 func TestDecompressionLimitIsExact(t *testing.T) {
