@@ -54,7 +54,7 @@ func (w *world) awaitFullStrength(c *client) error {
 	since := time.Now()
 	return eventually(func() error {
 		if time.Since(since) > operatorWait {
-			c.applyRemedies()
+			c.applyRemedies(since)
 		}
 		if err := w.checkReady(); err != nil {
 			return err
@@ -118,20 +118,33 @@ func (c *client) checkQuorum(broker *machine, since time.Time) error {
 	return nil
 }
 
-func (c *client) checkISRs(broker *machine) error {
+type describedPartition struct {
+	topic string
+	kmsg.MetadataResponseTopicPartition
+}
+
+// describeAll has the partitions of the internal topics too.
+func (c *client) describeAll(broker *machine) (partitions []describedPartition, _ error) {
 	response, err := ask[*kmsg.MetadataResponse](c, broker, &kmsg.MetadataRequest{Version: 9})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for _, topic := range response.Topics {
 		for _, p := range topic.Partitions {
-			if p.Leader < 0 || len(p.Replicas) != replicationFactor || len(p.ISR) != replicationFactor {
-				return fmt.Errorf("%s-%d has leader %d, replicas %v and ISR %v",
-					*topic.Topic, p.Partition, p.Leader, p.Replicas, p.ISR)
-			}
+			partitions = append(partitions, describedPartition{*topic.Topic, p})
 		}
 	}
-	return nil
+	return partitions, nil
+}
+
+func (c *client) checkISRs(broker *machine) error {
+	partitions, err := c.describeAll(broker)
+	for _, p := range partitions {
+		if p.Leader < 0 || len(p.Replicas) != replicationFactor || len(p.ISR) != replicationFactor {
+			return fmt.Errorf("%s-%d has leader %d, replicas %v and ISR %v", p.topic, p.Partition, p.Leader, p.Replicas, p.ISR)
+		}
+	}
+	return err
 }
 
 func (c *client) checkRepaired(broker *machine) error {

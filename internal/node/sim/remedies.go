@@ -5,15 +5,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kmsg"
-
 	"github.com/klamm-io/klamm/internal/history"
 	"github.com/klamm-io/klamm/internal/inspect"
 )
 
 // applyRemedies takes the manual's steps for the three states that a cluster does not leave by itself. Nothing that was
 // acknowledged may be lost by them. What cannot be asked now is asked in the next round.
-func (c *client) applyRemedies() {
+func (c *client) applyRemedies(faultsEnded time.Time) {
 	for _, m := range c.world.brokers {
 		damaged, _ := inspect.DamagedReplicas(context.Background(), requestor{c, m})
 		for _, replica := range damaged {
@@ -28,8 +26,9 @@ func (c *client) applyRemedies() {
 			}
 		}
 	}
-	if c.world.checkReady() == nil {
-		c.electWithoutUnloadableLogs(c.world.brokers[0])
+	// An election by stale metadata could hit a partition that has since lost its leader for another reason.
+	if asked := c.world.brokers[0]; c.world.checkReady() == nil && c.checkQuorum(asked, faultsEnded) == nil {
+		c.electWithoutUnloadableLogs(asked)
 	}
 }
 
@@ -45,16 +44,11 @@ func (c *client) passOver(m *machine, p history.Partition) {
 
 // electWithoutUnloadableLogs ends the elections among logs that wait for one that cannot be loaded.
 func (c *client) electWithoutUnloadableLogs(at *machine) {
-	response, err := ask[*kmsg.MetadataResponse](c, at, &kmsg.MetadataRequest{Version: 9})
-	if err != nil {
-		return
-	}
 	isSpoiled := func(id int32) bool { return c.world.brokers[id-1].spoiled.Load() }
-	for _, topic := range response.Topics {
-		for _, p := range topic.Partitions {
-			if p.Leader < 0 && slices.ContainsFunc(p.OfflineReplicas, isSpoiled) {
-				c.electSurvivor(at, *topic.Topic, p.Partition)
-			}
+	partitions, _ := c.describeAll(at)
+	for _, p := range partitions {
+		if p.Leader < 0 && slices.ContainsFunc(p.OfflineReplicas, isSpoiled) {
+			c.electSurvivor(at, p.topic, p.Partition)
 		}
 	}
 }
