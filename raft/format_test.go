@@ -2,8 +2,10 @@ package raft
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -216,15 +218,18 @@ func TestLeaderActsOnlyAfterAllOfEarlierTerms(t *testing.T) {
 	wantEntries(t, applied, append(historyEntries(), "uncommitted"))
 }
 
-// The record is framed here, since a fuzzer would not get past its checksum.
+// The header, the mark and two records are made here, since a fuzzer would not get past their checksums.
 func FuzzLog(f *testing.F) {
-	files := history(f, 2)
-	log := storedLog(f, files)
-	record, err := encodeRecord(log.state, log.entries[len(log.entries)-1:])
+	log := storedLog(f, history(f, 2))
+	whole, err := encodeRecord(log.state, log.entries)
 	must(f, err)
-	f.Add(readFile(f, files, logPath(testDir)), record[frameHeaderBytes:])
-	f.Fuzz(func(t *testing.T, file, payload []byte) {
-		file = slices.Concat(file, frame(payload))
+	last, err := encodeRecord(log.state, log.entries[len(log.entries)-1:])
+	must(f, err)
+	f.Add(log.header.After, int64(0), whole[frameHeaderBytes:], last[frameHeaderBytes:], last[:len(last)-1])
+	f.Fuzz(func(t *testing.T, after uint64, synced int64, first, second, tail []byte) {
+		header, err := logFormat.Encode(logHeader{After: after})
+		must(t, err)
+		file := slices.Concat(header, mark{synced: synced}.encode(), frame(first), frame(second), tail)
 		content, err := parseLog(file)
 		if err != nil {
 			return
@@ -241,12 +246,26 @@ func FuzzLog(f *testing.F) {
 	})
 }
 
+// The header gets its checksum here.
 func FuzzSnapshot(f *testing.F) {
-	f.Add(readFile(f, history(f, 2), snapshotPath(testDir)))
-	f.Fuzz(func(t *testing.T, file []byte) {
-		snapshot, err := parseSnapshot(file)
-		if err == nil && !bytes.HasSuffix(file, frame(snapshot.data)) {
-			t.Fatalf("%q is not what the file holds", snapshot.data)
+	parts := bytes.SplitN(readFile(f, history(f, 2), snapshotPath(testDir)), []byte("\n"), 3)
+	f.Add(parts[1], parts[2])
+	f.Fuzz(func(t *testing.T, header, rest []byte) {
+		head, err := snapshotFormat.Encode(json.RawMessage(header))
+		if err != nil {
+			return
+		}
+		first, err := parseSnapshot(append(head, rest...))
+		if err != nil {
+			return
+		}
+		if !bytes.Equal(rest, frame(first.data)) || len(first.metadata().GetConfState().GetVoters()) == 0 {
+			t.Fatalf("accepted %+v", first)
+		}
+		written, err := first.encode()
+		must(t, err)
+		if second, err := parseSnapshot(slices.Concat(written...)); err != nil || !reflect.DeepEqual(first, second) {
+			t.Fatalf("%+v came back as %+v, %v", first, second, err)
 		}
 	})
 }

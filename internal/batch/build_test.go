@@ -51,18 +51,3 @@ func TestAMarkerHasKafkasBytes(t *testing.T) {
 		}
 	}
 }
-
-func FuzzEntries(f *testing.F) {
-	f.Add([]byte(new(batch.Marker).Batch(1)))
-	f.Add(batchtest.Batch{Records: batchtest.Values("a", "b")}.Bytes())
-	f.Fuzz(func(t *testing.T, data []byte) {
-		b, shown := batch.View(data), int32(0)
-		if b.CheckHeader() != nil {
-			return
-		}
-		err := b.Entries(func(int64, []byte, []byte) error { shown++; return nil })
-		if _, isMarker := b.Marker(); err == nil && shown != max(b.Count(), 0) || isMarker && (err != nil || shown == 0) {
-			t.Fatalf("%d of %d records shown, error %v, marker %v", shown, b.Count(), err, isMarker)
-		}
-	})
-}

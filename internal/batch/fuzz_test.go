@@ -2,6 +2,9 @@ package batch_test
 
 import (
 	"errors"
+	"math"
+	"reflect"
+	"slices"
 	"testing"
 
 	"github.com/klamm-io/klamm/internal/batch"
@@ -10,11 +13,15 @@ import (
 
 const fuzzLimit = 1 << 16
 
-// FuzzEnvelope feeds whole records fields, of which few get past the checksum.
+// FuzzEnvelope feeds whole records fields, as they are and with the right checksums.
 func FuzzEnvelope(f *testing.F) {
 	f.Add(plain(events(2)...).Bytes())
+	f.Add(batchtest.Batch{ProducerID: 7, Transactional: true, Codec: batch.Snappy, Records: events(1)}.Bytes())
 	validator := batch.NewValidator(fuzzLimit)
-	f.Fuzz(func(t *testing.T, records []byte) { checkAdmission(t, validator, records) })
+	f.Fuzz(func(t *testing.T, records []byte) {
+		checkAdmission(t, validator, batchtest.Resealed(records))
+		checkAdmission(t, validator, records)
+	})
 }
 
 // FuzzPayload puts a sound header before each input, so that it reaches the decoders and the record walk.
@@ -27,6 +34,55 @@ func FuzzPayload(f *testing.F) {
 	f.Fuzz(func(t *testing.T, codec, count uint8, payload []byte) {
 		checkAdmission(t, validator, withPayload(batch.Codec(codec%5), int32(count), payload))
 	})
+}
+
+// FuzzStored covers the readers of stored batches. What a mirror copies has been checked only by its checksum.
+func FuzzStored(f *testing.F) {
+	f.Add([]byte(new(batch.Marker).Batch(1)), int64(0))
+	f.Add([]byte(batch.Gap(0, 5, 0)), int64(-1))
+	records := append(batchtest.Values("a", "b"), batchtest.Record{Key: []byte("k"), TimestampDelta: 9})
+	for _, form := range forms() {
+		f.Add(form.encode(records), int64(now+1))
+	}
+	validator := batch.NewValidator(fuzzLimit)
+	f.Fuzz(func(t *testing.T, data []byte, timestamp int64) {
+		b := batch.View(batchtest.Resealed(data))
+		if b.CheckHeader() != nil || b.Size() > len(b) {
+			return
+		}
+		b = b[:b.Size()]
+		checkEntries(t, b)
+		// A sieve has no limit of its own.
+		if b.Codec() == batch.None || validator.Expand(b.Codec(), b[batch.HeaderSize:], func([]byte) error { return nil }) == nil {
+			checkSeekAndSieve(t, validator, b, timestamp)
+		}
+	})
+}
+
+func checkEntries(t *testing.T, b batch.View) {
+	shown := int32(0)
+	err := b.Entries(func(int64, []byte, []byte) error { shown++; return nil })
+	if _, isMarker := b.Marker(); err == nil && shown != max(b.Count(), 0) || isMarker && (err != nil || shown == 0) {
+		t.Fatalf("%d of %d records shown, error %v, marker %v", shown, b.Count(), err, isMarker)
+	}
+}
+
+// checkSeekAndSieve holds both to what a client reads, if the sieve and the client take the batch.
+func checkSeekAndSieve(t *testing.T, validator *batch.Validator, b batch.View, timestamp int64) {
+	offset, _, found, seekErr := validator.Seek(b, math.MinInt64, timestamp)
+	kept, sieveErr := new(batch.Sieve).Filter(b, func(record batch.Keyed) bool { return record.Offset%2 == 0 })
+	all, readErr := batchtest.Read(b)
+	if sieveErr != nil || readErr != nil {
+		return
+	}
+	first := slices.IndexFunc(all, func(record batchtest.Stored) bool { return min(record.Timestamp, b.MaxTimestamp()) >= timestamp })
+	if seekErr != nil || found != (first >= 0) || found && offset != all[first].Offset {
+		t.Fatalf("sought record %d, and got offset %d, %t, %v", first, offset, found, seekErr)
+	}
+	want := slices.DeleteFunc(all, func(record batchtest.Stored) bool { return record.Offset%2 != 0 })
+	if got, err := batchtest.Read(kept); err != nil || len(got)+len(want) > 0 && !reflect.DeepEqual(got, want) {
+		t.Fatalf("kept %+v, want %+v: %v", got, want, err)
+	}
 }
 
 func TestEveryChangeOfOneByte(t *testing.T) {

@@ -158,7 +158,7 @@ func FuzzDump(f *testing.F) {
 	f.Add(batchtest.Batch{Records: batchtest.Values("\x1b")}.Bytes())
 	path := filepath.Join(f.TempDir(), "00000000000000000000.0.log")
 	f.Fuzz(func(t *testing.T, content []byte) {
-		must(0, os.WriteFile(path, content, 0o600))
+		must(0, os.WriteFile(path, batchtest.Resealed(content), 0o600))
 		if out, errs, _ := typed(t, "log", "dump", "--records", path); strings.Contains(out+errs, "\x1b") {
 			t.Errorf("a control character is printed: %q", out+errs)
 		}

@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/klamm-io/klamm/internal/batch"
+	"github.com/klamm-io/klamm/internal/batch/batchtest"
 )
 
 func sourceBatch(offset int64, epoch int32, producer int64, records int) batch.View {
@@ -125,7 +126,7 @@ func FuzzSplice(f *testing.F) {
 	f.Add([]byte(slices.Concat(batch.Gap(0, 9, 0), sourceBatch(10, 3, 1, 2), sourceBatch(1<<33, 4, 1, 1))))
 	f.Fuzz(func(t *testing.T, fetched []byte) {
 		s := splice{end: 5}
-		_ = s.add(fetched, 5) // what it keeps must be sound either way
+		_ = s.add(batchtest.Resealed(fetched), 5) // what it keeps must be sound either way
 		withoutGaps(t, &s, 5, 0)
 	})
 }

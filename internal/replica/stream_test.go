@@ -13,6 +13,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/klamm-io/klamm/internal/batch"
+	"github.com/klamm-io/klamm/internal/batch/batchtest"
 	"github.com/klamm-io/klamm/internal/disk/memdisk"
 	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/peer"
@@ -49,7 +51,12 @@ func FuzzStream(f *testing.F) {
 	f.Add(message{kind: kindRecords, slot: 1, number: 1<<31 - 1}.appendTo(nil))
 	f.Add(message{kindDiverged, 1, -9, position{end: -3}}.appendTo(nil))
 	f.Add(message{kindRestart, 1, 0, position{end: 1 << 62}}.appendTo(nil))
+	next := batch.View(batchtest.Batch{ProducerID: 1, Transactional: true, Records: batchtest.Values("c")}.Bytes())
+	next.SetBaseOffset(2)
+	next.SetLeaderEpoch(0)
+	f.Add(append(message{kindRecords, 1, int32(len(next)), position{end: 3}}.appendTo(nil), next...))
 	f.Fuzz(func(t *testing.T, data []byte) {
+		data = batchtest.Resealed(data)
 		bubble(t, func(r *rig, b1, b2, _ *broker) {
 			b1.put("a", "b")
 			socket := b1.connect()

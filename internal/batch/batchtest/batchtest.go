@@ -14,6 +14,11 @@ import (
 	"github.com/klamm-io/klamm/internal/batch"
 )
 
+const (
+	lengthEnd, magicAt, checksumEnd = 12, 16, 21
+	magic                           = 2
+)
+
 // Batch describes a batch as a producer sends it.
 type Batch struct {
 	Codec         batch.Codec
@@ -52,7 +57,7 @@ func (b Batch) Message() kmsg.RecordBatch {
 	const transactionalFlag = 0x10
 	message := kmsg.RecordBatch{
 		PartitionLeaderEpoch: -1,
-		Magic:                2,
+		Magic:                magic,
 		Attributes:           int16(b.Codec),
 		LastOffsetDelta:      int32(len(b.Records) - 1),
 		FirstTimestamp:       b.Timestamp,
@@ -87,12 +92,30 @@ func (r Record) AppendTo(dst []byte, offsetDelta int32) []byte {
 
 // Encode encodes a batch with the right length and checksum, whatever its other fields say.
 func Encode(message kmsg.RecordBatch) []byte {
-	const lengthEnd, checksumEnd = 12, 21
 	message.Length = int32(batch.HeaderSize - lengthEnd + len(message.Records))
 	data := message.AppendTo(nil)
-	checksum := crc32.Checksum(data[checksumEnd:], crc32.MakeTable(crc32.Castagnoli))
-	binary.BigEndian.PutUint32(data[checksumEnd-crc32.Size:], checksum)
+	seal(data)
 	return data
+}
+
+// Resealed returns a copy of data with the right checksum in whatever looks like a whole batch, wherever that begins.
+// A fuzzer cannot find checksums, and without this would never reach what lies behind them.
+func Resealed(data []byte) []byte {
+	data = bytes.Clone(data)
+	for rest := batch.View(data); len(rest) >= batch.HeaderSize; {
+		if size := rest.Size(); rest[magicAt] == magic && size >= batch.HeaderSize && size <= len(rest) {
+			seal(rest[:size])
+			rest = rest[size:]
+		} else {
+			rest = rest[1:]
+		}
+	}
+	return data
+}
+
+func seal(b []byte) {
+	checksum := crc32.Checksum(b[checksumEnd:], crc32.MakeTable(crc32.Castagnoli))
+	binary.BigEndian.PutUint32(b[checksumEnd-crc32.Size:], checksum)
 }
 
 // Compress compresses encoded records as franz-go does.
