@@ -40,7 +40,7 @@ func countParts(records []byte) (parts int) {
 		record.Varint()      // offset
 		record.VarintBytes() // key
 		record.VarintBytes() // value
-		parts += 1 + int(record.Varint())
+		parts += 1 + max(0, int(record.Varint()))
 	}
 	return parts
 }
