@@ -110,19 +110,24 @@ func (r *reader) timestampIn(ctx context.Context, offset, end int64) (timestamp 
 	if atStart && intact || alike && (atStart || intact) || r.openedBytes >= maxOpenedBytes {
 		return first, true, nil
 	}
-	whole, err := r.read(ctx, segstore.Query{Offset: offset, Limit: end, AtLeastOne: true}, make([]byte, header.Size()))
+	whole, err := r.read(ctx, segstore.Query{Offset: offset, Limit: end, AtLeastOne: true}, nil)
 	if err != nil {
 		return 0, false, err
 	}
-	if whole == nil || whole.Size() != len(whole) {
+	r.openedBytes += int64(len(whole))
+	if whole == nil || whole.BaseOffset() != header.BaseOffset() {
 		return 0, false, errors.New("compaction has changed the batch")
 	}
-	r.openedBytes += int64(len(whole))
+	if err := whole.Verify(); err != nil {
+		r.log.Suspect(offset)
+		return 0, false, err
+	}
 	_, timestamp, found, err = r.records.Seek(whole, offset, math.MinInt64)
 	return timestamp, found, err
 }
 
-// read returns as much as fits of the batches that a query finds, or nil.
+// read returns as much as fits of the batches that a query finds, or nil. Without a buffer it returns them all: their
+// size then comes from the index, since a header's may be rotten.
 func (r *reader) read(ctx context.Context, q segstore.Query, buffer []byte) (batch.View, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -131,6 +136,9 @@ func (r *reader) read(ctx context.Context, q segstore.Query, buffer []byte) (bat
 	defer records.Release()
 	if err != nil || records.Length == 0 {
 		return nil, err
+	}
+	if buffer == nil {
+		buffer = make([]byte, records.Length)
 	}
 	b := batch.View(buffer[:min(int64(len(buffer)), records.Length)])
 	if n, err := records.File.ReadAt(b, records.Position); n < len(b) {
