@@ -69,12 +69,12 @@ func (d *driver) apply(entry *pb.Entry) error {
 }
 
 func (d *driver) applyChange(data []byte) error {
-	next, changes, err := parseChange(data)
+	next, err := parseChange(data)
 	if err != nil {
 		return err
 	}
 	// Only the founding entry changes several voters, which raft takes one by one.
-	for _, change := range changes {
+	for _, change := range d.store.roster.stepsTo(next) {
 		d.raw.ApplyConfChange(&pb.ConfChangeV2{Changes: []*pb.ConfChangeSingle{change}})
 	}
 	d.store.roster, d.reign.changing = next, false

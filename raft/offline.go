@@ -69,7 +69,7 @@ func Read(files disk.FS, dir string) (*Contents, error) {
 	for _, stored := range log.entries[c.Snapshot.Index-log.header.After:] {
 		entry := Entry{Index: stored.GetIndex(), Term: stored.GetTerm(), Data: stored.GetData()}
 		if stored.GetType() == pb.EntryConfChangeV2 {
-			next, _, err := parseChange(entry.Data)
+			next, err := parseChange(entry.Data)
 			if err != nil {
 				return nil, fmt.Errorf("%s: entry %d: %w", logPath(dir), entry.Index, err)
 			}

@@ -100,23 +100,29 @@ func (r roster) check() error {
 	return nil
 }
 
-// changeTo returns the data of the entry that leads to the next roster.
+// changeTo returns the data of the entry that leads to the next roster. Its steps are there for earlier releases.
 func (r roster) changeTo(next roster) ([]byte, error) {
 	context, err := rosterFormat.Encode(next)
 	if err != nil {
 		return nil, err
 	}
-	change := &pb.ConfChangeV2{Context: context}
+	return proto.Marshal(&pb.ConfChangeV2{Context: context, Changes: r.stepsTo(next)})
+}
+
+// stepsTo names the voters first, since raft panics on a step that leaves none.
+func (r roster) stepsTo(next roster) (steps []*pb.ConfChangeSingle) {
 	add := func(kind pb.ConfChangeType, id uint64) {
-		change.Changes = append(change.Changes, &pb.ConfChangeSingle{Type: &kind, NodeId: &id})
+		steps = append(steps, &pb.ConfChangeSingle{Type: &kind, NodeId: &id})
 	}
-	for _, s := range next.Seats {
-		switch old, known := r.seat(s.RaftID); {
-		case known && old.Voter == s.Voter:
-		case s.Voter:
-			add(pb.ConfChangeAddNode, s.RaftID)
-		default:
-			add(pb.ConfChangeAddLearnerNode, s.RaftID)
+	state := next.confState()
+	for _, id := range state.GetVoters() {
+		if old, _ := r.seat(id); !old.Voter {
+			add(pb.ConfChangeAddNode, id)
+		}
+	}
+	for _, id := range state.GetLearners() {
+		if old, known := r.seat(id); !known || old.Voter {
+			add(pb.ConfChangeAddLearnerNode, id)
 		}
 	}
 	for _, s := range r.Seats {
@@ -124,19 +130,20 @@ func (r roster) changeTo(next roster) ([]byte, error) {
 			add(pb.ConfChangeRemoveNode, s.RaftID)
 		}
 	}
-	if len(change.Changes) == 0 { // raft would take an empty list for the end of a joint configuration
+	if len(steps) == 0 { // raft would take an empty list for the end of a joint configuration
 		add(pb.ConfChangeUpdateNode, next.Seats[0].RaftID)
 	}
-	return proto.Marshal(change)
+	return steps
 }
 
-func parseChange(data []byte) (next roster, _ []*pb.ConfChangeSingle, _ error) {
+// parseChange passes over the entry's own steps, on which raft would panic if they did not fit the roster.
+func parseChange(data []byte) (next roster, _ error) {
 	change := &pb.ConfChangeV2{}
 	if err := proto.Unmarshal(data, change); err != nil {
-		return next, nil, err
+		return next, err
 	}
 	if err := rosterFormat.Decode(change.GetContext(), &next); err != nil {
-		return next, nil, err
+		return next, err
 	}
-	return next, change.GetChanges(), next.check()
+	return next, next.check()
 }
