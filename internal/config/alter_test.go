@@ -163,6 +163,13 @@ func FuzzAlter(f *testing.F) {
 			equal(t, err, nil)
 			equal(t, again, stored)
 		}
+		switch scope { // some values are parsed only when they are used
+		case TopicScope:
+			s.Topic(stored)
+		case GroupScope:
+			s.Group(stored)
+		default:
+		}
 	})
 }
 

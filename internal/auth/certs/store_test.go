@@ -134,11 +134,16 @@ func TestAChangedPKCS12StoreFailsItsSeal(t *testing.T) {
 }
 
 func FuzzStores(f *testing.F) {
-	for _, name := range []string{"openssl-no-password.p12", "sha1-3des.pem", "pkcs1-reversed.pem", "keytool-trust.jks"} {
-		f.Add(made(name))
+	for _, name := range []string{
+		"openssl-no-password.p12", "sha1-3des.pem", "pbes2-aes.pem", "md5-des.pem", "pkcs1-reversed.pem", "keytool-trust.jks", "keytool.jks",
+	} {
+		f.Add(made(name), uint8(0))
 	}
-	f.Fuzz(func(t *testing.T, content []byte) {
-		if keys, err := readKeys(config.Store{KeyPassword: keySecret}, content); err == nil && len(keys) == 0 {
+	f.Add(made("openssl.p12"), uint8(1))
+	f.Add(made("keytool.jks"), uint8(2))
+	stores := []config.Store{{KeyPassword: keySecret}, {Password: storeSecret}, {Password: storeSecret, KeyPassword: keySecret}}
+	f.Fuzz(func(t *testing.T, content []byte, passwords uint8) {
+		if keys, err := readKeys(stores[int(passwords)%len(stores)], content); err == nil && len(keys) == 0 {
 			t.Error("a key store without a key was taken")
 		}
 	})
