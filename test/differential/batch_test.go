@@ -7,6 +7,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/test/internal/broker"
 )
 
 // A batch's attributes, beside its codec.
@@ -59,13 +61,7 @@ func idempotent(b kmsg.RecordBatch, producerID int64, epoch int16, sequence int3
 	return b
 }
 
-// seal encodes a batch with its true length and checksum.
-func seal(b kmsg.RecordBatch) []byte {
-	raw := b.AppendTo(nil)
-	binary.BigEndian.PutUint32(raw[lengthEnd-4:], uint32(len(raw)-lengthEnd))
-	binary.BigEndian.PutUint32(raw[checksumEnd-4:], crc32.Checksum(raw[checksumEnd:], castagnoli))
-	return raw
-}
+var seal = broker.Seal
 
 // fetchedBatch is what a consumer can tell of a batch, which is not how it was compressed.
 type fetchedBatch struct {

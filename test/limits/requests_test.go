@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"os"
 	"reflect"
@@ -227,10 +226,7 @@ func TestRequestsOverTheirSize(t *testing.T) {
 }
 
 func batchOf(attributes int16, records []byte) []byte {
-	batch := (&kmsg.RecordBatch{Magic: 2, Attributes: attributes, ProducerID: -1, NumRecords: 1, Records: records}).AppendTo(nil)
-	binary.BigEndian.PutUint32(batch[8:], uint32(len(batch)-12))
-	binary.BigEndian.PutUint32(batch[17:], crc32.Checksum(batch[21:], crc32.MakeTable(crc32.Castagnoli)))
-	return batch
+	return broker.Seal(kmsg.RecordBatch{Magic: 2, Attributes: attributes, ProducerID: -1, NumRecords: 1, Records: records})
 }
 
 func TestBatchesOverTheirSize(t *testing.T) {

@@ -3,7 +3,6 @@ package scale_test
 import (
 	"encoding/binary"
 	"errors"
-	"hash/crc32"
 	"io"
 	"net"
 	"sync/atomic"
@@ -102,19 +101,14 @@ func persist(attempt func() error) error {
 	return err
 }
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
 // batchOf returns an idempotent producer's batch of one record.
 func batchOf(producer int64, sequence int32, value string) []byte {
 	record, now := kmsg.Record{Value: []byte(value)}, time.Now().UnixMilli()
 	record.Length = int32(len(record.AppendTo(nil)) - 1) // which takes one byte, for a short value
-	batch := (&kmsg.RecordBatch{
+	return broker.Seal(kmsg.RecordBatch{
 		Magic: 2, FirstTimestamp: now, MaxTimestamp: now, ProducerID: producer, FirstSequence: sequence,
 		NumRecords: 1, Records: record.AppendTo(nil),
-	}).AppendTo(nil)
-	binary.BigEndian.PutUint32(batch[8:], uint32(len(batch)-12))
-	binary.BigEndian.PutUint32(batch[17:], crc32.Checksum(batch[21:], castagnoli))
-	return batch
+	})
 }
 
 // valuesOf reads batches of one record each.

@@ -2,10 +2,8 @@ package broker
 
 import (
 	"crypto/rand"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"os"
 	"path/filepath"
@@ -59,10 +57,8 @@ func Hang(t testing.TB, node *Node, topic string, producerID int64) {
 	record := kmsg.Record{Value: []byte("hanging")}
 	record.Length = int32(len(record.AppendTo(nil)) - 1)
 	written := time.Now().Add(-time.Hour).UnixMilli()
-	batch := (&kmsg.RecordBatch{Magic: 2, Attributes: 0x10, FirstTimestamp: written, MaxTimestamp: written,
-		ProducerID: producerID, NumRecords: 1, Records: record.AppendTo(nil)}).AppendTo(nil)
-	binary.BigEndian.PutUint32(batch[8:], uint32(len(batch)-12))
-	binary.BigEndian.PutUint32(batch[17:], crc32.Checksum(batch[21:], crc32.MakeTable(crc32.Castagnoli)))
+	batch := Seal(kmsg.RecordBatch{Magic: 2, Attributes: 0x10, FirstTimestamp: written, MaxTimestamp: written,
+		ProducerID: producerID, NumRecords: 1, Records: record.AppendTo(nil)})
 
 	request := kmsg.ProduceRequest{TransactionID: new("forgotten"), Acks: -1, Topics: []kmsg.ProduceRequestTopic{
 		{Topic: topic, Partitions: []kmsg.ProduceRequestTopicPartition{{Records: batch}}},
