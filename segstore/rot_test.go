@@ -91,9 +91,11 @@ func (x rotting) checkExcerpt(batches []byte) {
 }
 
 func (x rotting) checkTruncation(offset int64) {
-	if x.succeeded(x.log.Truncate(offset)) {
-		equal(x.t, "the end after a truncation", x.log.End(), offset&^1)
+	if !x.succeeded(x.log.Truncate(offset)) {
+		x.checkScrub(false)
+		x.must(x.log.Truncate(offset))
 	}
+	equal(x.t, "the end after a truncation", x.log.End(), offset-offset%2) // each batch has two records
 }
 
 func (x rotting) checkScrub(intact bool) {
@@ -108,6 +110,18 @@ func (x rotting) checkScrub(intact bool) {
 	x.wantContent(x.log, x.stored)
 }
 
+func TestARottenGapHidesNoRecords(t *testing.T) {
+	scenario(t, func(_ *testing.T, r *rig) {
+		log := r.open().log("t")
+		r.must(log.AppendCopy(batch.Gap(0, 2, 0), anyEpoch, now()))
+		r.fill(log, 1, 1)
+		r.must(errors.Join(log.Sync(), r.disk.Flip(r.segments("t")[0], 26, 0x30))) // its last offset
+		r.disk.Evict()
+		_, err := log.EmptyFrom(0)
+		r.wantErr(err, disk.ErrCorrupt)
+	})
+}
+
 // FuzzRot changes a segment under its open log. Whatever reads it must then be right, or name the damage.
 func FuzzRot(f *testing.F) {
 	const small, large = 76, 5077 // the sizes of the batches
@@ -117,6 +131,7 @@ func FuzzRot(f *testing.F) {
 			f.Add(uint16(start+field), []byte{4}, uint8(0))
 		}
 		f.Add(uint16(start+7), []byte{2}, uint8(7))
+		f.Add(uint16(start+26), []byte{0x30}, uint8(4))
 	}
 	f.Add(uint16(0), []byte{}, uint8(0))
 	f.Add(uint16(small-5), slices.Repeat([]byte{0xff}, 2*small), uint8(0))
