@@ -3,10 +3,14 @@ package raft
 import (
 	"io"
 	"log"
+	"slices"
 	"testing"
 
 	etcd "go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/klamm-io/klamm/internal/disk"
 )
 
 // everyRoster returns those in which each of three nodes is a voter, a learner or absent.
@@ -43,4 +47,20 @@ func TestStepsLeadRaftFromAnyRosterToAnyOther(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestTheStepsInAnEntryAreNotTrusted(t *testing.T) {
+	files := history(t, 0)
+	stored, change := storedLog(t, files), &pb.ConfChangeV2{}
+	must(t, proto.Unmarshal(stored.entries[0].GetData(), change))
+	change.Changes[0].Type = new(pb.ConfChangeType(99))
+	data, err := proto.Marshal(change)
+	must(t, err)
+	stored.entries[0].Data = data
+	header, err := logFormat.Encode(stored.header)
+	must(t, err)
+	record, err := encodeRecord(stored.state, stored.entries)
+	must(t, err)
+	must(t, disk.Replace(files, logPath(testDir), slices.Concat(header, mark{}.encode(), record)))
+	wantEntries(t, recovered(t, files), historyEntries())
 }

@@ -33,12 +33,9 @@ func (l *Log) EmptyFrom(offset int64) (empty bool, err error) {
 		if err != nil {
 			return false, err
 		}
-		position, end, err := r.locate(offset, 0)
+		position, _, err := r.locate(offset, 0)
 		if err == nil {
 			err = r.readHeader(header, position, offset)
-		}
-		if err == nil && header.IsGap() {
-			err = r.verifyBatch(position, end)
 		}
 		if r.file.Release(); err != nil || !header.IsGap() {
 			return false, err

@@ -125,18 +125,6 @@ func (r *reader) readHeader(b batch.View, position, offset int64) error {
 	return nil
 }
 
-// verifyBatch is for a caller that is to rely on a header's last offset, which only the checksum can confirm.
-func (r *reader) verifyBatch(start, end int64) error {
-	b := make(batch.View, end-start)
-	if n, err := r.file.ReadAt(b, start); n < len(b) {
-		return r.unreadable(start, err)
-	}
-	if err := b.Verify(); err != nil {
-		return r.corruption(start, err)
-	}
-	return nil
-}
-
 func (r *reader) corruption(position int64, cause error) error {
 	return fmt.Errorf("%s is %w at byte %d: %w", r.segment.file.Path(), disk.ErrCorrupt, position, cause)
 }

@@ -2,7 +2,6 @@ package segstore
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/klamm-io/klamm/internal/batch"
@@ -82,17 +81,10 @@ func (l *Log) searchSpan(offset, timestamp int64, records *batch.Validator) (mat
 	if n, err := r.file.ReadAt(rest, position); n < len(rest) {
 		return nil, 0, r.unreadable(position, err)
 	}
-	for expected := r.segment.base + int64(found.offset); len(rest) > 0; {
+	for len(rest) > 0 {
 		b, err := r.firstBatch(rest, position)
 		if err != nil {
 			return nil, 0, err
-		}
-		// A client can check the batches of a fetch, but not the offset that it is given here.
-		if err = b.Verify(); err == nil && !comesAt(b, expected, min(l.maxGap(), next-expected)) {
-			err = fmt.Errorf("a batch has offset %d", b.BaseOffset())
-		}
-		if err != nil {
-			return nil, 0, r.corruption(position, err)
 		}
 		at, atTime, matches, err := records.Seek(b, offset, timestamp)
 		if err != nil {
@@ -101,7 +93,7 @@ func (l *Log) searchSpan(offset, timestamp int64, records *batch.Validator) (mat
 		if matches {
 			return &Match{at, atTime}, next, nil
 		}
-		expected, rest, position = b.NextOffset(), rest[len(b):], position+int64(len(b))
+		rest, position = rest[len(b):], position+int64(len(b))
 	}
 	return nil, next, nil
 }

@@ -109,20 +109,14 @@ func (l *Log) batchAt(offset int64) (in *segment, position, base int64, err erro
 		return nil, 0, 0, err
 	}
 	defer r.file.Release()
-	position, end, err := r.locate(offset, 0)
-	if err != nil {
+	if position, _, err = r.locate(offset, 0); err != nil {
 		return nil, 0, 0, err
 	}
 	header := make(batch.View, batch.HeaderSize)
 	if err := r.readHeader(header, position, offset); err != nil {
 		return nil, 0, 0, err
 	}
-	// A batch that only seems to reach the offset must not go. The index vouches for a large one.
-	if base = header.BaseOffset(); base < offset && end-position <= spanBytes {
-		if err := r.verifyBatch(position, end); err != nil {
-			return nil, 0, 0, err
-		}
-	}
+	base = header.BaseOffset()
 	return r.segment, position, base, r.checkCut(position, base)
 }
 
