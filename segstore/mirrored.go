@@ -37,8 +37,12 @@ func (l *Log) EmptyFrom(offset int64) (empty bool, err error) {
 		if err == nil {
 			err = r.readHeader(header, position, offset)
 		}
-		if r.file.Release(); err != nil || !header.IsGap() {
+		if r.file.Release(); err != nil {
+			l.Suspect(offset)
 			return false, err
+		}
+		if !header.IsGap() {
+			return false, nil
 		}
 	}
 	return true, nil

@@ -88,28 +88,35 @@ func (r *reader) locateInSpan(found extent, offset int64) (start, end int64, err
 	if n, err := r.file.ReadAt(rest, start); n < len(rest) {
 		return 0, 0, r.unreadable(start, err)
 	}
-	// A rotten header must not make a reader miss its batch. One that seems to end early shows as a gap after it.
-	next, limit := r.segment.base+int64(found.offset), r.segment.base+int64(found.end.offset)
-	for before := batch.View(nil); ; {
-		b, err := r.firstBatch(rest, start)
-		if err == nil && b.BaseOffset() != next &&
-			(!r.log.hasGaps() || !comesAt(b, next, limit-next) || before != nil && before.Verify() != nil) {
-			err = r.corruption(start, fmt.Errorf("a batch has offset %d", b.BaseOffset()))
-		}
+	for next, limit := r.segment.base+int64(found.offset), r.segment.base+int64(found.end.offset); ; {
+		b, err := r.firstBatch(rest, start, next, limit)
 		if err != nil || b.NextOffset() > offset {
 			return start, start + int64(len(b)), err
 		}
-		before, next, rest, start = b, b.NextOffset(), rest[len(b):], start+int64(len(b))
+		next, rest, start = b.NextOffset(), rest[len(b):], start+int64(len(b))
 	}
 }
 
-// firstBatch returns the batch that the index says must begin the data, which was read at a position.
-func (r *reader) firstBatch(data []byte, position int64) (batch.View, error) {
-	b := batch.View(data)
-	if b.CheckHeader() != nil || b.Size() > len(data) {
+// firstBatch returns the batch that must begin the rest of a span, which was read at a position and holds the offsets
+// from next up to limit. A rotten header must not pass one batch off for another, so its neighbours confirm its
+// offsets, or else its checksum does.
+func (r *reader) firstBatch(rest batch.View, position, next, limit int64) (batch.View, error) {
+	if rest.CheckHeader() != nil || rest.Size() > len(rest) {
 		return nil, r.corruption(position, errors.New("no batch begins there"))
 	}
-	return b[:b.Size()], nil
+	b, after := rest[:rest.Size()], rest[rest.Size():]
+	if len(after) >= batch.HeaderSize {
+		limit = min(limit, after.BaseOffset())
+	}
+	if b.BaseOffset() != next && (r.log.maxGap() == 0 || !comesAt(b, next, limit-next)) {
+		return nil, r.corruption(position, fmt.Errorf("a batch has offset %d", b.BaseOffset()))
+	}
+	if b.NextOffset() != limit {
+		if err := b.Verify(); err != nil {
+			return nil, r.corruption(position, err)
+		}
+	}
+	return b, nil
 }
 
 // readHeader reads the header at a position, which must be that of the batch that holds an offset.

@@ -2,7 +2,9 @@ package segstore_test
 
 import (
 	"bytes"
+	"crypto/subtle"
 	"errors"
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -13,11 +15,12 @@ import (
 	"github.com/klamm-io/klamm/segstore"
 )
 
-// rotting is an open log in which the record at each offset has that offset for its timestamp.
+// rotting is an open log in which the record at each offset has that offset for its timestamp. Each batch has two.
 type rotting struct {
 	*rig
 	log, twin *segstore.Log
-	stored    []byte
+	// stored is what was written, and rotten what the segment holds now.
+	stored, rotten []byte
 }
 
 // newRotting has small batches, which share a span of the index, around a large one, which has its own.
@@ -36,71 +39,88 @@ func newRotting(r *rig) rotting {
 	return x
 }
 
-// flip changes the device under the log, and returns what the segment then holds.
-func (x rotting) flip(at int, masks []byte) []byte {
-	rotten, file := bytes.Clone(x.stored), x.segments("t")[0]
-	for i, mask := range masks[:min(len(masks), len(rotten)-at)] {
-		rotten[at+i] ^= mask
-		x.must(x.disk.Flip(file, int64(at+i), mask))
+// rot changes the device under a file that holds what was written.
+func (x rotting) rot(file string) {
+	x.must(x.disk.SyncAll("/"))
+	for at, b := range x.rotten {
+		if mask := b ^ x.stored[at]; mask != 0 {
+			x.must(x.disk.Flip(file, int64(at), mask))
+		}
 	}
 	x.disk.Evict()
-	return rotten
 }
 
-// succeeded allows no failure but damage.
+func (x rotting) intact() bool { return bytes.Equal(x.rotten, x.stored) }
+
+// succeeded allows no failure but damage that is there.
 func (x rotting) succeeded(err error) bool {
 	x.t.Helper()
-	if err != nil {
+	if err != nil && !x.intact() {
 		x.wantErr(err, disk.ErrCorrupt)
+		return false
 	}
-	return err == nil
+	x.must(err)
+	return true
 }
 
-func (x rotting) checkReadsAndSearches() {
+// checkReads wants the right bytes of the file, rotten or not: a fetch leaves checksums to its client.
+func (x rotting) checkReads(read func(segstore.Query) (disk.Range, bool, error)) {
+	start := 0
+	for _, b := range split(x.stored) {
+		for offset := b.BaseOffset(); offset < b.NextOffset(); offset++ {
+			for limit, end := range map[int64]int{b.NextOffset(): start + len(b), x.log.End(): len(x.stored)} {
+				records, _, err := read(segstore.Query{Offset: offset, Limit: limit, MaxBytes: int64(len(x.stored)), MayBlock: true})
+				got := [2]int64{records.Position, records.Position + records.Length}
+				if records.Release(); x.succeeded(err) {
+					equal(x.t, fmt.Sprintf("the range from offset %d to %d", offset, limit), got, [2]int64{int64(start), int64(end)})
+				}
+			}
+		}
+		start += len(b)
+	}
+}
+
+func (x rotting) checkSearches(search func(from, timestamp, limit int64, records *batch.Validator) (*segstore.Match, error)) {
 	validator := batch.NewValidator(1 << 20)
 	for offset := range x.log.End() {
-		// A fetch leaves checksums to its client.
-		data, _, err := read(x.log, segstore.Query{Offset: offset, Limit: x.log.End(), AtLeastOne: true, MayBlock: true})
-		if x.succeeded(err) && len(data) < batch.HeaderSize {
-			x.t.Fatalf("a read at offset %d gives %d bytes", offset, len(data))
-		}
-		if match, err := x.log.Search(offset, x.log.End(), validator); x.succeeded(err) &&
+		if match, err := search(0, offset, x.log.End(), validator); x.succeeded(err) &&
 			(match == nil || *match != segstore.Match{Offset: offset, Timestamp: offset}) {
 			x.t.Fatalf("a search for time %d finds %+v", offset, match)
 		}
 	}
 }
 
-func (x rotting) checkScan(intact bool) {
+func (x rotting) checkScan() {
 	var seen []byte
 	_, err := x.log.Scan(0, x.log.End(), func(b batch.View) error { seen = append(seen, b...); return nil })
-	equal(x.t, "the scan succeeds", x.succeeded(err), intact)
+	equal(x.t, "the scan succeeds", x.succeeded(err), x.intact())
 	equal(x.t, "the scan shows only what was written", bytes.HasPrefix(x.stored, seen), true)
 }
 
-func (x rotting) checkExcerpt(batches []byte) {
-	excerpt, err := x.log.NewExcerpt(0, batches, nil)
-	if !x.succeeded(err) {
-		return
+// checkExcerpts also stands for compacted logs, since an excerpt may have gaps as they do.
+func (x rotting) checkExcerpts() {
+	if excerpt, err := x.log.NewExcerpt(0, x.rotten, nil); x.succeeded(err) {
+		excerpt.Discard()
 	}
-	defer excerpt.Discard()
-	records, _, err := excerpt.Read(segstore.Query{Limit: excerpt.End(), MaxBytes: 1 << 20, MayBlock: true})
+	excerpt, err := x.log.NewExcerpt(0, x.stored, nil)
 	x.must(err)
-	data, err := drain(records)
-	equal(x.t, "the excerpt is whole", err == nil && bytes.Equal(data, batches), true)
+	defer excerpt.Discard()
+	x.rot(x.files("/a/tier.cache", "")[0])
+	x.checkReads(excerpt.Read)
+	x.checkSearches(excerpt.Search)
 }
 
 func (x rotting) checkTruncation(offset int64) {
 	if !x.succeeded(x.log.Truncate(offset)) {
-		x.checkScrub(false)
+		x.checkScrub()
 		x.must(x.log.Truncate(offset))
 	}
-	equal(x.t, "the end after a truncation", x.log.End(), offset-offset%2) // each batch has two records
+	equal(x.t, "the end after a truncation", x.log.End(), offset-offset%2)
 }
 
-func (x rotting) checkScrub(intact bool) {
+func (x rotting) checkScrub() {
 	pass(scrubPass + time.Second)
-	equal(x.t, "the scrub finds nothing", len(x.log.Damage()) == 0, intact)
+	equal(x.t, "the scrub finds nothing", len(x.log.Damage()) == 0, x.intact())
 	for range len(split(x.stored)) {
 		if len(x.log.Damage()) > 0 {
 			x.must(mendFrom(x.log, x.twin))
@@ -119,6 +139,23 @@ func TestARottenGapHidesNoRecords(t *testing.T) {
 		r.disk.Evict()
 		_, err := log.EmptyFrom(0)
 		r.wantErr(err, disk.ErrCorrupt)
+		pass(time.Second)
+		r.wantDamageAt(log, 0)
+	})
+}
+
+func TestASearchHasThePlaceOfItsFailureChecked(t *testing.T) {
+	scenario(t, func(_ *testing.T, r *rig) {
+		log := r.open().log("t")
+		size := len(r.fill(log, 8, 1<<20))
+		pass(time.Second)
+		r.fill(log, 1, 1)
+		r.must(errors.Join(log.Sync(), r.disk.Flip(r.segments("t")[0], int64(size+batch.HeaderSize), 1)))
+		r.disk.Evict()
+		_, err := log.Search(now(), log.End(), batch.NewValidator(1<<20))
+		r.wantErr(err, disk.ErrCorrupt)
+		pass(time.Second)
+		r.wantDamageAt(log, 8)
 	})
 }
 
@@ -139,14 +176,18 @@ func FuzzRot(f *testing.F) {
 		scenario(t, func(_ *testing.T, r *rig) {
 			x := newRotting(r)
 			equal(r.t, "the size of the segment", len(x.stored), 5*small+large)
-			rotten := x.flip(int(at)%len(x.stored), masks)
-			x.checkReadsAndSearches()
-			x.checkScan(bytes.Equal(rotten, x.stored))
-			x.checkExcerpt(rotten)
+			x.rotten = bytes.Clone(x.stored)
+			rest := x.rotten[int(at)%len(x.rotten):]
+			subtle.XORBytes(rest, rest, masks)
+			x.rot(x.segments("t")[0])
+			x.checkReads(x.log.Read)
+			x.checkSearches(x.log.SearchFrom)
+			x.checkScan()
+			x.checkExcerpts()
 			if offset := int64(cut) % x.log.End(); offset > 0 {
 				x.checkTruncation(offset)
 			} else {
-				x.checkScrub(bytes.Equal(rotten, x.stored))
+				x.checkScrub()
 			}
 		})
 	})

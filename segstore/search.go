@@ -33,7 +33,7 @@ func (l *Log) SearchFrom(offset, timestamp, limit int64, records *batch.Validato
 			continue
 		}
 		if err != nil {
-			if err = l.explain(err, offset); errors.Is(err, ErrOutOfRange) {
+			if err = l.explain(err, max(offset, next)); errors.Is(err, ErrOutOfRange) {
 				continue
 			}
 			return nil, err
@@ -57,7 +57,8 @@ func (l *Log) firstCandidate(offset, timestamp int64) int64 {
 	return l.End()
 }
 
-// searchSpan looks into the first promising span of the chunk that holds an offset, and says where to go on.
+// searchSpan looks into the first promising span of the chunk that holds an offset, and says where to go on, or
+// where it has failed.
 func (l *Log) searchSpan(offset, timestamp int64, records *batch.Validator) (match *Match, next int64, err error) {
 	r, err := l.openReader(offset, true)
 	if err != nil {
@@ -77,25 +78,36 @@ func (l *Log) searchSpan(offset, timestamp int64, records *batch.Validator) (mat
 		return nil, 0, err
 	}
 	found = r.clamp(found)
-	next, position, rest := r.segment.base+int64(found.end.offset), int64(found.position), make([]byte, found.length())
-	if n, err := r.file.ReadAt(rest, position); n < len(rest) {
-		return nil, 0, r.unreadable(position, err)
+	if match, err = r.search(found, offset, timestamp, records); err != nil {
+		return nil, r.segment.base + int64(found.offset), err
 	}
-	for len(rest) > 0 {
-		b, err := r.firstBatch(rest, position)
+	return match, r.segment.base + int64(found.end.offset), nil
+}
+
+func (r *reader) search(in extent, offset, timestamp int64, records *batch.Validator) (*Match, error) {
+	position, rest := int64(in.position), make([]byte, in.length())
+	if n, err := r.file.ReadAt(rest, position); n < len(rest) {
+		return nil, r.unreadable(position, err)
+	}
+	for next, limit := r.segment.base+int64(in.offset), r.segment.base+int64(in.end.offset); len(rest) > 0; {
+		b, err := r.firstBatch(rest, position, next, limit)
 		if err != nil {
-			return nil, 0, err
+			return nil, err
+		}
+		// A client can check the batches of a fetch, but not the offset that it is given here.
+		if err := b.Verify(); err != nil {
+			return nil, r.corruption(position, err)
 		}
 		at, atTime, matches, err := records.Seek(b, offset, timestamp)
 		if err != nil {
-			return nil, 0, r.corruption(position, err)
+			return nil, r.corruption(position, err)
 		}
 		if matches {
-			return &Match{at, atTime}, next, nil
+			return &Match{at, atTime}, nil
 		}
-		rest, position = rest[len(b):], position+int64(len(b))
+		next, rest, position = b.NextOffset(), rest[len(b):], position+int64(len(b))
 	}
-	return nil, next, nil
+	return nil, nil
 }
 
 // MaxTimestamp is no less than any record's.
