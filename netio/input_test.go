@@ -61,7 +61,9 @@ func FuzzFrames(f *testing.F) {
 	}
 	f.Add(slices.Concat(small, frame([]byte{4})), []byte{}, false)
 	f.Fuzz(func(t *testing.T, data, pieces []byte, streams bool) {
-		r := newRig(t, func(n *config.Network) { n.EventLoops, n.MemoryBudget, n.MaxRequestBytes = 1, 1<<20, fuzzedRequestBytes })
+		r := newRig(t, func(n *config.Network) {
+			n.EventLoops, n.MemoryBudget, n.MaxRequestBytes = 1, 1<<20, fuzzedRequestBytes
+		})
 		r.streams = streams
 		r.start()
 		c := r.dial("A").ping()
