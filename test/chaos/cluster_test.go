@@ -55,6 +55,8 @@ type cluster struct {
 	authority      certstest.Authority
 	// clients counts them, since every other one speaks TLS.
 	clients atomic.Int64
+	// verdict is why the test has failed, if a wait or the judge has found it.
+	verdict error
 }
 
 // chooseSeed returns the source of a test's choices.
@@ -167,7 +169,8 @@ func (c *cluster) await(what string, check func() error) {
 	deadline := time.Now().Add(broker.Patience)
 	for err := check(); err != nil; err = check() {
 		if time.Now().After(deadline) {
-			c.t.Fatalf("waited %v for %s: %v", broker.Patience, what, err)
+			c.verdict = fmt.Errorf("waited %v for %s: %w", broker.Patience, what, err)
+			c.t.Fatal(c.verdict)
 		}
 		time.Sleep(50 * time.Millisecond)
 	}
@@ -223,15 +226,18 @@ func checkISRs(ctx context.Context, asked *kgo.Broker) error {
 		return errors.New("no answer")
 	}
 	for p, state := range states {
-		if !isWhole(state) {
-			return fmt.Errorf("%s has leader %d, replicas %v and ISR %v", p, state.Leader, state.Replicas, state.ISR)
+		if err := checkWhole(p, state); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func isWhole(state partitionState) bool {
-	return state.Leader >= 0 && len(state.Replicas) == replicas && len(state.ISR) == replicas
+func checkWhole(p history.Partition, state partitionState) error {
+	if state.Leader < 0 || len(state.Replicas) != replicas || len(state.ISR) != replicas {
+		return fmt.Errorf("%s has leader %d, replicas %v and ISR %v", p, state.Leader, state.Replicas, state.ISR)
+	}
+	return nil
 }
 
 // options give a client the short timeouts of an application that cares about failover.

@@ -4,6 +4,7 @@ package chaos_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -48,6 +49,7 @@ type load struct {
 	stopped context.Context
 	working sync.WaitGroup
 	workers []*worker
+	queue   []*queueMember
 
 	// unruly lets workers leave, vanish and be fenced. With strict, any failure of theirs fails the test.
 	unruly, strict atomic.Bool
@@ -175,16 +177,28 @@ func (l *load) produce(ctx context.Context, client *kgo.Client, producer int32) 
 func (l *load) awaitWrites() {
 	l.t.Helper()
 	wanted := l.acknowledged.Load() + int64(producers*len(produced))*int64(time.Second/sendInterval)
-	broker.Await(l.t, "acknowledgements", func() bool { return l.acknowledged.Load() >= wanted })
+	l.awaitCount("acknowledgements", &l.acknowledged, wanted)
 }
 
-// awaitEveryone returns once each member and transactional producer has committed again.
+// awaitEveryone returns once each member and transactional producer has committed again, or got records from the queue.
 func (l *load) awaitEveryone() {
 	l.t.Helper()
 	for _, w := range l.workers {
-		before := w.commits.Load()
-		broker.Await(l.t, "a commit by "+w.name, func() bool { return w.commits.Load() > before })
+		l.awaitCount("commits by "+w.name, &w.commits, w.commits.Load()+1)
 	}
+	for _, m := range l.queue {
+		l.awaitCount("records for "+m.Name, &m.received, m.received.Load()+1)
+	}
+}
+
+func (l *load) awaitCount(what string, count *atomic.Int64, wanted int64) {
+	l.t.Helper()
+	l.await(what, func() error {
+		if now := count.Load(); now < wanted {
+			return errors.Join(fmt.Errorf("there are %d of %d", now, wanted), l.firstFailure())
+		}
+		return nil
+	})
 }
 
 func parse(records []*kgo.Record) (parsed []history.Record) {

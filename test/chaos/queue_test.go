@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -20,13 +21,21 @@ import (
 const (
 	queueMembers = 3
 	lockTime     = 2 * time.Second
+	// drainInterval keeps the last member, which joins under a new id after each error, from filling the group.
+	drainInterval = 20 * time.Millisecond
 )
 
 // queued is what the share group reads.
 var queued = history.Partition{Topic: plain}
 
-func (l *load) newQueueMember(ctx context.Context, name string) *queueworker.Worker {
-	client, finder, leader := l.client(kgo.RequestRetries(0)), l.watcher(), int32(-1)
+// queueMember counts the records that it gets.
+type queueMember struct {
+	queueworker.Worker
+	received atomic.Int64
+}
+
+func (l *load) newQueueMember(ctx context.Context, name string) *queueMember {
+	client, finder, leader := l.client(memberOptions()...), l.watcher(), int32(-1)
 	exchange := func(to kmsg.Requestor, request kmsg.Request, read func(kmsg.Response) error) error {
 		response, err := to.Request(ctx, request)
 		if err != nil {
@@ -34,11 +43,20 @@ func (l *load) newQueueMember(ctx context.Context, name string) *queueworker.Wor
 		}
 		return read(response)
 	}
-	return &queueworker.Worker{
+	m := &queueMember{}
+	m.Worker = queueworker.Worker{
 		Name: name, Partition: queued, History: l.history, Random: rand.New(rand.NewPCG(rand.Uint64(), 0)),
-		Seen: func(record history.Record) { l.delivered.Store(record.Offset, true) },
+		Seen: func(record history.Record) {
+			l.delivered.Store(record.Offset, true)
+			m.received.Add(1)
+		},
+		// Left to route a lone heartbeat, franz-go keeps to a coordinator that has answered NOT_COORDINATOR.
 		ToCoordinator: func(request kmsg.Request, read func(kmsg.Response) error) error {
-			return exchange(client, request, read)
+			coordinator, err := findCoordinator(ctx, client, queueworker.Group)
+			if err != nil {
+				return err
+			}
+			return exchange(coordinator, request, read)
 		},
 		ToLeader: func(request kmsg.Request, read func(kmsg.Response) error) (err error) {
 			if leader < 0 {
@@ -54,12 +72,14 @@ func (l *load) newQueueMember(ctx context.Context, name string) *queueworker.Wor
 			return err
 		},
 	}
+	return m
 }
 
 func (l *load) startQueue(ctx context.Context) {
 	l.history.Queued(queued)
 	for i := range queueMembers {
 		m := l.newQueueMember(ctx, fmt.Sprint("queue member ", i))
+		l.queue = append(l.queue, m)
 		l.working.Go(func() {
 			for ; ctx.Err() == nil; time.Sleep(workInterval) {
 				l.fail(m.Step())
@@ -76,9 +96,9 @@ func (l *load) startQueue(ctx context.Context) {
 // drainQueue gives the share group time to get the partition's last records. The history judges what it does not get.
 func (l *load) drainQueue(ctx context.Context, reader *kgo.Client) {
 	var end int64
-	broker.Await(l.t, "the end of "+queued.String(), func() (answered bool) {
-		end, answered = listOffset(ctx, reader, queued.Topic, describe(ctx, reader)[queued], latest, readCommitted)
-		return answered
+	l.await("the end of "+queued.String(), func() (err error) {
+		end, err = listOffset(ctx, reader, queued.Topic, describe(ctx, reader)[queued], latest, readCommitted)
+		return err
 	})
 	m, next := l.newQueueMember(ctx, "the last member"), int64(0)
 	for deadline := time.Now().Add(broker.Patience); next < end && time.Now().Before(deadline); {
@@ -86,6 +106,7 @@ func (l *load) drainQueue(ctx context.Context, reader *kgo.Client) {
 			next++
 		} else {
 			l.fail(m.Step())
+			time.Sleep(drainInterval)
 		}
 	}
 }

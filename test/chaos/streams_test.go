@@ -12,7 +12,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
-	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/klamm-io/klamm/internal/history"
 )
@@ -29,10 +28,7 @@ type streamsMember struct {
 }
 
 func newStreamsMember(group string, options []kgo.Opt) (*streamsMember, error) {
-	versions := kversion.Tip()
-	versions.SetMaxKeyVersion(kmsg.OffsetCommit.Int16(), 9) // the last that names topics
-	versions.SetMaxKeyVersion(kmsg.FindCoordinator.Int16(), 3)
-	client, err := kgo.NewClient(append(options, kgo.MaxVersions(versions), kgo.RequestRetries(0))...)
+	client, err := kgo.NewClient(append(options, memberOptions()...)...)
 	none := []kmsg.TaskIDs{}
 	return &streamsMember{client: client, group: group, id: cryptorand.Text(), active: none, standby: none}, err
 }

@@ -4,6 +4,8 @@ package chaos_test
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -28,6 +30,14 @@ func (c *cluster) watcher() *kgo.Client {
 	return c.client(kgo.RequestRetries(0), kgo.MaxVersions(kversion.V2_8_0()))
 }
 
+// memberOptions are the watcher's for a member that sends its own heartbeats, which need newer versions.
+func memberOptions() []kgo.Opt {
+	versions := kversion.Tip()
+	versions.SetMaxKeyVersion(kmsg.OffsetCommit.Int16(), 9)
+	versions.SetMaxKeyVersion(kmsg.FindCoordinator.Int16(), 3)
+	return []kgo.Opt{kgo.RequestRetries(0), kgo.MaxVersions(versions)}
+}
+
 // watchEnds asks for end offsets, always under the latest leader epoch that it has heard of.
 func (l *load) watchEnds(ctx context.Context, client *kgo.Client) {
 	known := map[history.Partition]partitionState{}
@@ -40,7 +50,7 @@ func (l *load) watchEnds(ctx context.Context, client *kgo.Client) {
 				continue
 			}
 			known[partition] = state
-			if end, answered := listOffset(ctx, client, partition.Topic, state, latest, readUncommitted); answered {
+			if end, err := listOffset(ctx, client, partition.Topic, state, latest, readUncommitted); err == nil {
 				l.history.SawEnd("the watcher", partition, end)
 			}
 		}
@@ -76,7 +86,7 @@ func describe(ctx context.Context, client kmsg.Requestor) map[history.Partition]
 
 func listOffset(
 	ctx context.Context, client *kgo.Client, topic string, state partitionState, at int64, isolation int8,
-) (int64, bool) {
+) (int64, error) {
 	request := kmsg.NewPtrListOffsetsRequest()
 	request.IsolationLevel = isolation
 	request.Topics = []kmsg.ListOffsetsRequestTopic{{Topic: topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{
@@ -84,30 +94,30 @@ func listOffset(
 	}}}
 	response, err := request.RequestWith(ctx, client.Broker(int(state.Leader)))
 	if err != nil {
-		return 0, false
+		return 0, err
 	}
 	result := response.Topics[0].Partitions[0]
-	return result.Offset, result.ErrorCode == 0
+	return result.Offset, kerr.ErrorForCode(result.ErrorCode)
 }
 
 // localStart is the first offset on any replica's disk.
-func localStart(ctx context.Context, replica *kgo.Broker, p history.Partition) (int64, bool) {
+func localStart(ctx context.Context, replica *kgo.Broker, p history.Partition) (int64, error) {
 	const anyReplica = -2
 	response, err := (&kmsg.ListOffsetsRequest{ReplicaID: anyReplica, Topics: []kmsg.ListOffsetsRequestTopic{{
 		Topic:      p.Topic,
 		Partitions: []kmsg.ListOffsetsRequestTopicPartition{{Partition: p.Index, CurrentLeaderEpoch: -1, Timestamp: earliestLocal}},
 	}}}).RequestWith(ctx, replica)
 	if err != nil {
-		return 0, false
+		return 0, err
 	}
 	result := response.Topics[0].Partitions[0]
-	return result.Offset, result.ErrorCode == 0
+	return result.Offset, kerr.ErrorForCode(result.ErrorCode)
 }
 
 func (l *load) watchOffsets(ctx context.Context, client *kgo.Client) {
 	for ; ctx.Err() == nil; time.Sleep(watchInterval) {
 		for _, name := range groupNames() {
-			l.readOffsets(ctx, client, name)
+			_ = l.readOffsets(ctx, client, name) // the next round asks again
 		}
 	}
 }
@@ -120,32 +130,37 @@ func findCoordinator(ctx context.Context, client *kgo.Client, group string) (*kg
 	return client.Broker(int(found.NodeID)), kerr.ErrorForCode(found.ErrorCode)
 }
 
-// readOffsets asks a coordinator that has first shown that it is not deposed, and reports whether all were stable.
-func (l *load) readOffsets(ctx context.Context, client *kgo.Client, group string) bool {
+// readOffsets asks a coordinator that has first shown that it is not deposed, and fails unless all are stable.
+func (l *load) readOffsets(ctx context.Context, client *kgo.Client, group string) error {
 	coordinator, err := findCoordinator(ctx, client, group)
 	if err != nil {
-		return false
+		return err
 	}
 	since := l.history.Now()
 	witnessed, err := (&kmsg.OffsetCommitRequest{
 		Group: history.Witness(group), Generation: -1,
 		Topics: []kmsg.OffsetCommitRequestTopic{{Topic: plain, Partitions: []kmsg.OffsetCommitRequestTopicPartition{{}}}},
 	}).RequestWith(ctx, coordinator)
-	if err != nil || witnessed.Topics[0].Partitions[0].ErrorCode != 0 {
-		return false
+	if err == nil {
+		err = kerr.ErrorForCode(witnessed.Topics[0].Partitions[0].ErrorCode)
+	}
+	if err != nil {
+		return fmt.Errorf("the witness's commit: %w", err)
 	}
 	response, err := (&kmsg.OffsetFetchRequest{
 		Group: group, RequireStable: true,
 		Topics: []kmsg.OffsetFetchRequestTopic{{Topic: plain, Partitions: []int32{0, 1, 2}}},
 	}).RequestWith(ctx, coordinator)
-	if err != nil || response.ErrorCode != 0 {
-		return false
+	if err != nil {
+		return err
 	}
-	stable := true
+	if err = kerr.ErrorForCode(response.ErrorCode); err != nil {
+		return err
+	}
 	for _, p := range response.Topics[0].Partitions {
-		if stable = stable && p.ErrorCode == 0; p.ErrorCode == 0 {
+		if err = errors.Join(err, kerr.ErrorForCode(p.ErrorCode)); p.ErrorCode == 0 {
 			l.history.SawOffset(group, history.Partition{Topic: plain, Index: p.Partition}, since, p.Offset)
 		}
 	}
-	return stable
+	return err
 }
