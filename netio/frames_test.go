@@ -93,6 +93,21 @@ func TestAFileThatEndsShortOfItsRangeEndsTheConnection(t *testing.T) {
 	})
 }
 
+func TestAReplyOutlastsTheDeletionOfItsFile(t *testing.T) {
+	onBothTransports(t, nil, func(r *rig) {
+		r.makeFile(16 << 20) // more than the sockets hold
+		c := r.dial("A")
+		c.send(frame([]byte{sendTheFile}))
+		r.eventually("the range is charged", func(s Stats) bool { return s.MemoryUsed >= pinCharge })
+		r.file.Retire()
+		r.must(os.Remove(r.file.Path()))
+		successor, err := os.Create(r.file.Path()) // which would take a descriptor that has been freed
+		r.must(err)
+		c.expect(frame(slices.Concat([]byte("<"), r.content[1:], []byte(">"))))
+		r.must(successor.Close())
+	})
+}
+
 func TestAReaderThatLeavesUnpinsItsFile(t *testing.T) {
 	onBothTransports(t, nil, func(r *rig) {
 		r.makeFile(3 << 20)

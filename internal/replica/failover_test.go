@@ -28,6 +28,20 @@ func TestAFollowerKeepsCommittedRecordsAboveItsHighWatermark(t *testing.T) {
 	})
 }
 
+func TestAFollowerThatRestartsKeepsCommittedRecordsAboveItsHighWatermark(t *testing.T) {
+	scenario(t, func(r *rig, b1, b2, b3 *broker) {
+		b1.put("a")
+		b1.crash()
+		b2.crash()
+		equal(r, "high watermark", b3.partition().HighWatermark(), 0)
+		r.must(b3.partition().Log().Sync())
+		b3 = r.start(3, b3.crash())
+		r.commit()
+		r.elect(3)
+		equal(r, "log", b3.content(), "a")
+	})
+}
+
 func TestLogsAgreeAfterQuickElections(t *testing.T) {
 	scenario(t, func(r *rig, b1, b2, b3 *broker) {
 		b1.put("a")

@@ -265,6 +265,24 @@ func TestADeposedLeaderDeletesNothingOfItsSuccessor(t *testing.T) {
 	r.expectAll()
 }
 
+func TestADeposedLeadersUploadReplacesNothingOfItsSuccessor(t *testing.T) {
+	r, diverged := newRig(t, 1), newRig(t, 2)
+	diverged.write(0, 1, 1)
+	must(t, diverged.log.Seal())
+	deposed := r.tier.NewHistory(r.topic, 0, diverged)
+	r.elect()
+	r.write(0, 1, 1)
+	r.uploadAll()
+	deposed.Tend(t.Context(), Leader{0, r.topic, r.settings.Topic(r.topic.Config), func(context.Context, meta.TierPointer) error {
+		return errors.New("fenced")
+	}})
+	if stored := r.stored(recordsSuffix); len(stored) != 2 {
+		t.Errorf("the two uploads have left %q", stored)
+	}
+	r.elect()
+	r.expectAll()
+}
+
 func TestOnlyTheFoldersOfEndedTiersAreDeletedAndOnlyWhatABrokerNamed(t *testing.T) {
 	r := newRig(t, 1)
 	r.write(0, 1, 1)

@@ -53,10 +53,12 @@ func (s strike) note(format string, args ...any) {
 	s.history.Note("%s "+format, append([]any{s.m}, args...)...)
 }
 
+const fencing = `msg="Fenced a broker"`
+
 // watchFencing reads the controllers' logs, since a client may itself be waiting for the node that was struck.
 func (s strike) watchFencing() (fenced func() bool) {
 	logged := s.watchLogs()
-	return func() bool { return logged(fmt.Sprintf(`broker=%d epoch=`, s.m.id), `msg="Fenced a broker"`) }
+	return func() bool { return logged(fmt.Sprintf(`broker=%d epoch=`, s.m.id), fencing) }
 }
 
 func (s strike) kill() undo {

@@ -78,6 +78,7 @@ func TestSoakHoldsMemoryGoroutinesAndDescriptorsFlat(t *testing.T) {
 	altered, err := kadm.NewClient(l.client()).AlterTopicConfigs(t.Context(), expire, compacted)
 	broker.Must(t, err)
 	broker.Must(t, altered[0].Err)
+	logged := l.watchLogs()
 	l.unruly.Store(true)
 	l.startOperator()
 	l.startChurn()
@@ -92,6 +93,9 @@ func TestSoakHoldsMemoryGoroutinesAndDescriptorsFlat(t *testing.T) {
 		}
 	}
 	l.judgeTrends(samples)
+	if logged(fencing) {
+		t.Errorf("a live broker has been fenced; see the logs in %s", l.results)
+	}
 	for _, m := range l.members {
 		l.keepProfiles(m)
 	}
