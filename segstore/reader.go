@@ -108,8 +108,9 @@ func (r *reader) firstBatch(rest batch.View, position, next, limit int64) (batch
 	if len(after) >= batch.HeaderSize {
 		limit = min(limit, after.BaseOffset())
 	}
-	if b.BaseOffset() != next && (r.log.maxGap() == 0 || !comesAt(b, next, limit-next)) {
-		return nil, r.corruption(position, fmt.Errorf("a batch has offset %d", b.BaseOffset()))
+	begins := b.BaseOffset() == next || r.log.maxGap() > 0 && comesAt(b, next, limit-next)
+	if ends := len(after) > 0 || b.NextOffset() == limit; !begins || !ends { // a gap belongs to the span after it
+		return nil, r.corruption(position, fmt.Errorf("a batch has offsets %d to %d", b.BaseOffset(), b.LastOffset()))
 	}
 	if b.NextOffset() != limit {
 		if err := b.Verify(); err != nil {

@@ -3,6 +3,7 @@ package segstore_test
 import (
 	"bytes"
 	"crypto/subtle"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
@@ -142,6 +143,23 @@ func TestARottenGapHidesNoRecords(t *testing.T) {
 		pass(time.Second)
 		r.wantDamageAt(log, 0)
 	})
+}
+
+func TestRotCannotMoveTheLastBatchOfASpanIntoTheGapBeforeIt(t *testing.T) {
+	for _, size := range []int{1, 5000} {
+		scenario(t, func(_ *testing.T, r *rig) {
+			log := r.open().log("t")
+			stored := batchtest.Batch{Records: []batchtest.Record{{Value: make([]byte, size)}}}.Bytes()
+			binary.BigEndian.PutUint64(stored, 6)
+			excerpt, err := log.NewExcerpt(0, stored, nil) // which has gaps as a compacted log does
+			r.must(err)
+			defer excerpt.Discard()
+			r.must(errors.Join(r.disk.SyncAll("/"), r.disk.Flip(r.files("/a/tier.cache", "")[0], 7, 2)))
+			r.disk.Evict()
+			_, err = excerpt.Search(0, 0, excerpt.End(), batch.NewValidator(1<<20))
+			r.wantErr(err, disk.ErrCorrupt)
+		})
+	}
 }
 
 func TestASearchHasThePlaceOfItsFailureChecked(t *testing.T) {
