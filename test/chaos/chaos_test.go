@@ -3,6 +3,7 @@
 package chaos_test
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -113,8 +114,11 @@ func TestARollingRestartFailsNoWriteCommitOrTransaction(t *testing.T) {
 	load.awaitEveryone() // again, since the last to join may have set off a rebalance
 	load.strict.Store(true)
 	for _, m := range slices.Repeat(c.members, 2) {
-		broker.Await(t, "leave to stop "+m.String(), func() bool {
-			return broker.Klamm(t, m.Address, "cluster", "can-stop", fmt.Sprint(m.id)).Start(t).Wait() == 0
+		c.await("leave to stop "+m.String(), func() error {
+			if asked := broker.Klamm(t, m.Address, "cluster", "can-stop", fmt.Sprint(m.id)).Start(t); asked.Wait() != 0 {
+				return errors.New(asked.Stdout() + asked.Stderr())
+			}
+			return nil
 		})
 		c.history.Note("%s is restarted", m)
 		m.Stop()
@@ -124,6 +128,7 @@ func TestARollingRestartFailsNoWriteCommitOrTransaction(t *testing.T) {
 	load.awaitWrites()
 	load.judge()
 	if times := load.degraded.Load(); times > 0 {
-		t.Errorf("%d times a partition had no leader or too few replicas in sync", times)
+		c.verdict = errors.Join(c.verdict, fmt.Errorf("%d times a partition had no leader or too few replicas in sync", times))
+		t.Error(c.verdict)
 	}
 }

@@ -60,7 +60,9 @@ type load struct {
 	streamed atomic.Int64
 	// rotten says that some bit has been flipped, and consumed has the consumer's last offset by a partition's name.
 	rotten   atomic.Bool
-	consumed sync.Map
+	consumed map[string]*atomic.Int64
+	// These count the watchers' answers.
+	endsSeen, offsetsSeen atomic.Int64
 	// delivered has the offsets that the share group has had.
 	delivered sync.Map
 
@@ -100,7 +102,10 @@ func (c *cluster) startLoad(producerOptions ...kgo.Opt) *load {
 	c.configureQueue()
 	c.createTopics()
 	ctx, stop := context.WithCancel(c.t.Context())
-	l := &load{cluster: c, began: time.Now(), stop: stop, stopped: ctx}
+	l := &load{cluster: c, began: time.Now(), stop: stop, stopped: ctx, consumed: map[string]*atomic.Int64{}}
+	for _, p := range partitionsOf(partitions, topics...) {
+		l.consumed[p.String()] = new(atomic.Int64)
+	}
 	for producer := range int32(producers) {
 		client := c.client(append(producerOptions, kgo.StopProducerOnDataLossDetected())...)
 		l.working.Go(func() { l.produce(ctx, client, producer) })
@@ -180,14 +185,25 @@ func (l *load) awaitWrites() {
 	l.awaitCount("acknowledgements", &l.acknowledged, wanted)
 }
 
-// awaitEveryone returns once each member and transactional producer has committed again, or got records from the queue.
+// awaitEveryone returns once each client has committed or read again. One that has silently stopped checks nothing.
 func (l *load) awaitEveryone() {
 	l.t.Helper()
+	progress := map[string]*atomic.Int64{"end offsets": &l.endsSeen, "groups' offsets": &l.offsetsSeen}
 	for _, w := range l.workers {
-		l.awaitCount("commits by "+w.name, &w.commits, w.commits.Load()+1)
+		progress["commits by "+w.name] = &w.commits
 	}
 	for _, m := range l.queue {
-		l.awaitCount("records for "+m.Name, &m.received, m.received.Load()+1)
+		progress["records for "+m.Name] = &m.received
+	}
+	for partition, offset := range l.consumed {
+		progress["the consumer's records of "+partition] = offset
+	}
+	before := map[string]int64{}
+	for what, count := range progress {
+		before[what] = count.Load()
+	}
+	for what, count := range progress {
+		l.awaitCount(what, count, before[what]+1)
 	}
 }
 
@@ -227,7 +243,7 @@ func (l *load) consume(ctx context.Context, consumer *kgo.Client) {
 		fetches := consumer.PollFetches(ctx)
 		for p, records := range byPartition(fetches) {
 			l.history.Polled("the consumer", p, records)
-			l.consumed.Store(p.String(), records[len(records)-1].Offset)
+			l.consumed[p.String()].Store(records[len(records)-1].Offset)
 		}
 		fetches.EachError(func(topic string, index int32, err error) {
 			if l.isRot(err) {

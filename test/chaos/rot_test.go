@@ -105,9 +105,8 @@ func (s strike) anyPosition(file *os.File, content []byte, choice uint64) (posit
 	i := int(choice % uint64(len(starts)-1))
 	start, next := starts[i], starts[i+1]
 	partition := filepath.Base(filepath.Dir(file.Name()))
-	consumed, _ := s.consumed.Load(partition)
-	if offset, _ := consumed.(int64); strings.HasPrefix(partition, synced) && choice>>20%2 == 0 &&
-		offset >= int64(binary.BigEndian.Uint64(content[next:])) {
+	if consumed := s.consumed[partition]; consumed != nil && strings.HasPrefix(partition, synced) && choice>>20%2 == 0 &&
+		consumed.Load() >= int64(binary.BigEndian.Uint64(content[next:])) {
 		return start + int(choice>>24%checksumAt), true
 	}
 	return start + checksumAt + int(choice>>24%uint64(next-start-checksumAt)), true

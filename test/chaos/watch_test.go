@@ -52,6 +52,7 @@ func (l *load) watchEnds(ctx context.Context, client *kgo.Client) {
 			known[partition] = state
 			if end, err := listOffset(ctx, client, partition.Topic, state, latest, readUncommitted); err == nil {
 				l.history.SawEnd("the watcher", partition, end)
+				l.endsSeen.Add(1)
 			}
 		}
 	}
@@ -117,7 +118,9 @@ func localStart(ctx context.Context, replica *kgo.Broker, p history.Partition) (
 func (l *load) watchOffsets(ctx context.Context, client *kgo.Client) {
 	for ; ctx.Err() == nil; time.Sleep(watchInterval) {
 		for _, name := range groupNames() {
-			_ = l.readOffsets(ctx, client, name) // the next round asks again
+			if l.readOffsets(ctx, client, name) == nil {
+				l.offsetsSeen.Add(1)
+			}
 		}
 	}
 }
