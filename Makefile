@@ -73,7 +73,7 @@ mutations: ## takes safety rules out one at a time, and passes only if the simul
 
 CHAOS = go test -C test -count=1 -timeout 0 -v ./chaos -chaos.duration $(DURATION)
 
-chaos: ## real processes and clients under every fault for DURATION, and a rolling restart; needs root
+chaos: ## real processes and clients under every fault for DURATION, a rolling restart and a deposed leader; needs root
 	$(CHAOS) -skip Soak $(ARGS)
 
 chaos-quick: ## the same without root, and so without failed disks and power cuts

@@ -7,6 +7,8 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/klamm-io/klamm/internal/auth"
 	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/meta"
@@ -260,6 +262,8 @@ func (f *fetcher) read(s *slot, query segstore.Query) (err error) {
 	case err == nil:
 	case errors.Is(err, replica.ErrDownloading): // the others need not wait for it
 		s.appendedThen = -1
+	case s.Offset > partition.Log().End() && partition.InDoubt():
+		return kerr.NotLeaderForPartition
 	default: // a leader that has just been deposed may have been cut
 		return cmp.Or(f.check(partition, s), err)
 	}

@@ -19,6 +19,9 @@ func (s *Server) offsetForLeaderEpoch(
 		answers := kmsg.OffsetForLeaderEpochResponseTopic{Topic: topic.Topic}
 		for _, wanted := range topic.Partitions {
 			partition, err := s.leader(topic.Topic, wanted.Partition, wanted.CurrentLeaderEpoch)
+			if err == nil && wanted.LeaderEpoch > partition.LeaderEpoch() && partition.InDoubt() {
+				err = kerr.NotLeaderForPartition
+			}
 			answer := kmsg.OffsetForLeaderEpochResponseTopicPartition{
 				Partition: wanted.Partition, ErrorCode: codeOf(err), LeaderEpoch: -1, EndOffset: -1,
 			}

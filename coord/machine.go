@@ -42,6 +42,8 @@ type Step struct {
 	Settings    *config.Settings
 	LeaderEpoch int32
 	Room        *headroom.Room
+	// InDoubt says that another broker may have taken over, and gone on. Only a write that commits would disprove that.
+	InDoubt bool
 
 	fold *Fold
 }

@@ -154,7 +154,7 @@ func (s *shard[M]) runStep(producerID int64, op func(*Step)) {
 	v := s.runtime.view.Load()
 	step := Step{
 		Now: time.Now(), ExpiryTime: s.partition.Log().ExpiryTime(), Image: v.image, Settings: v.settings, LeaderEpoch: s.epoch,
-		Room: s.runtime.options.Room,
+		Room: s.runtime.options.Room, InDoubt: s.partition.InDoubt(),
 	}
 	if err := s.fold.Run(step, producerID, op); err != nil {
 		s.drop(err)

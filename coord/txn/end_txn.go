@@ -30,10 +30,12 @@ func (c *Coordinator) EndTxn(ctx context.Context, _ wire.Caller, r *kmsg.EndTxnR
 func endRequest(id string, p batch.Producer, commit bool) request {
 	return func(m *machine, s *coord.Step) answer {
 		t := m.transactions[id]
-		if err := t.admit(p); err != nil {
+		switch err := t.admit(p); {
+		case err != nil:
 			return answer{err: err}
-		}
-		if t.State != ongoing {
+		case t.State != ongoing && s.InDoubt: // it may be for a later transaction, which only a successor knows
+			return answer{err: kerr.NotCoordinator}
+		case t.State != ongoing:
 			return t.repeat(commit)
 		}
 		r := t.record

@@ -34,6 +34,12 @@ type answer struct {
 	err      error
 }
 
+// blames reports whether the answer tells a producer that it is wrong, which a later state might not.
+func (a answer) blames() bool {
+	return errors.Is(a.err, kerr.ProducerFenced) || errors.Is(a.err, kerr.InvalidProducerIDMapping) ||
+		errors.Is(a.err, kerr.InvalidTxnState) || slices.Contains(a.enlisted, false)
+}
+
 type heldRequest struct {
 	request
 	reply *coord.Reply[answer]
@@ -48,6 +54,9 @@ func (m *machine) serve(s *coord.Step, id string, r request, within time.Duratio
 
 func (m *machine) try(s *coord.Step, id string, h *heldRequest) {
 	a := h.request(m, s)
+	if s.InDoubt && a.blames() {
+		a = answer{err: kerr.NotCoordinator}
+	}
 	t := m.transactions[id]
 	if !errors.Is(a.err, kerr.ConcurrentTransactions) || !s.Now.Before(h.until) || len(t.held) >= maxHeld {
 		s.Cancel(&h.timer)

@@ -132,6 +132,7 @@ type broker struct {
 	began    int64
 	applied  chan string // of the deltas that touch topics
 	isolated atomic.Bool
+	lease    atomic.Pointer[time.Time]
 	stalled  atomic.Int64
 }
 
@@ -163,6 +164,7 @@ func (b *broker) start() *broker {
 
 func (b *broker) Begin(epoch int64)         { b.began = epoch }
 func (b *broker) SetIsolated(isolated bool) { b.isolated.Store(isolated) }
+func (b *broker) SetLease(until time.Time)  { b.lease.Store(&until) }
 func (b *broker) Stalled() time.Duration    { return time.Duration(b.stalled.Load()) }
 
 func (b *broker) Apply(delta *meta.Delta, _ *config.Settings) {

@@ -46,6 +46,7 @@ type beater struct {
 // An echo is the outcome of one heartbeat.
 type echo struct {
 	from      *beater
+	sent      time.Time
 	reply     peer.HeartbeatReply
 	addresses []string
 	err       error
@@ -132,6 +133,9 @@ func (h *heartbeats) hear(e echo) {
 			h.options.Logger.Info("In touch with the active controller again")
 			h.options.Broker.SetIsolated(false)
 		}
+		if !e.reply.Fenced { // and so it has applied any earlier fencing
+			h.options.Broker.SetLease(e.sent.Add(h.leaseTime()))
+		}
 		next, h.voters = contact{answered: time.Now(), reply: e.reply}, e.addresses
 		for address, b := range h.beaters {
 			if !slices.Contains(h.voters, address) {
@@ -150,6 +154,15 @@ func (h *heartbeats) hear(e echo) {
 	h.contact.Store(&next)
 }
 
+// leaseTime is the shortest silence for which a controller fences a broker.
+func (m *Member) leaseTime() time.Duration {
+	liveness := m.options.Settings.Broker.Liveness
+	if liveness.Fast {
+		return min(liveness.Silence, liveness.SessionTimeout)
+	}
+	return liveness.SessionTimeout
+}
+
 func (m *Member) beat(ctx context.Context, b *beater, echoes chan<- echo) {
 	line := m.options.Controller.Line(b.address)
 	defer line.Close()
@@ -157,7 +170,7 @@ func (m *Member) beat(ctx context.Context, b *beater, echoes chan<- echo) {
 	for stalled := false; ; {
 		beat, sent := m.heartbeat(), time.Now()
 		asking, cancel := context.WithTimeout(ctx, max(minReplyTime, liveness.SessionTimeout/4))
-		e := echo{from: b}
+		e := echo{from: b, sent: sent}
 		e.reply, e.addresses, e.err = line.Beat(asking, beat)
 		cancel()
 		if e.reply.Active && beat.Stalled && !stalled {

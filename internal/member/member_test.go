@@ -304,6 +304,33 @@ func TestAStalledBrokerIsFencedUntilItRecovers(t *testing.T) {
 	})
 }
 
+func TestALeaseIsOverBeforeItsBrokerIsFenced(t *testing.T) {
+	withQuorum(t, 1, func(r *rig) {
+		b := r.broker(1).start()
+		r.broker(2).start()
+		observer := r.broker(3).start()
+		wantLease := func(when string, want bool) {
+			t.Helper()
+			if left := time.Until(*b.lease.Load()); left > 0 != want {
+				t.Fatalf("%s, the lease has %v left", when, left)
+			}
+		}
+		time.Sleep(time.Second)
+		wantLease("in touch", true)
+		b.stalled.Store(int64(time.Minute))
+		time.Sleep(2 * time.Second)
+		wantLease("fenced, though answered", false)
+		b.stalled.Store(0)
+		time.Sleep(time.Second)
+		wantLease("unfenced", true)
+		b.Close()
+		for !observer.Image().Broker(1).Fenced {
+			time.Sleep(time.Millisecond)
+		}
+		wantLease("fenced for its silence", false)
+	})
+}
+
 func TestCordoningEveryDirectoryIsReportedAtOnce(t *testing.T) {
 	withQuorum(t, 1, func(r *rig) {
 		b := r.broker(1, "log.dirs=/a,/b").start()

@@ -78,6 +78,8 @@ func (b *broker) Apply(delta *meta.Delta, settings *config.Settings) {
 
 func (b *broker) SetIsolated(isolated bool) { b.replicas.SetIsolated(isolated) }
 
+func (b *broker) SetLease(until time.Time) { b.replicas.SetLease(until) }
+
 func (b *broker) Stalled() time.Duration { return max(b.loops.Stalled(), b.store.Stalled()) }
 
 func (n *Node) startBroker(ctx context.Context) error {

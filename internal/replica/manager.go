@@ -9,6 +9,7 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/tidwall/btree"
 
@@ -48,6 +49,7 @@ type Manager struct {
 	image     atomic.Pointer[meta.Image]
 	settings  atomic.Pointer[config.Settings]
 	isolated  atomic.Bool
+	lease     atomic.Pointer[time.Time]
 
 	// These belong to Apply.
 	draft  topics
@@ -80,6 +82,7 @@ func NewManager(options Options) *Manager {
 	}
 	m.moves.turns = make(chan struct{}, concurrentMoves)
 	m.stopping, m.stop = context.WithCancel(context.Background())
+	m.SetLease(time.Time{})
 	m.publish()
 	return m
 }
@@ -97,6 +100,9 @@ func (m *Manager) Begin(brokerEpoch int64) {
 // SetIsolated says whether the broker has lost the controllers. A leader that has also lost its followers then stops
 // serving, since it has most likely been replaced.
 func (m *Manager) SetIsolated(isolated bool) { m.isolated.Store(isolated) }
+
+// SetLease gives the time until which the broker cannot be fenced for its silence. After it, its leaders are in doubt.
+func (m *Manager) SetLease(until time.Time) { m.lease.Store(&until) }
 
 // Close ends replication. Apply and ServeFollower must have ended.
 func (m *Manager) Close() {

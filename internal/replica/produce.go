@@ -2,6 +2,7 @@ package replica
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -37,6 +38,11 @@ func (p *Partition) appendUnder(epoch int32, appends []*segstore.Append, all boo
 		settled = len(appends)
 	default:
 		settled = p.Log().TryAppend(appends, r.LeaderEpoch, now)
+	}
+	for _, a := range appends[:settled] {
+		if errors.Is(a.Err, segstore.ErrOutOfOrder) && p.InDoubt() {
+			a.Err = kerr.NotLeaderForPartition
+		}
 	}
 	if settled > 0 {
 		p.appended()

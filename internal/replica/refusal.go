@@ -2,6 +2,7 @@ package replica
 
 import (
 	"errors"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -31,6 +32,12 @@ func (p *Partition) CheckLeader(epoch int32) error {
 		return kerr.NotLeaderForPartition
 	}
 	return p.Log().Err()
+}
+
+// InDoubt reports whether another replica may have been elected, unknown to this one. A client that is ahead of the log
+// may then come from that successor, and must be sent away rather than told that it is wrong.
+func (p *Partition) InDoubt() bool {
+	return len(p.role.Load().Replicas) > 1 && time.Until(*p.manager.lease.Load()) <= 0
 }
 
 // KafkaError is the one place where an error of a partition becomes a code for clients.

@@ -108,7 +108,12 @@ func (s strike) others() (hosts []host) {
 
 func (s strike) cutFrom(others ...host) undo {
 	way := s.random.IntN(4)
-	out, in := way != 0, way != 1
+	return s.cutWays(way != 0, way != 1, others)
+}
+
+func (s strike) cutBothWays(others ...host) undo { return s.cutWays(true, true, others) }
+
+func (s strike) cutWays(out, in bool, others []host) undo {
 	var routes []route
 	for _, other := range others {
 		if out {

@@ -65,6 +65,7 @@ func (n *node) join(settings *config.Settings, endpoints ...meta.Endpoint) *memb
 }
 
 func (*node) Begin(int64)            {}
+func (*node) SetLease(time.Time)     {}
 func (*node) SetIsolated(bool)       {}
 func (*node) Stalled() time.Duration { return 0 }
 
