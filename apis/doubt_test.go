@@ -17,6 +17,7 @@ func TestALeaderThatMayHaveBeenReplacedSendsAwayClientsThatAreAhead(t *testing.T
 	const controller = 3
 	c := cluster{nodetest.NewCluster(t, local.Options{Brokers: 2, Controllers: 1, Overrides: smallCoordinators(
 		"klamm.logging.level=error", "transaction.state.log.replication.factor=2", "broker.session.timeout.ms=600000",
+		"klamm.fast.failover.silence.ms=5000",
 	)}), t}
 	c.Restart(c.IDs()...)
 	events, single, leader := c.place("events", []int32{1, 2}), c.place("single", []int32{1}), c.broker(1)
@@ -43,6 +44,10 @@ func TestALeaderThatMayHaveBeenReplacedSendsAwayClientsThatAreAhead(t *testing.T
 	c.Abort(controller)
 	expect(kerr.NotLeaderForPartition, kerr.NotLeaderForPartition, kerr.NotLeaderForPartition, kerr.NotCoordinator, kerr.NotCoordinator)
 	wantCode(t, "with no other replica", leader.fetch(single.fetch(100))[0].ErrorCode, kerr.OffsetOutOfRange)
+	deletion := ask[*kmsg.DeleteRecordsResponse](leader, &kmsg.DeleteRecordsRequest{Topics: []kmsg.DeleteRecordsRequestTopic{{
+		Topic: events.name, Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Offset: 100}},
+	}}})
+	wantCode(t, "deleting past the end", deletion.Topics[0].Partitions[0].ErrorCode, kerr.NotLeaderForPartition)
 	leader.produce(events.produce(0, sequenced(0, 1, "b")), nil)
 	equal(t, "content", leader.content(events), "a b")
 	equal(t, "a new transaction", producer.add(3, single.name, 0), "ok")

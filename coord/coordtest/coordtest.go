@@ -30,6 +30,7 @@ type Driver[M coord.Machine] struct {
 	Image       *meta.Image
 	Settings    *config.Settings
 	LeaderEpoch int32
+	InDoubt     bool
 	// Log holds a marker as an entry with no key, whose value is nil for an abort.
 	Log []coord.Entry
 
@@ -73,7 +74,7 @@ func (d *Driver[M]) DoInTransaction(producerID int64, op func(*coord.Step)) {
 	d.t.Helper()
 	step := coord.Step{
 		Now: d.Now, ExpiryTime: d.Now.Round(0).Add(-max(0, d.jumped)), Image: d.Image, Settings: d.Settings, LeaderEpoch: d.LeaderEpoch,
-		Room: d.room,
+		Room: d.room, InDoubt: d.InDoubt,
 	}
 	d.check(d.fold.Run(step, producerID, op))
 }

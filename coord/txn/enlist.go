@@ -86,7 +86,8 @@ func enlistRequest(e peer.Enlistment) request {
 			return answer{err: kerr.ConcurrentTransactions}
 		}
 		lacks := func(p peer.TopicPartition) bool { return !partitionSet(t.Topics).has(p) }
-		if e.Add && (t.State != ongoing || slices.ContainsFunc(e.Partitions, lacks)) {
+		// In doubt a successor may have ended this transaction, and the request be for the next. A write finds that out.
+		if e.Add && (s.InDoubt || t.State != ongoing || slices.ContainsFunc(e.Partitions, lacks)) {
 			if err := m.add(s, t, e.Partitions); err != nil {
 				return answer{err: err}
 			}

@@ -23,7 +23,7 @@ import (
 //	add PRODUCER PARTITION..., verify PRODUCER PARTITION...
 //	commit PRODUCER [old], abort PRODUCER [old]    old is the protocol before transaction.version 2
 //	complete [PARTITION...]                        the last markers are written, but for those refused as too old
-//	wait DURATION, jump DURATION, failover, skip-to EPOCH
+//	wait DURATION, jump DURATION, failover, doubt, skip-to EPOCH
 func TestScripts(t *testing.T) {
 	datadriven.Walk(t, "testdata/scripts", func(t *testing.T, path string) {
 		datadriven.RunTest(t, path, func(t *testing.T, block *datadriven.TestData) string {
@@ -104,6 +104,8 @@ func (s *script) command(verb string, args []string) *call {
 	case "failover":
 		r.Compact()
 		r.Reload()
+	case "doubt":
+		r.InDoubt = true
 	case "skip-to":
 		r.skipTo(scriptID, int16(s.number(args[0])))
 	default:

@@ -36,7 +36,7 @@ func (c *Controller) Heartbeat(ctx context.Context, beat peer.Heartbeat) (peer.H
 	if t == nil {
 		return reply, nil
 	}
-	reply.Index = image.Index
+	reply.Index, reply.Age = image.Index, roll.age
 	broker, err := currentRun(image, beat.Run)
 	if err != nil || nextStep(broker, beat, handoverKnown) != nil {
 		reply.Index, err = c.commit(ctx, func(d *decision) (refusal error) {

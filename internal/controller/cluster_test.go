@@ -407,3 +407,26 @@ func BenchmarkFailover(b *testing.B) {
 		w.draft(func(d *decision) { d.fence(w.image.Broker(1), "") })
 	}
 }
+
+func TestAControllerThatIsCutOffTellsHowLongAgoItHeardMostVoters(t *testing.T) {
+	inCluster(t, func(t *testing.T, c *cluster) {
+		c.create(1)
+		old := c.active()
+		self := old.Status().Self.NodeID
+		wantAge := func(least, most time.Duration) {
+			t.Helper()
+			broker := old.Image().Brokers()[0]
+			reply, err := old.Heartbeat(t.Context(), peer.Heartbeat{Run: peer.Run{ID: broker.ID, Epoch: broker.Epoch}})
+			if err != nil || !reply.Active || reply.Age < least || reply.Age > most {
+				t.Fatalf("got %+v and %v, want an age of %v to %v", reply, err, least, most)
+			}
+		}
+		const cutFor, beat = 500 * time.Millisecond, 100 * time.Millisecond
+		c.set(self%3+1, cutOff)
+		time.Sleep(cutFor)
+		wantAge(0, beat)
+		c.set(self, cutOff)
+		time.Sleep(cutFor)
+		wantAge(cutFor, cutFor+beat)
+	})
+}

@@ -133,9 +133,7 @@ func (h *heartbeats) hear(e echo) {
 			h.options.Logger.Info("In touch with the active controller again")
 			h.options.Broker.SetIsolated(false)
 		}
-		if !e.reply.Fenced { // and so it has applied any earlier fencing
-			h.options.Broker.SetLease(e.sent.Add(h.leaseTime()))
-		}
+		h.renewLease(e, next.reply)
 		next, h.voters = contact{answered: time.Now(), reply: e.reply}, e.addresses
 		for address, b := range h.beaters {
 			if !slices.Contains(h.voters, address) {
@@ -154,13 +152,19 @@ func (h *heartbeats) hear(e echo) {
 	h.contact.Store(&next)
 }
 
-// leaseTime is the shortest silence for which a controller fences a broker.
-func (m *Member) leaseTime() time.Duration {
+// renewLease follows an active controller's answer. The lease is the shortest silence for which a broker is fenced.
+func (m *Member) renewLease(e echo, previous peer.HeartbeatReply) {
 	liveness := m.options.Settings.Broker.Liveness
+	length := liveness.SessionTimeout
 	if liveness.Fast {
-		return min(liveness.Silence, liveness.SessionTimeout)
+		length = min(length, liveness.Silence)
 	}
-	return liveness.SessionTimeout
+	switch {
+	case e.reply.Fenced:
+		m.options.Broker.SetLease(time.Time{})
+	case m.Image().Index >= previous.Index: // or else the metadata lags, and may hide an election
+		m.options.Broker.SetLease(e.sent.Add(length).Add(-e.reply.Age))
+	}
 }
 
 func (m *Member) beat(ctx context.Context, b *beater, echoes chan<- echo) {

@@ -36,7 +36,7 @@ type Broker interface {
 	Apply(*meta.Delta, *config.Settings)
 	// SetIsolated says whether a session timeout has passed with no answer from an active controller.
 	SetIsolated(bool)
-	// SetLease gives the time until which the broker cannot be fenced for its silence.
+	// SetLease gives the time until which the broker may assume that it still leads what its metadata says.
 	SetLease(until time.Time)
 	// Stalled is how long the slowest event loop or disk has been stuck. It must not wait for either.
 	Stalled() time.Duration

@@ -318,7 +318,7 @@ func TestALeaseIsOverBeforeItsBrokerIsFenced(t *testing.T) {
 		time.Sleep(time.Second)
 		wantLease("in touch", true)
 		b.stalled.Store(int64(time.Minute))
-		time.Sleep(2 * time.Second)
+		time.Sleep(time.Second)
 		wantLease("fenced, though answered", false)
 		b.stalled.Store(0)
 		time.Sleep(time.Second)

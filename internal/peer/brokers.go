@@ -1,6 +1,8 @@
 package peer
 
 import (
+	"time"
+
 	"github.com/klamm-io/klamm/internal/meta"
 	"github.com/klamm-io/klamm/internal/uuid"
 )
@@ -52,4 +54,6 @@ type HeartbeatReply struct {
 	Index   uint64 // an image at or past it shows the state below
 	Fenced  bool
 	MayStop bool // it has handed over, the other brokers know, and it is fenced
+	// Age is how long ago the controller last heard from most voters. It may have been replaced since.
+	Age time.Duration `json:",omitzero" since:"4"`
 }

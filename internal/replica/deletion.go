@@ -27,6 +27,8 @@ func (p *Partition) DeleteBefore(ctx context.Context, offset int64) (Deletion, e
 	switch {
 	case !settled && (offset == -1 || offset > highWatermark && offset <= p.Log().End()):
 		return Deletion{}, kerr.LeaderNotAvailable
+	case offset > highWatermark && p.InDoubt():
+		return Deletion{}, kerr.NotLeaderForPartition
 	case offset == -1:
 		offset = highWatermark
 	case offset < 0 || offset > highWatermark:

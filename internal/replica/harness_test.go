@@ -143,6 +143,7 @@ func (r *rig) start(id int32, files *memdisk.Disk) *broker {
 	})))
 	r.brokers[id] = b
 	b.Begin(epoch)
+	b.SetLease(time.Now().AddDate(1, 0, 0))
 	return b
 }
 

@@ -101,7 +101,7 @@ func (m *Manager) Begin(brokerEpoch int64) {
 // serving, since it has most likely been replaced.
 func (m *Manager) SetIsolated(isolated bool) { m.isolated.Store(isolated) }
 
-// SetLease gives the time until which the broker cannot be fenced for its silence. After it, its leaders are in doubt.
+// SetLease gives the time from which the broker is in doubt about the partitions that it leads.
 func (m *Manager) SetLease(until time.Time) { m.lease.Store(&until) }
 
 // Close ends replication. Apply and ServeFollower must have ended.

@@ -132,34 +132,3 @@ func TestARollingRestartFailsNoWriteCommitOrTransaction(t *testing.T) {
 		t.Error(c.verdict)
 	}
 }
-
-// franz-go goes back to an older leader epoch once no broker tells it of a newer one, and many clients know no epochs.
-func TestClientsThatGoBackToADeposedLeaderAreNotToldThatTheyAreWrong(t *testing.T) {
-	random, peerProtocol := chooseSeed(t)
-	// The long session keeps the node serving, however long the clients take.
-	c := startCluster(t, voters, peerProtocol, "broker.session.timeout.ms=600000")
-	load := c.startLoad()
-	deposed, successors := strike{load, c.members[0], random}, c.members[1:]
-	heal, letClientsIn := deposed.cutBothWays(deposed.others()...), deposed.cutBothWays(clientHost)
-	const pastItsEnd = 200
-	wanted := map[string]int64{}
-	for _, p := range produced {
-		wanted[p.String()] = load.consumed[p.String()].Load() + pastItsEnd
-	}
-	for name, offset := range wanted {
-		load.awaitCount("the consumer's records of "+name, load.consumed[name], offset)
-	}
-	for _, m := range successors {
-		c.history.Note("%s is killed", m)
-		m.Kill()
-	}
-	letClientsIn()
-	time.Sleep(timeout)
-	for _, m := range successors {
-		m.Launch()
-	}
-	heal()
-	c.awaitHealth(c.client(kgo.RequestRetries(0)))
-	load.awaitWrites()
-	load.judge()
-}
