@@ -33,6 +33,7 @@ type Options struct {
 type Service struct {
 	options Options
 	view    atomic.Pointer[view]
+	views   atomic.Uint64
 	counts  counts
 
 	stopping context.Context
@@ -47,6 +48,7 @@ type Service struct {
 }
 
 type view struct {
+	number   uint64 // from 1
 	image    *meta.Image
 	settings *config.Settings
 }
@@ -61,7 +63,7 @@ func New(options Options) *Service {
 
 // Apply follows the metadata. A queue notices by itself that its partition has another leader.
 func (s *Service) Apply(delta *meta.Delta, settings *config.Settings) {
-	s.view.Store(&view{delta.Image, settings})
+	s.view.Store(&view{s.views.Add(1), delta.Image, settings})
 }
 
 // Close drops every queue. What has not been saved is delivered again by the next leader.
@@ -89,13 +91,14 @@ func (s *Service) spawn(work func()) {
 
 // groupSettings spares each request the parsing of its group's overrides.
 type groupSettings struct {
-	of       *view
+	// of is a view's number. With the view itself, each idle session and queue would keep old metadata in memory.
+	of       uint64
 	settings *config.ShareGroup
 }
 
 func (g *groupSettings) current(s *Service, group string) *config.ShareGroup {
-	if v := s.view.Load(); v != g.of {
-		g.of, g.settings = v, &v.settings.Group(v.image.GroupConfig(group)).Share
+	if v := s.view.Load(); v.number != g.of {
+		g.of, g.settings = v.number, &v.settings.Group(v.image.GroupConfig(group)).Share
 	}
 	return g.settings
 }
