@@ -2,6 +2,7 @@ package logging
 
 import (
 	"bytes"
+	"slices"
 	"sync"
 )
 
@@ -10,15 +11,21 @@ const TailBytes = 1 << 20
 
 // Tail keeps the last lines that were written to it. The zero value is ready.
 type Tail struct {
-	mu   sync.Mutex
-	text []byte
+	mu sync.Mutex
+	// ring has one byte more, which tells whether the oldest line is whole.
+	ring    [TailBytes + 1]byte
+	next    int
+	wrapped bool
 }
 
 func (t *Tail) Write(line []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.text = append(t.text, line...); len(t.text) > 2*TailBytes {
-		t.text = append(t.text[:0], t.lastLocked()...)
+	for rest := line; len(rest) > 0; {
+		copied := copy(t.ring[t.next:], rest)
+		if rest, t.next = rest[copied:], t.next+copied; t.next == len(t.ring) {
+			t.next, t.wrapped = 0, true
+		}
 	}
 	return len(line), nil
 }
@@ -27,13 +34,9 @@ func (t *Tail) Write(line []byte) (int, error) {
 func (t *Tail) Lines() []byte {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return bytes.Clone(t.lastLocked())
-}
-
-func (t *Tail) lastLocked() []byte {
-	if len(t.text) <= TailBytes {
-		return t.text
+	if !t.wrapped {
+		return bytes.Clone(t.ring[:t.next])
 	}
-	_, lines, _ := bytes.Cut(t.text[len(t.text)-TailBytes-1:], []byte("\n"))
+	_, lines, _ := bytes.Cut(slices.Concat(t.ring[t.next:], t.ring[:t.next]), []byte("\n"))
 	return lines
 }
