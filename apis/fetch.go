@@ -262,7 +262,7 @@ func (f *fetcher) read(s *slot, query segstore.Query) (err error) {
 	case err == nil:
 	case errors.Is(err, replica.ErrDownloading): // the others need not wait for it
 		s.appendedThen = -1
-	case s.Offset > partition.Log().End() && partition.InDoubt():
+	case s.Offset > partition.Log().End() && partition.InDoubt(time.Now()):
 		return kerr.NotLeaderForPartition
 	default: // a leader that has just been deposed may have been cut
 		return cmp.Or(f.check(partition, s), err)

@@ -2,6 +2,7 @@ package apis
 
 import (
 	"context"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -19,7 +20,7 @@ func (s *Server) offsetForLeaderEpoch(
 		answers := kmsg.OffsetForLeaderEpochResponseTopic{Topic: topic.Topic}
 		for _, wanted := range topic.Partitions {
 			partition, err := s.leader(topic.Topic, wanted.Partition, wanted.CurrentLeaderEpoch)
-			if err == nil && wanted.LeaderEpoch > partition.LeaderEpoch() && partition.InDoubt() {
+			if err == nil && wanted.LeaderEpoch > partition.LeaderEpoch() && partition.InDoubt(time.Now()) {
 				err = kerr.NotLeaderForPartition
 			}
 			answer := kmsg.OffsetForLeaderEpochResponseTopicPartition{

@@ -62,7 +62,9 @@ func (silentController) AlterPartitions(ctx context.Context, _ peer.Run, _ []pee
 	return peer.Reply{}, ctx.Err()
 }
 
-func (silentController) ReportLogs(context.Context, peer.Run, []peer.LogReport) error { return nil }
+func (silentController) ReportLogs(context.Context, peer.Run, []peer.LogReport) (peer.ReportReply, error) {
+	return peer.ReportReply{}, nil
+}
 
 // broker is broker 1 with one partition of an internal topic. Broker 2 never answers, so while that is in the ISR
 // nothing is committed.

@@ -151,10 +151,10 @@ func (s *shard[M]) take(footprint int64) {
 }
 
 func (s *shard[M]) runStep(producerID int64, op func(*Step)) {
-	v := s.runtime.view.Load()
+	v, now := s.runtime.view.Load(), time.Now()
 	step := Step{
-		Now: time.Now(), ExpiryTime: s.partition.Log().ExpiryTime(), Image: v.image, Settings: v.settings, LeaderEpoch: s.epoch,
-		Room: s.runtime.options.Room, InDoubt: s.partition.InDoubt(),
+		Now: now, ExpiryTime: s.partition.Log().ExpiryTime(), Image: v.image, Settings: v.settings, LeaderEpoch: s.epoch,
+		Room: s.runtime.options.Room, InDoubt: s.partition.InDoubt(now),
 	}
 	if err := s.fold.Run(step, producerID, op); err != nil {
 		s.drop(err)

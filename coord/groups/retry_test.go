@@ -24,7 +24,9 @@ import (
 // idleController is all that a partition with one replica needs.
 type idleController struct{ peer.Controller }
 
-func (idleController) ReportLogs(context.Context, peer.Run, []peer.LogReport) error { return nil }
+func (idleController) ReportLogs(context.Context, peer.Run, []peer.LogReport) (peer.ReportReply, error) {
+	return peer.ReportReply{}, nil
+}
 
 // loading returns the coordinator of a partition whose load lasts as long as the test.
 func loading(t *testing.T) *Coordinator {

@@ -36,7 +36,7 @@ func (c *Controller) Heartbeat(ctx context.Context, beat peer.Heartbeat) (peer.H
 	if t == nil {
 		return reply, nil
 	}
-	reply.Index, reply.Age = image.Index, roll.age
+	reply.Index, reply.Age = image.Index, quorumAge(c.Status())
 	broker, err := currentRun(image, beat.Run)
 	if err != nil || nextStep(broker, beat, handoverKnown) != nil {
 		reply.Index, err = c.commit(ctx, func(d *decision) (refusal error) {
@@ -103,11 +103,11 @@ func (c *Controller) AlterPartitions(ctx context.Context, leader peer.Run, chang
 }
 
 // ReportLogs implements peer.Controller.
-func (c *Controller) ReportLogs(ctx context.Context, broker peer.Run, reports []peer.LogReport) error {
-	_, err := c.commit(ctx, func(d *decision) error {
-		refusal := d.reportLogs(broker, reports)
-		d.provisional = refusal == nil
+func (c *Controller) ReportLogs(ctx context.Context, broker peer.Run, reports []peer.LogReport) (reply peer.ReportReply, err error) {
+	_, err = c.commit(ctx, func(d *decision) (refusal error) {
+		reply.Missed, refusal = d.reportLogs(broker, reports)
+		d.provisional = refusal == nil && len(reply.Missed) == 0
 		return refusal
 	})
-	return err
+	return reply, err
 }

@@ -397,17 +397,6 @@ func TestAVoterWhoseSettingsNameNoOtherHoldsNoCallAtItsStart(t *testing.T) {
 	}, snapshotSetting+"1")
 }
 
-func BenchmarkFailover(b *testing.B) {
-	w := newWorld(b, meta.Supported())
-	for id := range int32(3) {
-		w.bringUp(registration(id + 1))
-	}
-	w.decide(func(d *decision) { d.createTopic(peer.NewTopic{Name: "t", Partitions: 10_000, ReplicationFactor: 3}) })
-	for b.Loop() {
-		w.draft(func(d *decision) { d.fence(w.image.Broker(1), "") })
-	}
-}
-
 func TestAControllerThatIsCutOffTellsHowLongAgoItHeardMostVoters(t *testing.T) {
 	inCluster(t, func(t *testing.T, c *cluster) {
 		c.create(1)
@@ -429,4 +418,15 @@ func TestAControllerThatIsCutOffTellsHowLongAgoItHeardMostVoters(t *testing.T) {
 		time.Sleep(cutFor)
 		wantAge(cutFor, cutFor+beat)
 	})
+}
+
+func BenchmarkFailover(b *testing.B) {
+	w := newWorld(b, meta.Supported())
+	for id := range int32(3) {
+		w.bringUp(registration(id + 1))
+	}
+	w.decide(func(d *decision) { d.createTopic(peer.NewTopic{Name: "t", Partitions: 10_000, ReplicationFactor: 3}) })
+	for b.Loop() {
+		w.draft(func(d *decision) { d.fence(w.image.Broker(1), "") })
+	}
 }

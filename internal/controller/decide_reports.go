@@ -46,9 +46,9 @@ func (d *decision) hear(run peer.Run, log peer.LogReport) {
 	d.reports[log.PartitionID][run.ID] = report{log, run.Epoch, d.now}
 }
 
-func (d *decision) reportLogs(run peer.Run, logs []peer.LogReport) error {
+func (d *decision) reportLogs(run peer.Run, logs []peer.LogReport) (missed []peer.MissedDeletion, err error) {
 	if _, err := currentRun(d.image(), run); err != nil {
-		return err
+		return nil, err
 	}
 	failed, reported := fmt.Sprintf("its log on broker %d failed", run.ID), "its replicas have reported their logs"
 	for _, log := range logs {
@@ -70,9 +70,12 @@ func (d *decision) reportLogs(run peer.Run, logs []peer.LogReport) error {
 		case !p.hasLeader():
 			d.hear(run, log)
 			p.save(reported)
+			if before := p.missedDeletion(run.ID); before > 0 {
+				missed = append(missed, peer.MissedDeletion{PartitionID: p.id(), LeaderEpoch: p.LeaderEpoch, Before: before})
+			}
 		}
 	}
-	return nil
+	return missed, nil
 }
 
 // isSound reports whether a replica is not known to be damaged.

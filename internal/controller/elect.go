@@ -60,10 +60,11 @@ func (p *draft) leadAlone(id int32, ground election) {
 	p.Leader, p.ISR, p.election = id, []int32{id}, ground
 }
 
-// longestLog compares the candidates once all have reported. A single one need not.
+// longestLog compares the candidates once all have reported. A single one need not. The winner must first make any
+// deletion that it has missed, or those records would come back.
 func (p *draft) longestLog(candidates []int32) (best int32, found bool) {
 	if len(candidates) == 1 {
-		return candidates[0], true
+		return candidates[0], p.missedDeletion(candidates[0]) == 0
 	}
 	reports, knownEnd := p.d.reports[p.id()], int64(-1)
 	for _, id := range within(candidates, p.LastKnownELR) {
@@ -91,7 +92,28 @@ func (p *draft) longestLog(candidates []int32) (best int32, found bool) {
 			best, longest, found = id, r, true
 		}
 	}
-	return best, found
+	return best, found && p.missedDeletion(best) == 0
+}
+
+// missedDeletion returns the offset before which a replica that was away has yet to delete, or 0. Every last known member
+// has made each acknowledged deletion, unless it was wiped. They are not held to each other's starts: after a recovery of
+// the quorum, one of those may be from before an unclean election.
+func (p *draft) missedDeletion(id int32) (before int64) {
+	reports := p.d.reports[p.id()]
+	own := reports[id]
+	if !own.Deletes || own.LeaderEpoch != p.LeaderEpoch || slices.Contains(p.LastKnownELR, id) || slices.Contains(p.ELR, id) {
+		return 0
+	}
+	before, heard := own.End, false
+	for _, member := range p.LastKnownELR {
+		if r := reports[member]; r.End > 0 && r.LeaderEpoch == p.LeaderEpoch {
+			before, heard = min(before, r.Start), true
+		}
+	}
+	if !heard || before <= own.Start {
+		return 0
+	}
+	return before
 }
 
 func (p *draft) electPreferred() bool {
@@ -130,7 +152,7 @@ func (d *decision) electLeader(name peer.TopicPartition, unclean bool) error {
 func (p *draft) noSurvivor() error {
 	if usable := filter(p.Replicas, p.usable); len(usable) > 0 {
 		return wire.Errorf(kerr.EligibleLeadersNotAvailable,
-			"Brokers %v have not all reported their logs yet; try again in a second.", usable)
+			"Brokers %v have yet to report their logs or to make a missed deletion; try again in a second.", usable)
 	}
 	return wire.Errorf(kerr.EligibleLeadersNotAvailable, "None of the replicas %v is up with a working log.", p.Replicas)
 }

@@ -26,25 +26,15 @@ type roll struct {
 	voters []peer.Voter
 	leader string // its address
 	sole   bool   // this node is the only voter
-	// age is how long ago most voters were last heard, which only a leader knows.
-	age time.Duration
 }
 
 func (c *Controller) roll() roll {
 	status := c.Status()
 	r := roll{leader: status.Leader.Address}
-	var silences []time.Duration
 	for _, member := range status.Members {
-		if !member.Voter {
-			continue
+		if member.Voter {
+			r.voters = append(r.voters, voterOf(member.Member))
 		}
-		r.voters, silences = append(r.voters, voterOf(member.Member)), append(silences, time.Since(member.LastContact))
-		if member.DirectoryID == status.Self.DirectoryID {
-			silences[len(silences)-1] = 0
-		}
-	}
-	if slices.Sort(silences); len(silences) > 0 {
-		r.age = silences[len(silences)/2]
 	}
 	// The members are unknown until the log has been replayed, and others may have joined a node that has an address.
 	r.sole = len(r.voters) == 1 && r.voters[0].Directory == status.Self.DirectoryID ||
@@ -58,6 +48,24 @@ func (r roll) ids() []int32 {
 		ids[i] = voter.ID
 	}
 	return ids
+}
+
+// quorumAge is how long ago most voters were last heard, which only a leader knows.
+func quorumAge(status raft.Status) time.Duration {
+	var silences []time.Duration
+	for _, member := range status.Members {
+		switch {
+		case !member.Voter:
+		case member.DirectoryID == status.Self.DirectoryID:
+			silences = append(silences, 0)
+		default:
+			silences = append(silences, time.Since(member.LastContact))
+		}
+	}
+	if slices.Sort(silences); len(silences) == 0 {
+		return 0
+	}
+	return silences[len(silences)/2]
 }
 
 func voterOf(member raft.Member) peer.Voter {

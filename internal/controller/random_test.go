@@ -171,7 +171,7 @@ func (m *model) report(t *rapid.T) {
 			m.held[id], log.End = 0, 0
 		}
 		if log.Failed, log.Damaged = trouble == 29, trouble == 28 || trouble == 27; !m.crashed[id] {
-			m.step(t, func(d *decision) { _ = d.reportLogs(m.run(id), []peer.LogReport{log}) })
+			m.step(t, func(d *decision) { _, _ = d.reportLogs(m.run(id), []peer.LogReport{log}) })
 		}
 	}
 }

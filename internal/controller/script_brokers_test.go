@@ -21,7 +21,7 @@ import (
 //	fence id=N
 //	producer-ids id=N [epoch=N]
 //	isr id=N [epoch=N] [leader-epoch=N] [partition-epoch=N]      NAME PARTITION BROKER[@EPOCH],...
-//	report id=N [epoch=N] [leader-epoch=N]                       NAME PARTITION, then failed, damaged, repaired or LAST-EPOCH END
+//	report id=N [epoch=N] [leader-epoch=N] [keeps]               NAME PARTITION, then failed, damaged, repaired or LAST-EPOCH END [START]
 func (s *script) fromBroker(command *datadriven.TestData) (output string) {
 	if command.Cmd == "start" {
 		return s.start(command)
@@ -45,7 +45,11 @@ func (s *script) fromBroker(command *datadriven.TestData) (output string) {
 		case "isr":
 			output = outcomes(d.alterPartitions(run, items(command, s.isrChange(command))))
 		case "report":
-			output = outcome(d.reportLogs(run, items(command, s.logReport(command))), "ok")
+			missed, err := d.reportLogs(run, items(command, s.logReport(command)))
+			output = outcome(err, "ok")
+			for _, deletion := range missed {
+				output += fmt.Sprintf("\ndelete before %d in epoch %d", deletion.Before, deletion.LeaderEpoch)
+			}
 		}
 	})
 	return output
@@ -130,6 +134,7 @@ func (s *script) logReport(command *datadriven.TestData) func([]string) peer.Log
 		id, p := s.state(words)
 		log := peer.LogReport{PartitionID: id, LeaderEpoch: s.arg(command, "leader-epoch", int(p.LeaderEpoch))}
 		log.Failed, log.Damaged, log.Repaired = words[2] == "failed", words[2] == "damaged", words[2] == "repaired"
+		log.Deletes = !command.HasArg("keeps")
 		if len(words) > 3 {
 			log.LastEpoch, log.End = s.number(words[2]), int64(s.number(words[3]))
 			if len(words) > 4 {

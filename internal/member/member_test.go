@@ -331,6 +331,21 @@ func TestALeaseIsOverBeforeItsBrokerIsFenced(t *testing.T) {
 	})
 }
 
+func TestABrokerWhoseMetadataLagsGetsNoLease(t *testing.T) {
+	withQuorum(t, 1, func(r *rig) {
+		b := r.broker(1)
+		b.applied = make(chan string) // Apply now waits for the test.
+		b.start().rig.create("a", 1)
+		time.Sleep(5 * time.Second)
+		lagging := time.Until(*b.lease.Load())
+		b.expect("a")
+		time.Sleep(time.Second)
+		if caughtUp := time.Until(*b.lease.Load()); lagging > 0 || caughtUp <= 0 {
+			t.Errorf("the lease has %v left while the metadata lags, and %v afterwards", lagging, caughtUp)
+		}
+	})
+}
+
 func TestCordoningEveryDirectoryIsReportedAtOnce(t *testing.T) {
 	withQuorum(t, 1, func(r *rig) {
 		b := r.broker(1, "log.dirs=/a,/b").start()

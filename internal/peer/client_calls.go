@@ -40,9 +40,8 @@ func (c *Client) AlterPartitions(ctx context.Context, leader Run, changes []ISRC
 }
 
 // ReportLogs implements Controller.
-func (c *Client) ReportLogs(ctx context.Context, broker Run, reports []LogReport) error {
-	_, err := call(ctx, c, reportLogs, fromRun[LogReport]{broker, reports})
-	return err
+func (c *Client) ReportLogs(ctx context.Context, broker Run, reports []LogReport) (ReportReply, error) {
+	return call(ctx, c, reportLogs, fromRun[LogReport]{broker, reports})
 }
 
 // CommitTier implements Controller.

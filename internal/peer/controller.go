@@ -32,7 +32,7 @@ type Controller interface {
 	AlterPartitions(ctx context.Context, leader Run, changes []ISRChange) (Reply, error)
 	// ReportLogs is sent at once and then every second, for each failed log that is not yet listed as offline, for
 	// each damaged or repaired one, and for each of the broker's partitions that has no leader.
-	ReportLogs(ctx context.Context, broker Run, reports []LogReport) error
+	ReportLogs(ctx context.Context, broker Run, reports []LogReport) (ReportReply, error)
 
 	CreateTopics(ctx context.Context, topics []NewTopic, validateOnly bool) (Reply, error)
 	CreatePartitions(ctx context.Context, topics []Growth, validateOnly bool) (Reply, error)

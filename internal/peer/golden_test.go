@@ -118,7 +118,9 @@ func (r *recorder) AlterPartitions(_ ctx, a peer.Run, b []peer.ISRChange) (peer.
 	return answer[peer.Reply](r, a, b)
 }
 
-func (r *recorder) ReportLogs(_ ctx, a peer.Run, b []peer.LogReport) error { return r.void(a, b) }
+func (r *recorder) ReportLogs(_ ctx, a peer.Run, b []peer.LogReport) (peer.ReportReply, error) {
+	return answer[peer.ReportReply](r, a, b)
+}
 
 func (r *recorder) CreateTopics(_ ctx, a []peer.NewTopic, b bool) (peer.Reply, error) {
 	return peer.Reply{}, r.void(a, b)

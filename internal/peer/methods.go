@@ -90,9 +90,9 @@ var (
 		func(c Local, ctx context.Context, args fromRun[ISRChange]) (Reply, error) {
 			return c.AlterPartitions(ctx, args.Run, args.Items)
 		}}
-	reportLogs = method[fromRun[LogReport], none]{"ReportLogs", repeatable,
-		func(c Local, ctx context.Context, args fromRun[LogReport]) (none, error) {
-			return none{}, c.ReportLogs(ctx, args.Run, args.Items)
+	reportLogs = method[fromRun[LogReport], ReportReply]{"ReportLogs", repeatable,
+		func(c Local, ctx context.Context, args fromRun[LogReport]) (ReportReply, error) {
+			return c.ReportLogs(ctx, args.Run, args.Items)
 		}}
 	commitTier = method[TierCommit, Reply]{"CommitTier", repeatable, Local.CommitTier}
 

@@ -29,6 +29,20 @@ type LogReport struct {
 	Damaged bool `json:",omitempty" since:"4"`
 	// Repaired says that a replica which the metadata has as offline is sound again. A controller may ignore it too.
 	Repaired bool `json:",omitempty" since:"4"`
+	// Deletes says that the broker would make a missed deletion in this log, so that an election can wait for it.
+	Deletes bool `json:",omitempty" since:"4"`
+}
+
+// ReportReply answers a broker's reports.
+type ReportReply struct {
+	Missed []MissedDeletion `json:",omitempty" since:"4"`
+}
+
+// MissedDeletion is what a replica must delete before it can be elected. It holds while the partition has that epoch.
+type MissedDeletion struct {
+	PartitionID
+	LeaderEpoch int32
+	Before      int64
 }
 
 // ReadStretch goes from a replica that has found damage to another. The answer is that one's batches from one offset to

@@ -2,10 +2,12 @@ package replica
 
 import (
 	"context"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/internal/meta"
+	"github.com/klamm-io/klamm/internal/peer"
 	"github.com/klamm-io/klamm/segstore"
 )
 
@@ -27,7 +29,7 @@ func (p *Partition) DeleteBefore(ctx context.Context, offset int64) (Deletion, e
 	switch {
 	case !settled && (offset == -1 || offset > highWatermark && offset <= p.Log().End()):
 		return Deletion{}, kerr.LeaderNotAvailable
-	case offset > highWatermark && p.InDoubt():
+	case offset > highWatermark && p.InDoubt(time.Now()):
 		return Deletion{}, kerr.NotLeaderForPartition
 	case offset == -1:
 		offset = highWatermark
@@ -72,4 +74,28 @@ func (p *Partition) lowWatermark() int64 {
 		}
 	}
 	return start
+}
+
+// makeMissedDeletions does what elections wait for. The next reports tell how it went.
+func (m *Manager) makeMissedDeletions(deletions []peer.MissedDeletion) {
+	for _, missed := range deletions {
+		if p := m.TopicByID(&missed.Topic).Replica(missed.Partition); p != nil {
+			if err := p.makeMissedDeletion(missed); err != nil {
+				m.warn("Cannot delete records that the other replicas have deleted; the election waits for it",
+					"partition", p.Log().String(), "before", missed.Before, "error", err)
+			}
+		}
+	}
+}
+
+func (p *Partition) makeMissedDeletion(missed peer.MissedDeletion) error {
+	p.writers.RLock()
+	defer p.writers.RUnlock()
+	if p.LeaderEpoch() != missed.LeaderEpoch { // the log may since have been truncated and written again
+		return nil
+	}
+	p.mu.Lock()
+	p.setHighWatermark(max(p.HighWatermark(), min(missed.Before, p.Log().End()))) // only what is committed gets deleted
+	p.mu.Unlock()
+	return p.Log().DeleteBefore(missed.Before)
 }

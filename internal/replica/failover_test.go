@@ -236,7 +236,7 @@ func TestLeaderlessAndFailedLogsAreReported(t *testing.T) {
 		b3.cut()
 		b1.write("b")
 		r.change(func(p *meta.Partition) { p.Leader, p.LeaderEpoch, p.ISR = -1, 2, nil })
-		want := peer.LogReport{PartitionID: peer.PartitionID{Topic: topicID}, LeaderEpoch: 2, LastEpoch: 1, End: 2}
+		want := peer.LogReport{PartitionID: peer.PartitionID{Topic: topicID}, LeaderEpoch: 2, LastEpoch: 1, End: 2, Deletes: true}
 		equal(r, "report of broker 2", r.reports[2], want)
 		equal(r, "end of broker 3", r.reports[3].End, 1)
 
@@ -246,6 +246,28 @@ func TestLeaderlessAndFailedLogsAreReported(t *testing.T) {
 		r.run(2 * time.Second)
 		equal(r, "failed", []bool{r.reports[2].Failed, r.reports[3].Failed}, []bool{false, true})
 		equal(r, "in the ISR", slices.Contains(r.state().ISR, 3), false)
+	})
+}
+
+func TestAReplicaMakesAMissedDeletionOnlyInTheEpochThatWaitsForIt(t *testing.T) {
+	scenario(t, func(r *rig, b1, _, b3 *broker) {
+		b1.put("a")
+		b1.put("b")
+		b1.put("c")
+		r.change(func(p *meta.Partition) { p.Leader, p.LeaderEpoch, p.ISR = -1, 2, nil })
+		for _, c := range []struct {
+			epoch int32
+			start int64
+		}{{1, 0}, {2, 2}} {
+			r.mu.Lock()
+			r.missed = map[int32][]peer.MissedDeletion{3: {{PartitionID: b3.partition().id, LeaderEpoch: c.epoch, Before: 2}}}
+			r.mu.Unlock()
+			r.run(3 * reportInterval)
+			equal(r, "reported starts", []int64{r.reports[2].Start, r.reports[3].Start}, []int64{0, c.start})
+		}
+		b3 = r.start(3, b3.crash())
+		r.run(time.Second)
+		equal(r, "start and high watermark", []int64{b3.log().Start(), min(2, b3.partition().HighWatermark())}, []int64{2, 2})
 	})
 }
 

@@ -46,6 +46,7 @@ type rig struct {
 	away, losesReplies bool
 	proposals          []peer.ISRChange
 	reports            map[int32]peer.LogReport
+	missed             map[int32][]peer.MissedDeletion // what a broker's reports are answered with
 }
 
 // broker is one run of a broker.
@@ -268,11 +269,11 @@ func (r *rig) alter(change peer.ISRChange) error {
 	return r.metadata.Replay(meta.ChangePartitions(topicID, meta.Change{State: state}))
 }
 
-func (r *rig) ReportLogs(_ context.Context, from peer.Run, reports []peer.LogReport) error {
+func (r *rig) ReportLogs(_ context.Context, from peer.Run, reports []peer.LogReport) (peer.ReportReply, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.reports[from.ID] = reports[0]
-	return nil
+	return peer.ReportReply{Missed: r.missed[from.ID]}, nil
 }
 
 func (r *rig) readStretch(ctx context.Context, from *meta.Broker, wanted peer.Stretch) ([]byte, error) {

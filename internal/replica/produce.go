@@ -40,7 +40,7 @@ func (p *Partition) appendUnder(epoch int32, appends []*segstore.Append, all boo
 		settled = p.Log().TryAppend(appends, r.LeaderEpoch, now)
 	}
 	for _, a := range appends[:settled] {
-		if errors.Is(a.Err, segstore.ErrOutOfOrder) && p.InDoubt() {
+		if errors.Is(a.Err, segstore.ErrOutOfOrder) && p.InDoubt(time.Now()) {
 			a.Err = kerr.NotLeaderForPartition
 		}
 	}

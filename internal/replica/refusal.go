@@ -36,8 +36,8 @@ func (p *Partition) CheckLeader(epoch int32) error {
 
 // InDoubt reports whether another replica may have been elected, unknown to this one. A client that is ahead of the log
 // may then come from that successor, and must be sent away rather than told that it is wrong.
-func (p *Partition) InDoubt() bool {
-	return len(p.role.Load().Replicas) > 1 && time.Until(*p.manager.lease.Load()) <= 0
+func (p *Partition) InDoubt(now time.Time) bool {
+	return len(p.role.Load().Replicas) > 1 && !now.Before(*p.manager.lease.Load())
 }
 
 // KafkaError is the one place where an error of a partition becomes a code for clients.

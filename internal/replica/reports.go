@@ -68,10 +68,12 @@ func (m *Manager) sendReports() {
 		var again <-chan time.Time
 		for part := range slices.Chunk(reports, callSize) {
 			ctx, cancel := context.WithTimeout(m.stopping, controllerTimeout)
-			if err := m.options.Controller.ReportLogs(ctx, m.run, part); err != nil {
+			reply, err := m.options.Controller.ReportLogs(ctx, m.run, part)
+			if cancel(); err != nil {
 				m.warn("Cannot tell the controller of failed, damaged or leaderless partitions; trying again", "error", err)
+			} else {
+				m.makeMissedDeletions(reply.Missed)
 			}
-			cancel()
 			again = time.After(reportInterval)
 		}
 		select {
@@ -106,5 +108,6 @@ func (p *Partition) report() (report peer.LogReport, needed bool) {
 	return peer.LogReport{
 		PartitionID: p.id, LeaderEpoch: r.LeaderEpoch, Failed: p.failed(), LastEpoch: log.LastEpoch(), End: log.End(),
 		Start: log.Start(), Damaged: p.isDamaged(), Repaired: p.isOffline(r) && log.Err() == nil,
+		Deletes: p.history.Load() == nil, // the controller keeps a tiered partition's start
 	}, needed
 }

@@ -33,13 +33,11 @@ func TestClientsThatGoBackToADeposedLeaderAreNotToldThatTheyAreWrong(t *testing.
 	deposed, successors := strike{load, c.members[0], random}, c.members[1:]
 	heal, letClientsIn := deposed.cutBothWays(deposed.others()...), deposed.cutBothWays(clientHost)
 	const pastItsEnd = 200
-	wanted := map[string]int64{}
+	consumed := map[string]*atomic.Int64{}
 	for _, p := range produced {
-		wanted[p.String()] = load.consumed[p.String()].Load() + pastItsEnd
+		consumed["the consumer's records of "+p.String()] = load.consumed[p.String()]
 	}
-	for name, offset := range wanted {
-		load.awaitCount("the consumer's records of "+name, load.consumed[name], offset)
-	}
+	load.awaitProgress(consumed, pastItsEnd)
 	for _, m := range successors {
 		c.history.Note("%s is killed", m)
 		m.Kill()

@@ -198,12 +198,18 @@ func (l *load) awaitEveryone() {
 	for partition, offset := range l.consumed {
 		progress["the consumer's records of "+partition] = offset
 	}
+	l.awaitProgress(progress, 1)
+}
+
+// awaitProgress returns once each count has risen by that much from now.
+func (l *load) awaitProgress(progress map[string]*atomic.Int64, by int64) {
+	l.t.Helper()
 	before := map[string]int64{}
 	for what, count := range progress {
 		before[what] = count.Load()
 	}
 	for what, count := range progress {
-		l.awaitCount(what, count, before[what]+1)
+		l.awaitCount(what, count, before[what]+by)
 	}
 }
 

@@ -86,18 +86,18 @@ func TestSoakHoldsMemoryGoroutinesAndDescriptorsFlat(t *testing.T) {
 	samples := map[*member][]map[gauge]float64{}
 	ticker := time.NewTicker(*duration / (periods * samplesPerPeriod))
 	defer ticker.Stop()
-	for range periods * samplesPerPeriod {
-		<-ticker.C
-		for _, m := range l.members {
-			samples[m] = append(samples[m], l.sample(m))
+	for period := range periods {
+		for range samplesPerPeriod {
+			<-ticker.C
+			for _, m := range l.members {
+				samples[m] = append(samples[m], l.sample(m))
+			}
 		}
+		l.keepProfiles(period + 1)
 	}
 	l.judgeTrends(samples)
 	if logged(fencing) {
 		t.Errorf("a live broker has been fenced; see the logs in %s", l.results)
-	}
-	for _, m := range l.members {
-		l.keepProfiles(m)
 	}
 	l.unruly.Store(false)
 	l.awaitWrites()
@@ -129,12 +129,14 @@ func (l *load) sample(m *member) map[gauge]float64 {
 	return values
 }
 
-// keepProfiles leaves what it takes to find a leak.
-func (l *load) keepProfiles(m *member) {
-	for _, kind := range []string{"heap", "goroutine"} {
-		profile, err := m.get("/debug/pprof/" + kind + "?gc=1")
-		broker.Must(l.t, err)
-		l.keep(fmt.Sprint("node-", m.id, ".", kind, ".pprof"), profile)
+// keepProfiles leaves what it takes to find a leak: the difference between two periods.
+func (l *load) keepProfiles(period int) {
+	for _, m := range l.members {
+		for _, kind := range []string{"heap", "goroutine"} {
+			profile, err := m.get("/debug/pprof/" + kind + "?gc=1")
+			broker.Must(l.t, err)
+			l.keep(fmt.Sprintf("node-%d.%s.%d.pprof", m.id, kind, period), profile)
+		}
 	}
 }
 

@@ -40,6 +40,10 @@ var mutations = []mutation{
 		"d.restart(next, clean)", "d.restart(next, true)",
 	},
 	{
+		"the longest log makes the deletions that it has missed", "internal/controller/elect.go",
+		"!heard || before <= own.Start", "!heard || before >= 0",
+	},
+	{
 		"followers track producers", "segstore/append_copy.go",
 		"l.scheduleSync(settings)", "l.scheduleSync(settings); l.producers = producerTable{}",
 	},
@@ -107,7 +111,7 @@ var mutations = []mutation{
 
 // anomaly matches what the checker says of a wrong answer. A cluster that merely fails to heal does not count.
 var anomaly = regexp.MustCompile(`anomaly \((lost|duplicated|reordered|two |poll|end offset|aborted|torn|stuck|committed|` +
-	`key loses|deleted key|undelivered|delivered after)[^\n]*`)
+	`key loses|deleted |undelivered|delivered after)[^\n]*`)
 
 func TestTheCheckerCatchesEachMissingRule(t *testing.T) {
 	for _, m := range mutations {

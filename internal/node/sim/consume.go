@@ -17,15 +17,19 @@ type consumer struct {
 	name      string
 	partition history.Partition
 	next      int64
-	// deletes says that it now and then deletes some of what it has read.
-	deletes bool
 }
+
+// pruned is the partition whose consumer now and then deletes some of what it has read. Deleting hides losses, so it is
+// the only one.
+var pruned = history.Partition{Topic: events, Index: 1}
 
 func (c *consumer) consume(load context.Context) error {
 	for load.Err() == nil {
 		step := pick(c.random, c.poll, c.poll, c.poll, c.poll, c.checkEnd, c.checkEnd, c.checkStart)
-		if c.deletes && c.random.IntN(20) == 0 {
-			step = c.deleteSome
+		if c.partition == pruned {
+			if c.world.consumed.Store(c.next); c.random.IntN(20) == 0 {
+				step = func(leader *machine) error { return c.deleteBefore(leader, c.random.Int64N(c.next+1)) }
+			}
 		}
 		if err := c.atLeader(c.partition, step); isFinal(err) {
 			return fmt.Errorf("%s of %s at offset %d: %w", c.name, c.partition, c.next, err)
@@ -58,10 +62,11 @@ func (c *consumer) checkStart(leader *machine) error {
 	return err
 }
 
-func (c *consumer) deleteSome(leader *machine) error {
-	offset := c.random.Int64N(c.next + 1)
+func (c *consumer) deleteBefore(leader *machine, offset int64) error {
 	c.world.history.Deleting(c.partition, offset)
-	c.world.deletable[c.partition.Index] = max(c.world.deletable[c.partition.Index], offset)
+	c.world.mu.Lock()
+	c.world.deletable = max(c.world.deletable, offset)
+	c.world.mu.Unlock()
 	response, err := ask[*kmsg.DeleteRecordsResponse](c.client, leader, &kmsg.DeleteRecordsRequest{
 		Version: 2, TimeoutMillis: brokerMillis,
 		Topics: []kmsg.DeleteRecordsRequestTopic{{

@@ -37,6 +37,7 @@ var faults = []fault{
 	{1, (*strike).fillDisk, nil},
 	{6, (*strike).blackOut, syncedLog},
 	{3, (*strike).strandLeader, nil},
+	{2, (*strike).hideDeletion, nil},
 	{3, (*strike).isolate, nil},
 	{3, (*strike).cut, nil},
 	{1, (*strike).freeze, nil},

@@ -150,7 +150,7 @@ func (w *world) compareFiles(all []contents) (err error) {
 			records, _, failure := parse(w.segmentsOf(m.disk, whole.partition), whole.start, math.MaxInt64, nil)
 			wanted := whole.records
 			// A deletion that was never acknowledged may have happened on some replicas only.
-			for len(wanted) > len(records) && (w.tiered || wanted[0].Offset < w.deletable[whole.partition.Index]) {
+			for len(wanted) > len(records) && (w.tiered || whole.partition == pruned && wanted[0].Offset < w.deletable) {
 				wanted = wanted[1:]
 			}
 			if failure != nil || !slices.Equal(records, wanted) {

@@ -82,10 +82,9 @@ func (l *load) startOn(running context.Context, p history.Partition) {
 		plain := &producer{client: l.client(), partition: p, next: l.firstValue(), id: -1}
 		l.start(running, plain.close, plain.produceOnce)
 	}
-	// Deleting hides losses, so only one partition has it.
-	reader := &consumer{client: l.client(), name: "the consumer", partition: p, deletes: p.Topic == events && p.Index == 1}
+	reader := &consumer{client: l.client(), name: "the consumer", partition: p}
 	l.start(running, reader.close, reader.consume)
-	if l.isTiered(p) && !reader.deletes {
+	if l.isTiered(p) && p != pruned {
 		historian := &consumer{client: l.client(), partition: p}
 		l.start(running, historian.close, historian.reread)
 	}

@@ -50,13 +50,15 @@ type world struct {
 	damaged *machine
 	// rotten says that a fault has harmed files, which may have yet to be repaired.
 	rotten atomic.Bool
-	// deletable is the offset below which the consumer of each partition of the events has asked to delete.
-	deletable [partitions]int64
+	// consumed is how far the consumer of the pruned partition has read. No deletion goes further.
+	consumed atomic.Int64
 	// delivered has the offsets that the share group has had.
 	delivered sync.Map
 
 	mu       sync.Mutex
 	failures []error
+	// deletable is the offset below which a deletion in the pruned partition has been asked for.
+	deletable int64
 }
 
 // Run simulates one seed. It must be called inside a testing/synctest bubble.
