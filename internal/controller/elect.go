@@ -37,9 +37,7 @@ func (p *draft) elect() {
 	// Any last known member may be the only one that kept a record, so all must be heard. Other replicas that are
 	// up compete too: a later log holds all that was committed in an earlier one.
 	if len(p.ELR) == 0 && len(p.LastKnownELR) > 0 && len(without(p.LastKnownELR, usable...)) == 0 {
-		if best, found := p.longestLog(usable); found {
-			p.leadAlone(best, longestLogElection)
-		}
+		p.electLongest(usable, longestLogElection)
 		return
 	}
 	if p.settings().UncleanElection {
@@ -48,23 +46,21 @@ func (p *draft) elect() {
 }
 
 func (p *draft) electUncleanly() bool {
-	best, found := p.longestLog(filter(p.Replicas, p.usable))
-	if found {
+	elected := p.electLongest(filter(p.Replicas, p.usable), uncleanElection)
+	if elected {
 		p.ELR, p.LastKnownELR = nil, nil // Their logs may now differ from the leader's.
-		p.leadAlone(best, uncleanElection)
 	}
-	return found
+	return elected
 }
 
 func (p *draft) leadAlone(id int32, ground election) {
 	p.Leader, p.ISR, p.election = id, []int32{id}, ground
 }
 
-// longestLog compares the candidates once all have reported. A single one need not. The winner must first make any
-// deletion that it has missed, or those records would come back.
+// longestLog compares the candidates once all have reported. A single one need not.
 func (p *draft) longestLog(candidates []int32) (best int32, found bool) {
 	if len(candidates) == 1 {
-		return candidates[0], p.missedDeletion(candidates[0]) == 0
+		return candidates[0], true
 	}
 	reports, knownEnd := p.d.reports[p.id()], int64(-1)
 	for _, id := range within(candidates, p.LastKnownELR) {
@@ -92,12 +88,29 @@ func (p *draft) longestLog(candidates []int32) (best int32, found bool) {
 			best, longest, found = id, r, true
 		}
 	}
-	return best, found && p.missedDeletion(best) == 0
+	return best, found
+}
+
+// electLongest waits for a winner to make a deletion that it has missed, or those records would come back. Only a winner
+// is told to, so that every member that will be heard has been.
+func (p *draft) electLongest(candidates []int32, ground election) bool {
+	best, found := p.longestLog(candidates)
+	if !found {
+		return false
+	}
+	if before := p.missedDeletion(best); before > 0 {
+		winner := p.d.reports[p.id()][best]
+		winner.mustDelete = before
+		p.d.reports[p.id()][best] = winner
+		return false
+	}
+	p.leadAlone(best, ground)
+	return true
 }
 
 // missedDeletion returns the offset before which a replica that was away has yet to delete, or 0. Every last known member
-// has made each acknowledged deletion, unless it was wiped. They are not held to each other's starts: after a recovery of
-// the quorum, one of those may be from before an unclean election.
+// has made each acknowledged deletion, unless it was wiped. A higher start than theirs all may come from lost files or,
+// after a recovery of the quorum, from before an unclean election.
 func (p *draft) missedDeletion(id int32) (before int64) {
 	reports := p.d.reports[p.id()]
 	own := reports[id]

@@ -21,7 +21,7 @@ import (
 //	fence id=N
 //	producer-ids id=N [epoch=N]
 //	isr id=N [epoch=N] [leader-epoch=N] [partition-epoch=N]      NAME PARTITION BROKER[@EPOCH],...
-//	report id=N [epoch=N] [leader-epoch=N] [keeps]               NAME PARTITION, then failed, damaged, repaired or LAST-EPOCH END [START]
+//	report id=N [epoch=N] [leader-epoch=N] [keeps] [damaged]     NAME PARTITION, then failed, damaged, repaired or LAST-EPOCH END [START]
 func (s *script) fromBroker(command *datadriven.TestData) (output string) {
 	if command.Cmd == "start" {
 		return s.start(command)
@@ -134,7 +134,7 @@ func (s *script) logReport(command *datadriven.TestData) func([]string) peer.Log
 		id, p := s.state(words)
 		log := peer.LogReport{PartitionID: id, LeaderEpoch: s.arg(command, "leader-epoch", int(p.LeaderEpoch))}
 		log.Failed, log.Damaged, log.Repaired = words[2] == "failed", words[2] == "damaged", words[2] == "repaired"
-		log.Deletes = !command.HasArg("keeps")
+		log.Deletes, log.Damaged = !command.HasArg("keeps"), log.Damaged || command.HasArg("damaged")
 		if len(words) > 3 {
 			log.LastEpoch, log.End = s.number(words[2]), int64(s.number(words[3]))
 			if len(words) > 4 {

@@ -76,26 +76,33 @@ func (p *Partition) lowWatermark() int64 {
 	return start
 }
 
-// makeMissedDeletions does what elections wait for. The next reports tell how it went.
-func (m *Manager) makeMissedDeletions(deletions []peer.MissedDeletion) {
-	for _, missed := range deletions {
-		if p := m.TopicByID(&missed.Topic).Replica(missed.Partition); p != nil {
-			if err := p.makeMissedDeletion(missed); err != nil {
-				m.warn("Cannot delete records that the other replicas have deleted; the election waits for it",
-					"partition", p.Log().String(), "before", missed.Before, "error", err)
+// startMissedDeletions does what elections wait for, without holding up the reports. Their answers repeat what is left.
+func (m *Manager) startMissedDeletions(deletions []peer.MissedDeletion) {
+	if len(deletions) == 0 || m.deleting.Swap(true) {
+		return
+	}
+	m.background.Go(func() {
+		defer m.deleting.Store(false)
+		for _, missed := range deletions {
+			if p := m.TopicByID(&missed.Topic).Replica(missed.Partition); p != nil && m.stopping.Err() == nil {
+				p.makeMissedDeletion(missed)
 			}
 		}
-	}
+	})
 }
 
-func (p *Partition) makeMissedDeletion(missed peer.MissedDeletion) error {
+func (p *Partition) makeMissedDeletion(missed peer.MissedDeletion) {
 	p.writers.RLock()
 	defer p.writers.RUnlock()
-	if p.LeaderEpoch() != missed.LeaderEpoch { // the log may since have been truncated and written again
-		return nil
+	if p.LeaderEpoch() != missed.LeaderEpoch || p.undeletableUnder.Load() == missed.LeaderEpoch {
+		return // under another epoch, the log may have been truncated and written again
 	}
 	p.mu.Lock()
 	p.setHighWatermark(max(p.HighWatermark(), min(missed.Before, p.Log().End()))) // only what is committed gets deleted
 	p.mu.Unlock()
-	return p.Log().DeleteBefore(missed.Before)
+	if err := p.Log().DeleteBefore(missed.Before); err != nil {
+		p.undeletableUnder.Store(missed.LeaderEpoch)
+		p.manager.warn("Cannot delete records that other replicas have deleted; they come back if this one is elected",
+			"partition", p.Log().String(), "before", missed.Before, "error", err)
+	}
 }

@@ -271,6 +271,18 @@ func TestAReplicaMakesAMissedDeletionOnlyInTheEpochThatWaitsForIt(t *testing.T) 
 	})
 }
 
+func TestAnElectionNeedNotWaitForAMissedDeletionThatFails(t *testing.T) {
+	scenario(t, func(r *rig, b1, _, b3 *broker) {
+		b1.put("a")
+		r.change(func(p *meta.Partition) { p.Leader, p.LeaderEpoch, p.ISR = -1, 2, nil })
+		r.mu.Lock()
+		r.missed = map[int32][]peer.MissedDeletion{3: {{PartitionID: b3.partition().id, LeaderEpoch: 2, Before: 99}}}
+		r.mu.Unlock()
+		r.run(3 * reportInterval)
+		equal(r, "who would delete", []bool{r.reports[2].Deletes, r.reports[3].Deletes}, []bool{true, false})
+	})
+}
+
 func TestASoleReplicaWithoutALeaderIsNotReported(t *testing.T) {
 	scenario(t, func(r *rig, _, _, _ *broker) {
 		r.elect(1)

@@ -50,6 +50,7 @@ type Manager struct {
 	settings  atomic.Pointer[config.Settings]
 	isolated  atomic.Bool
 	lease     atomic.Pointer[time.Time]
+	deleting  atomic.Bool // what elections wait for
 
 	// These belong to Apply.
 	draft  topics

@@ -31,6 +31,8 @@ type Partition struct {
 	ledAlone atomic.Bool
 	// emptyUnder is the last leader epoch under which a follower began to copy a compacted log from nothing, or -1.
 	emptyUnder atomic.Int64
+	// undeletableUnder is the last leader epoch under which a missed deletion failed, or -1.
+	undeletableUnder atomic.Int32
 	// history is nil unless the topic is tiered. Turn ends the leader's work on it, while there is some.
 	history atomic.Pointer[tier.History]
 	turn    atomic.Pointer[context.CancelFunc]
@@ -70,6 +72,7 @@ func newPartition(m *Manager, topic *meta.Topic, log *segstore.Log, state *meta.
 	p.role.Store(&role{Partition: meta.Partition{Leader: -1, LeaderEpoch: -1}, settings: settings})
 	p.highWatermark.Store(log.Committed())
 	p.emptyUnder.Store(-1)
+	p.undeletableUnder.Store(-1)
 	p.adopt(log)
 	p.hasAside.Store(m.options.Store.HasAside(p.key()))
 	p.retier(topic)

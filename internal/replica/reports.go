@@ -72,7 +72,7 @@ func (m *Manager) sendReports() {
 			if cancel(); err != nil {
 				m.warn("Cannot tell the controller of failed, damaged or leaderless partitions; trying again", "error", err)
 			} else {
-				m.makeMissedDeletions(reply.Missed)
+				m.startMissedDeletions(reply.Missed)
 			}
 			again = time.After(reportInterval)
 		}
@@ -108,6 +108,7 @@ func (p *Partition) report() (report peer.LogReport, needed bool) {
 	return peer.LogReport{
 		PartitionID: p.id, LeaderEpoch: r.LeaderEpoch, Failed: p.failed(), LastEpoch: log.LastEpoch(), End: log.End(),
 		Start: log.Start(), Damaged: p.isDamaged(), Repaired: p.isOffline(r) && log.Err() == nil,
-		Deletes: p.history.Load() == nil, // the controller keeps a tiered partition's start
+		// The controller keeps a tiered partition's start.
+		Deletes: p.history.Load() == nil && p.undeletableUnder.Load() != r.LeaderEpoch,
 	}, needed
 }
