@@ -21,7 +21,6 @@ type report struct {
 	peer.LogReport
 	brokerEpoch int64
 	heard       time.Time
-	mustDelete  int64 // the offset before which an election waits for it to delete
 }
 
 func (r report) tellsOfDamage(now time.Time) bool {
@@ -44,11 +43,7 @@ func (d *decision) hear(run peer.Run, log peer.LogReport) {
 	if d.reports[log.PartitionID] == nil {
 		d.reports[log.PartitionID] = map[int32]report{}
 	}
-	next := report{LogReport: log, brokerEpoch: run.Epoch, heard: d.now}
-	if last := d.reports[log.PartitionID][run.ID]; last.brokerEpoch == run.Epoch && last.LeaderEpoch == log.LeaderEpoch {
-		next.mustDelete = last.mustDelete
-	}
-	d.reports[log.PartitionID][run.ID] = next
+	d.reports[log.PartitionID][run.ID] = report{log, run.Epoch, d.now}
 }
 
 func (d *decision) reportLogs(run peer.Run, logs []peer.LogReport) (missed []peer.MissedDeletion, err error) {
@@ -76,8 +71,8 @@ func (d *decision) reportLogs(run peer.Run, logs []peer.LogReport) (missed []pee
 			d.hear(run, log)
 			p.save(reported)
 		}
-		if r := d.reports[log.PartitionID][run.ID]; err == nil && r.LeaderEpoch == p.LeaderEpoch && r.mustDelete > r.Start {
-			missed = append(missed, peer.MissedDeletion{PartitionID: p.id(), LeaderEpoch: r.LeaderEpoch, Before: r.mustDelete})
+		if err == nil && p.awaited.broker == run.ID && p.awaited.before > 0 {
+			missed = append(missed, peer.MissedDeletion{PartitionID: p.id(), LeaderEpoch: p.LeaderEpoch, Before: p.awaited.before})
 		}
 	}
 	return missed, nil

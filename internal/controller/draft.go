@@ -20,6 +20,7 @@ type draft struct {
 	parsed   *config.Topic // its settings, once they have been asked for
 	index    int32
 	election election // how the new leader was chosen, if there is one
+	awaited  deletion // that its election waits for, if any
 	// touched raises the partition epoch even if nothing else changes.
 	touched bool
 	// newEpoch raises the leader epoch even if the leader stays.
@@ -28,7 +29,7 @@ type draft struct {
 
 func (p *draft) load(index int32) {
 	p.index, p.before, p.election, p.touched, p.newEpoch = index, p.topic.Partitions[index], "", false, false
-	p.Partition = p.before
+	p.Partition, p.awaited = p.before, deletion{}
 }
 
 func (p *draft) settings() *config.Topic {

@@ -37,7 +37,7 @@ func (p *draft) elect() {
 	// Any last known member may be the only one that kept a record, so all must be heard. Other replicas that are
 	// up compete too: a later log holds all that was committed in an earlier one.
 	if len(p.ELR) == 0 && len(p.LastKnownELR) > 0 && len(without(p.LastKnownELR, usable...)) == 0 {
-		p.electLongest(usable, longestLogElection)
+		p.electLongest(usable)
 		return
 	}
 	if p.settings().UncleanElection {
@@ -45,12 +45,49 @@ func (p *draft) elect() {
 	}
 }
 
-func (p *draft) electUncleanly() bool {
-	elected := p.electLongest(filter(p.Replicas, p.usable), uncleanElection)
-	if elected {
-		p.ELR, p.LastKnownELR = nil, nil // Their logs may now differ from the leader's.
+// A deletion is that of a replica's records before an offset.
+type deletion struct {
+	broker int32
+	before int64
+}
+
+// electLongest waits for a winner to make a deletion that it has missed, or those records would come back. An unclean
+// election does not: a member that is down may be the one to show that nobody asked for it.
+func (p *draft) electLongest(candidates []int32) {
+	best, found := p.longestLog(candidates)
+	if !found {
+		return
 	}
-	return elected
+	winner := p.d.reports[p.id()][best]
+	if before := min(p.lastKnownStart(), winner.End); winner.Deletes && winner.Start < before {
+		p.awaited = deletion{best, before}
+		return
+	}
+	p.leadAlone(best, longestLogElection)
+}
+
+// lastKnownStart is the lowest start among the last known members that have kept a log. Each has made every acknowledged
+// deletion. A higher start may come from lost files or, after a recovery of the quorum, from before an unclean election.
+func (p *draft) lastKnownStart() int64 {
+	var starts []int64
+	for _, id := range p.LastKnownELR {
+		if r := p.d.reports[p.id()][id]; r.End > 0 {
+			starts = append(starts, r.Start)
+		}
+	}
+	if len(starts) == 0 {
+		return 0
+	}
+	return slices.Min(starts)
+}
+
+func (p *draft) electUncleanly() bool {
+	best, found := p.longestLog(filter(p.Replicas, p.usable))
+	if found {
+		p.ELR, p.LastKnownELR = nil, nil // Their logs may now differ from the leader's.
+		p.leadAlone(best, uncleanElection)
+	}
+	return found
 }
 
 func (p *draft) leadAlone(id int32, ground election) {
@@ -91,44 +128,6 @@ func (p *draft) longestLog(candidates []int32) (best int32, found bool) {
 	return best, found
 }
 
-// electLongest waits for a winner to make a deletion that it has missed, or those records would come back. Only a winner
-// is told to, so that every member that will be heard has been.
-func (p *draft) electLongest(candidates []int32, ground election) bool {
-	best, found := p.longestLog(candidates)
-	if !found {
-		return false
-	}
-	if before := p.missedDeletion(best); before > 0 {
-		winner := p.d.reports[p.id()][best]
-		winner.mustDelete = before
-		p.d.reports[p.id()][best] = winner
-		return false
-	}
-	p.leadAlone(best, ground)
-	return true
-}
-
-// missedDeletion returns the offset before which a replica that was away has yet to delete, or 0. Every last known member
-// has made each acknowledged deletion, unless it was wiped. A higher start than theirs all may come from lost files or,
-// after a recovery of the quorum, from before an unclean election.
-func (p *draft) missedDeletion(id int32) (before int64) {
-	reports := p.d.reports[p.id()]
-	own := reports[id]
-	if !own.Deletes || own.LeaderEpoch != p.LeaderEpoch || slices.Contains(p.LastKnownELR, id) || slices.Contains(p.ELR, id) {
-		return 0
-	}
-	before, heard := own.End, false
-	for _, member := range p.LastKnownELR {
-		if r := reports[member]; r.End > 0 && r.LeaderEpoch == p.LeaderEpoch {
-			before, heard = min(before, r.Start), true
-		}
-	}
-	if !heard || before <= own.Start {
-		return 0
-	}
-	return before
-}
-
 func (p *draft) electPreferred() bool {
 	preferred := p.Replicas[0]
 	if p.Leader == preferred || !slices.Contains(p.ISR, preferred) || !p.usable(preferred) || !p.isSound(preferred) {
@@ -165,7 +164,7 @@ func (d *decision) electLeader(name peer.TopicPartition, unclean bool) error {
 func (p *draft) noSurvivor() error {
 	if usable := filter(p.Replicas, p.usable); len(usable) > 0 {
 		return wire.Errorf(kerr.EligibleLeadersNotAvailable,
-			"Brokers %v have yet to report their logs or to make a missed deletion; try again in a second.", usable)
+			"Brokers %v have not all reported their logs yet; try again in a second.", usable)
 	}
 	return wire.Errorf(kerr.EligibleLeadersNotAvailable, "None of the replicas %v is up with a working log.", p.Replicas)
 }

@@ -27,6 +27,11 @@ func (a *account) checkClients() {
 			deletable = max(deletable, e.offset)
 		case deleted:
 			k.start = max(k.start, e.offset)
+		case electingUncleanly:
+			all.start = 0
+			for _, k := range clients {
+				k.start = 0
+			}
 		case polled:
 			a.checkPoll(e, k, lasting, deletable)
 		case sawStart:

@@ -51,6 +51,7 @@ const (
 	sawEnd
 	deleting
 	deleted
+	electingUncleanly
 	readWhole
 	readReplica
 	settled
@@ -174,6 +175,11 @@ func (h *History) Deleting(p Partition, offset int64) {
 // Deleted says that a client was told that the records below an offset are gone.
 func (h *History) Deleted(client string, p Partition, offset int64) {
 	h.add(event{action: deleted, client: client, partition: p, offset: offset})
+}
+
+// ElectingUncleanly comes before a request for such an election. What has been deleted until then may come back.
+func (h *History) ElectingUncleanly(p Partition) {
+	h.add(event{action: electingUncleanly, partition: p})
 }
 
 // ReadWhole gives all that a partition holds once the cluster has healed and all other clients have stopped.

@@ -110,6 +110,13 @@ func TestEachAnomalyIsFoundAndNothingElse(t *testing.T) {
 			h.Deleted("reader", orders, 1)
 			h.ReadWhole(orders, 0, at(0, a, b))
 		}, []Anomaly{DeletedReturns}},
+		"a deleted record is back after an unclean election": {func(h *History) {
+			h.Deleting(orders, 1)
+			h.Deleted("reader", orders, 1)
+			h.ElectingUncleanly(orders)
+			h.SawStart("reader", orders, 0)
+			h.ReadWhole(orders, 0, at(0, a, b))
+		}, nil},
 		"a replica lacks a record": {func(h *History) {
 			h.ReadWhole(orders, 0, at(0, a, b))
 			h.ReadReplica("node 2", orders, 0, at(0, a))

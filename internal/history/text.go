@@ -78,6 +78,8 @@ func (e *event) describe() string {
 		return fmt.Sprintf("%s: %s saw the end at %d", e.partition, e.client, e.offset)
 	case deleting:
 		return fmt.Sprintf("%s: deleting below %d", e.partition, e.offset)
+	case electingUncleanly:
+		return fmt.Sprintf("%s: electing uncleanly", e.partition)
 	case deleted:
 		return fmt.Sprintf("%s: %s has deleted below %d", e.partition, e.client, e.offset)
 	case readWhole, readReplica:

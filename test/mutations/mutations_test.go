@@ -41,7 +41,7 @@ var mutations = []mutation{
 	},
 	{
 		"the longest log makes the deletions that it has missed", "internal/controller/elect.go",
-		"!heard || before <= own.Start", "!heard || before >= 0",
+		"winner.Deletes && winner.Start < before", "winner.Deletes && before < 0",
 	},
 	{
 		"followers track producers", "segstore/append_copy.go",

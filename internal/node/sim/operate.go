@@ -79,6 +79,9 @@ func (s *strike) electPreferred() {
 
 func (c *client) electSurvivor(at *machine, topic string, partition int32) {
 	const unclean = 1
+	if topic == pruned.Topic && partition == pruned.Index {
+		c.world.history.ElectingUncleanly(pruned)
+	}
 	c.operate(at, &kmsg.ElectLeadersRequest{
 		Version: 2, ElectionType: unclean, TimeoutMillis: brokerMillis,
 		Topics: []kmsg.ElectLeadersRequestTopic{{Topic: topic, Partitions: []int32{partition}}},
