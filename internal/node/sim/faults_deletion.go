@@ -17,7 +17,7 @@ func (s *strike) hideDeletion() {
 	mend := s.impair(routesOf(away, s.machines, true, true), severed, fmt.Sprint(away, " is cut off from a deletion"))
 	others := slices.DeleteFunc(slices.Clone(s.brokers), func(m *machine) bool { return m == away })
 	for giveUp := time.Now().Add(longestFault); time.Now().Before(giveUp); time.Sleep(50 * time.Millisecond) {
-		if operator.learn(pick(s.random, others...), pruned) == nil && operator.leader > 0 && operator.leader != int32(away.id) &&
+		if operator.learn(pick(s.random, others...), pruned) == nil && operator.leader > 0 && operator.leader != away.id &&
 			operator.deleteBefore(s.brokers[operator.leader-1], s.consumed.Load()) == nil {
 			break
 		}
