@@ -16,12 +16,10 @@ func (s *strike) hideDeletion() {
 	away := s.brokers[operator.leader-1]
 	mend := s.impair(routesOf(away, s.machines, true, true), severed, fmt.Sprint(away, " is cut off from a deletion"))
 	others := slices.DeleteFunc(slices.Clone(s.brokers), func(m *machine) bool { return m == away })
-	for giveUp := time.Now().Add(longestFault); time.Now().Before(giveUp); time.Sleep(50 * time.Millisecond) {
-		if operator.learn(pick(s.random, others...), pruned) == nil && operator.leader > 0 && operator.leader != away.id &&
-			operator.deleteBefore(s.brokers[operator.leader-1], s.consumed.Load()) == nil {
-			break
-		}
-	}
+	tryAWhile(func() bool {
+		return operator.learn(pick(s.random, others...), pruned) == nil && operator.leader > 0 && operator.leader != away.id &&
+			operator.deleteBefore(s.brokers[operator.leader-1], s.consumed.Load()) == nil
+	})
 	for _, m := range others {
 		s.note("%s is killed", m)
 		m.halt(killed)
@@ -30,9 +28,12 @@ func (s *strike) hideDeletion() {
 	for _, m := range others {
 		m.resume()
 	}
-	for giveUp := time.Now().Add(longestFault); time.Now().Before(giveUp); time.Sleep(50 * time.Millisecond) {
-		if operator.atLeader(pruned, operator.checkStart) == nil {
-			return
-		}
+	tryAWhile(func() bool { return operator.atLeader(pruned, operator.checkStart) == nil })
+}
+
+// tryAWhile may give up, unlike eventually, since other faults may be in the way.
+func tryAWhile(succeeds func() bool) {
+	for giveUp := time.Now().Add(longestFault); time.Now().Before(giveUp) && !succeeds(); {
+		time.Sleep(50 * time.Millisecond)
 	}
 }
